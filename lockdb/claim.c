@@ -1,0 +1,126 @@
+/* Taking, renewing and ending single locks. */
+#include "lockdb/store.h"
+
+/* The agent's own lock on a name, however it spelled it where names fold. Takes "kipi". */
+#define OWN_LOCK "key = ? AND holder = ? AND (path = ? OR ? OR flags & 8)"
+
+struct own {
+    char *path;
+    uint64_t inode;
+    unsigned flags;
+    int64_t changed, mount;
+};
+
+static struct own find_own(struct lockdb *db, int64_t agent, const GString *key, const char *path)
+{
+    QUERY *query = sql_query(db, "SELECT path, inode, flags, changed, mount FROM locks WHERE " OWN_LOCK, "kipi",
+                             key, agent, path, (int64_t)db->options.fold);
+    if (!sql_next(db, query))
+        return (struct own){0};
+    return (struct own){g_strdup(sql_text(query, 0) ?: ""), (uint64_t)sqlite3_column_int64(query, 1),
+                        (unsigned)sqlite3_column_int(query, 2), sqlite3_column_int64(query, 3),
+                        sqlite3_column_int64(query, 4)};
+}
+
+void log_lock(struct lockdb *db, struct event event, unsigned flags)
+{
+    g_autofree char *reserved = flags & LOCK_DIRECTORY ? g_strconcat(*event.path ? event.path : ".", "/", NULL) : NULL;
+    if (reserved)
+        event.path = reserved;
+    lockdb_log(db, &event);
+}
+
+static void fence_claim(struct lockdb *db, uint64_t inode, unsigned flags)
+{
+    if (flags & LOCK_DIRECTORY)
+        fence_all(db);
+    else
+        fence_inode(db, inode);
+}
+
+enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
+                               unsigned flags, const char *intent)
+{
+    if (store_verify(db) || !agent_acts(db, agent))
+        return CLAIM_NONE;
+    g_autoptr(GString) key = key_of(target->path);
+    struct own own = find_own(db, agent->id, key, target->path);
+    g_autofree char *own_path = own.path;
+    int64_t now = lockdb_now();
+    /* Dated ahead, so that a burst of changes costs one write. */
+    int64_t changed = now + 2L * LOCKDB_RENEWAL;
+    flags |= db->options.fold ? LOCK_FOLDED : 0;
+
+    if (own_path) {
+        flags = own.flags | (flags & ~(unsigned)LOCK_BORN);
+        bool widened = own.inode != target->inode || own.flags != flags;
+        if (widened) {
+            fence_inode(db, own.inode);
+            fence_claim(db, target->inode, flags);
+        }
+        if (widened || intent || own.changed < now + LOCKDB_RENEWAL || own.mount != db->mount)
+            sql_change(db,
+                       "UPDATE locks SET inode = ?, flags = ?, changed = ?, mount = ?, intent = coalesce(?, intent)"
+                       " WHERE key = ? AND path = ?",
+                       "iiiitkp", (int64_t)target->inode, (int64_t)flags, changed, db->mount, intent, key, own_path);
+        return CLAIM_RENEWED;
+    }
+
+    /* Another agent may have the file open under a name that takes no lock. */
+    fence_claim(db, target->inode, flags);
+    sql_change(db, "INSERT INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "kpiiiiiiit", key, target->path,
+               (int64_t)target->inode, agent->id, (int64_t)flags, db->mount, unix_now(), now, changed, intent);
+    log_lock(db, (struct event){.event = "locked", .agent = agent->name, .path = target->path, .detail = intent},
+             flags);
+    if (!db->first_event && !db->error)
+        db->first_event = sqlite3_last_insert_rowid(db->sql);
+    g_ptr_array_add(db->taken, g_strdup(target->path));
+    return CLAIM_TAKEN;
+}
+
+void lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode)
+{
+    g_autoptr(GString) key = key_of(path);
+    struct own own = find_own(db, agent, key, path);
+    g_autofree char *own_path = own.path;
+    if (!own_path || own.inode == inode)
+        return;
+    fence_inode(db, own.inode);
+    fence_inode(db, inode);
+    sql_change(db, "UPDATE locks SET inode = ? WHERE key = ? AND path = ?", "ikp", (int64_t)inode, key, own_path);
+}
+
+void delete_lock(struct lockdb *db, const char *path)
+{
+    g_autoptr(GString) key = key_of(path);
+    sql_change(db, "DELETE FROM locks WHERE key = ? AND path = ?", "kp", key, path);
+}
+
+void lockdb_retract(struct lockdb *db)
+{
+    for (unsigned i = 0; i < db->taken->len; i++)
+        delete_lock(db, db->taken->pdata[i]);
+    if (db->first_event)
+        sql_change(db, "DELETE FROM events WHERE id >= ? AND event = 'locked'", "i", db->first_event);
+    g_ptr_array_set_size(db->taken, 0);
+    db->first_event = 0;
+}
+
+static void end_lock(struct lockdb *db, const struct lock *lock, struct event event)
+{
+    fence_inode(db, lock->inode);
+    delete_lock(db, lock->path);
+    event.path = lock->path;
+    log_lock(db, event, lock->flags);
+    db->released = true;
+}
+
+void lockdb_release(struct lockdb *db, const struct lock *lock, const char *reason)
+{
+    end_lock(db, lock, (struct event){.event = "released", .agent = lock->holder, .detail = reason});
+}
+
+void lockdb_force(struct lockdb *db, const struct lock *lock, const char *by)
+{
+    end_lock(db, lock, (struct event){.event = "forced", .agent = by, .holder = lock->holder});
+}

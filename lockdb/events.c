@@ -1,0 +1,34 @@
+/* The history, trimmed as it grows. */
+#include "lockdb/store.h"
+
+enum { TRIM_EVERY = 256 };
+
+void lockdb_log(struct lockdb *db, const struct event *event)
+{
+    sql_change(db, "INSERT INTO events(time, event, agent, path, holder, detail) VALUES (?, ?, ?, ?, ?, ?)",
+               "ittptt", unix_now(), event->event, event->agent, event->path, event->holder, event->detail);
+    int64_t id = sqlite3_last_insert_rowid(db->sql);
+    if (id % TRIM_EVERY == 0)
+        sql_change(db, "DELETE FROM events WHERE id <= ?", "i", id - LOCKDB_HISTORY);
+}
+
+void lockdb_events(struct lockdb *db, int64_t after, int64_t limit,
+                   void (*visit)(const struct event *event, void *data), void *data)
+{
+    QUERY *query = sql_query(db,
+                             "SELECT * FROM (SELECT id, time, event, agent, path, holder, detail FROM events"
+                             " WHERE id > ? ORDER BY id DESC LIMIT ?) ORDER BY id",
+                             "ii", after, limit);
+    while (sql_next(db, query))
+        visit(&(struct event){sqlite3_column_int64(query, 0), sqlite3_column_int64(query, 1),
+                              sql_text(query, 2) ?: "", sql_text(query, 3) ?: "", sql_text(query, 4) ?: "",
+                              sql_text(query, 5), sql_text(query, 6)},
+              data);
+}
+
+char *lockdb_last_holder(struct lockdb *db, const char *path)
+{
+    QUERY *query =
+        sql_query(db, "SELECT agent FROM events WHERE path = ? AND event = 'locked' ORDER BY id DESC", "p", path);
+    return sql_next(db, query) ? g_strdup(sql_text(query, 0)) : NULL;
+}

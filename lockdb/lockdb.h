@@ -1,0 +1,227 @@
+/*
+ * The lock store of one tree, shared by every process that opens the same state directory.
+ *
+ * All work happens in a *step*, which excludes every other step in every process:
+ *
+ *     lockdb_enter(db, LOCKDB_PATIENCE);
+ *     if (!lockdb_conflict(db, me.id, &target)) {
+ *         lockdb_claim(db, &me, &target, 0, NULL);
+ *         if (lockdb_commit(db) == 0 && change_the_file() < 0)
+ *             lockdb_retract(db);
+ *     }
+ *     lockdb_leave(db);
+ *
+ * Errors are negative errno values and stick: after one, the step's other calls do nothing and find
+ * nothing, and lockdb_status, lockdb_commit and lockdb_leave return it. So "no conflict" means nothing
+ * until one of those three has returned 0. lockdb_why then gives the cause and the cure.
+ *
+ * Paths are bytes, relative to the tree's root, with no ".", ".." or doubled slash; the root is "".
+ * Locks end lazily: whichever step meets an expired lock or a dead holder removes it.
+ * Calls need a step unless they say otherwise. A store must not cross fork().
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Times are in milliseconds. */
+enum {
+    LOCKDB_PATIENCE = 5000,     /* longer than any healthy step */
+    LOCKDB_GUEST_HOLD = 10000,  /* how long a guest's write holds a file */
+    LOCKDB_RENEWAL = 200,       /* one claim vouches for the changes of this long */
+    LOCKDB_HISTORY = 20000,     /* events kept */
+    LOCKDB_NAME_MAX = 64,       /* bytes in an agent's name */
+    LOCKDB_INTENT_MAX = 1024,   /* bytes in an intent */
+};
+
+#define LOCKDB_FILE "locks.db"
+
+struct lockdb;
+
+/* ---- Keys. No step needed. ---- */
+
+#define LOCKDB_HASH_SEED UINT64_C(0xcbf29ce484222325)
+uint64_t lockdb_hash(uint64_t seed, const void *bytes, size_t size);
+
+/* The path without case and Unicode form. Components that are not UTF-8 keep their bytes. */
+char *lockdb_fold(const char *path);
+
+/* The inode key of `name` in `dirfd`, or of `dirfd` itself if `name` is "". 0 if there is no such file. */
+uint64_t lockdb_inode(int dirfd, const char *name);
+
+/* The clock of `changed` and of expiry. Setting the date does not move it. */
+int64_t lockdb_now(void);
+
+/* ---- Opening, and steps ---- */
+
+/* A process, told from a later one with its pid. `space` names the pid namespace. */
+struct life {
+    int64_t pid, start, space;
+};
+
+struct lockdb_options {
+    int directory;     /* the state directory, open for reading; the store takes it over */
+    const char *shown; /* its path, for messages */
+    int anchor;        /* the state counts as deleted unless `route`, from here, leads to it */
+    const char *route;
+    uint64_t boot; /* changes when the machine restarts, which ends every lock */
+    bool (*alive)(const struct life *life);
+    bool serving; /* the opener is a mount */
+    bool fold;
+    int64_t ttl;
+};
+
+int lockdb_open(const struct lockdb_options *options, struct lockdb **opened);
+void lockdb_close(struct lockdb *db);
+
+/* Explains this thread's last error. */
+const char *lockdb_why(void);
+
+/* Starts a step, or gives up after `patience` with -ETIMEDOUT. Only a step that started is left. */
+int lockdb_enter(struct lockdb *db, int64_t patience);
+int lockdb_status(const struct lockdb *db);
+/* Makes the step's work so far survive a crash. The step goes on. */
+int lockdb_commit(struct lockdb *db);
+int lockdb_leave(struct lockdb *db);
+
+/* Counters that move when something of their kind happens. No step needed. */
+enum lockdb_counter { COUNT_FENCES, COUNT_AGENTS, COUNT_RELEASES, COUNTERS };
+uint64_t lockdb_counter(struct lockdb *db, enum lockdb_counter counter);
+/* The file in the state directory that is written whenever a counter moves. */
+#define LOCKDB_COUNTERS_FILE "counters"
+
+/* ---- Agents ---- */
+
+enum agent_kind {
+    AGENT_MOUNT,   /* lives as long as the store that it joined is open */
+    AGENT_RUN,     /* lives as long as `life` */
+    AGENT_NAMED,   /* named by its environment; lives as long as its program, if it has one */
+    AGENT_PROGRAM, /* lives as long as `life` */
+    AGENT_GUEST,   /* `life` is its session, and ends nothing */
+};
+
+struct agent {
+    int64_t id;
+    enum agent_kind kind;
+    char name[LOCKDB_NAME_MAX + 1];
+    struct life life;
+};
+
+struct agent_record {
+    struct agent agent;
+    struct life program; /* the one agent program that may use the name; pid 0 if none yet */
+    int64_t denied;      /* of a program: the agent whose name it would have had */
+    int64_t since;       /* Unix time */
+    char *intent;
+};
+
+/* No step needed. */
+struct agent lockdb_agent(const struct lockdb *db, enum agent_kind kind, const char *name, struct life life);
+
+/* False if another live agent has the name. Joining twice is harmless. */
+bool lockdb_join(struct lockdb *db, const struct agent *agent, const char *intent);
+/* Gives the agent's name to `program`. False if another live program has it. */
+bool lockdb_bind(struct lockdb *db, const struct agent *agent, const struct life *program);
+void lockdb_deny(struct lockdb *db, const struct agent *program, int64_t denied);
+/* Removes an agent and ends its locks. */
+void lockdb_dismiss(struct lockdb *db, const struct agent *agent, const char *reason);
+/* The live agents, as struct agent_record, by name. */
+GPtrArray *lockdb_agents(struct lockdb *db);
+
+/* ---- Locks ---- */
+
+struct lock {
+    char *path, *holder, *intent;
+    int64_t holder_id;
+    uint64_t inode;
+    unsigned flags;
+    int64_t since, expires; /* Unix time; `expires` is 0 while the holder has the file open for writing */
+    int64_t age;
+    int64_t changed; /* the holder has not changed the file after this lockdb_now() */
+    int64_t mount;   /* the store through which it last did */
+    bool open;       /* the holder has the file open for writing */
+};
+
+enum lock_flag {
+    LOCK_PINNED = 1,    /* asked for by name, not taken by a change */
+    LOCK_DIRECTORY = 2, /* a reservation */
+    LOCK_BORN = 4,      /* the file did not exist before the lock */
+    LOCK_FOLDED = 8,    /* taken where names are compared folded */
+};
+
+/* A target always meets the locks on its name and on its inode. */
+enum lock_reach {
+    REACH_BENEATH = 1,
+    REACH_RESERVED = 2, /* reservations above */
+    REACH_ABOVE = 4,    /* any lock above */
+};
+
+struct lock_target {
+    const char *path; /* NULL for a file that has no name */
+    uint64_t inode;   /* 0 for a name that has no file */
+    unsigned reach;
+};
+
+void lock_free(struct lock *lock);
+typedef struct lock LockdbLock;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockdbLock, lock_free)
+
+/* The locks that `target` meets, by path: at most `limit` (0: all), and none of agent `except`. */
+GPtrArray *lockdb_locks(struct lockdb *db, const struct lock_target *target, int64_t except, unsigned limit);
+struct lock *lockdb_conflict(struct lockdb *db, int64_t agent, const struct lock_target *target);
+/* Whether a lock's `mount` is this store, or one that has closed and so left it to any other. */
+bool lockdb_tends(struct lockdb *db, int64_t mount);
+
+enum claim_result { CLAIM_NONE, CLAIM_RENEWED, CLAIM_TAKEN };
+
+/* Takes or renews a lock that lockdb_conflict found free in this step. An agent that has ended gets none. */
+enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
+                               unsigned flags, const char *intent);
+/* Takes back the locks that this step took, leaving no trace. */
+void lockdb_retract(struct lockdb *db);
+/* Says which file now has the name that `agent` holds. */
+void lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode);
+
+/* Around a directory's rename: the agent holds both sets of names, then only the new. Or retract. */
+void lockdb_move_begin(struct lockdb *db, int64_t agent, const char *from, const char *to, bool exchange);
+void lockdb_move_finish(struct lockdb *db, const char *by);
+
+void lockdb_release(struct lockdb *db, const struct lock *lock, const char *reason);
+void lockdb_force(struct lockdb *db, const struct lock *lock, const char *by);
+
+/* ---- Write handles. No step needed. ----
+ *
+ * A handle is announced within the step that admitted it, and remembers COUNT_FENCES as that step left it.
+ * Each write then runs between lockdb_write_begin and lockdb_write_end. A step that changes who holds an
+ * announced file moves the counter and waits for the writes under way; lockdb_write_begin then returns
+ * false, and the handle has to be admitted again.
+ */
+int lockdb_writer_add(struct lockdb *db, int64_t agent, uint64_t inode);
+void lockdb_writer_remove(struct lockdb *db, int64_t agent, uint64_t inode);
+bool lockdb_write_begin(struct lockdb *db, uint64_t fences);
+void lockdb_write_end(struct lockdb *db);
+
+/* ---- History ---- */
+
+struct event {
+    int64_t id, time;
+    const char *event, *agent, *path;
+    const char *holder, *detail; /* may be NULL */
+};
+
+void lockdb_log(struct lockdb *db, const struct event *event);
+/* Visits the last `limit` events that follow event `after`, oldest first. */
+void lockdb_events(struct lockdb *db, int64_t after, int64_t limit,
+                   void (*visit)(const struct event *event, void *data), void *data);
+/* The agent that last locked `path`, or NULL. */
+char *lockdb_last_holder(struct lockdb *db, const char *path);
+
+/* ---- The queue of those who wait to lock ---- */
+
+/* Keeps a place for these targets, for two seconds. Pass ticket 0 at first, then what was returned. */
+int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agent, int64_t blocker,
+                     const struct lock_target *targets, size_t count);
+void lockdb_dequeue(struct lockdb *db, int64_t ticket);
+/* The name of another agent whose turn at `path` comes before `ticket`'s, or NULL. */
+char *lockdb_ahead(struct lockdb *db, int64_t ticket, int64_t agent, const char *path);

@@ -1,0 +1,171 @@
+/* Opening the state, and deciding whether the locks found in it still mean anything. */
+#include "lockdb/store.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int keep_path(sqlite3_vfs *vfs G_GNUC_UNUSED, const char *path, int size, char *full)
+{
+    g_strlcpy(full, path, (size_t)size);
+    return SQLITE_OK;
+}
+
+/* SQLite would resolve /proc/self/fd/N to the directory's path, which a mount may cover. */
+static void register_vfs(void)
+{
+    static sqlite3_vfs vfs;
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    vfs = *sqlite3_vfs_find("unix");
+    vfs.zName = "axisfs";
+    vfs.xFullPathname = keep_path;
+    sqlite3_vfs_register(&vfs, false);
+}
+
+static int open_file(struct lockdb *db, const char *name)
+{
+    int directory = db->options.directory;
+    int fd = db->error ? -1 : openat(directory, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    struct stat owner;
+    /* What root creates must not shut the tree's owner out. */
+    if (fd < 0 || (geteuid() == 0 && fstat(directory, &owner) == 0 && owner.st_uid != 0 &&
+                   fchown(fd, owner.st_uid, owner.st_gid) < 0))
+        store_fail(db, -errno, "cannot open %s/%s: %s", db->options.shown, name, g_strerror(errno));
+    return fd;
+}
+
+static struct counters read_counters(struct lockdb *db)
+{
+    struct counters counters;
+    db->counters = open_file(db, LOCKDB_COUNTERS_FILE);
+    bool whole = pread(db->counters, &counters, sizeof counters, 0) == sizeof counters;
+    return whole ? counters : (struct counters){0};
+}
+
+/*
+ * A copy may share files with its original: through hard links, or by being the original under a second
+ * filesystem. New counters make the original's mounts fail closed in the second case.
+ */
+static void leave_original(struct lockdb *db)
+{
+    int directory = db->options.directory;
+    struct stat database;
+    if (fstatat(directory, LOCKDB_FILE, &database, 0) == 0 && database.st_nlink > 1) {
+        unlinkat(directory, LOCKDB_FILE, 0);
+        unlinkat(directory, LOCKDB_FILE "-wal", 0);
+    }
+    unlinkat(directory, LOCKDB_FILE "-shm", 0);
+    unlinkat(directory, LOCKDB_COUNTERS_FILE, 0);
+    close(db->counters);
+    db->counters = open_file(db, LOCKDB_COUNTERS_FILE);
+}
+
+static void connect_database(struct lockdb *db)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_vfs);
+    db->header = open_file(db, LOCKDB_FILE);
+    if (db->error)
+        return;
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/" LOCKDB_FILE, db->options.directory);
+    if (sql_check(db, sqlite3_open_v2(path, &db->sql, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "axisfs")))
+        return;
+    sqlite3_busy_timeout(db->sql, 1000);
+    schema_load(db);
+}
+
+static int load(struct lockdb *db)
+{
+    struct counters counters = read_counters(db);
+    uint64_t place = lockdb_inode(db->options.directory, "");
+    bool in_use = mark_seen(db, MARK_MOUNTS, MOUNT_IDS);
+    if (in_use && counters.files != store_files(db))
+        return store_damaged(db, "was deleted or replaced under a running mount");
+    if (!in_use && counters.place && counters.place != place)
+        leave_original(db);
+
+    db->verified = true;
+    connect_database(db);
+    if (!in_use && (counters.place != place || counters.boot != db->options.boot)) {
+        sql_change(db, "DELETE FROM locks", "");
+        sql_change(db, "DELETE FROM agents", "");
+        sql_change(db, "DELETE FROM waiters", "");
+    }
+    if (lockdb_commit(db))
+        return db->error;
+
+    counters.place = place;
+    counters.boot = db->options.boot;
+    counters.files = db->files = store_files(db);
+    if (pwrite(db->counters, &counters, sizeof counters, 0) != sizeof counters)
+        return sql_check(db, SQLITE_FULL);
+    db->verified = false;
+    if (!store_verify(db) && db->options.serving && mark_set(db, MARK_MOUNTS + db->mount, true) < 0)
+        store_fail(db, -ENOLCK, "%s is on a filesystem without file locks. Use a local disk", db->options.shown);
+    return db->error;
+}
+
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+static void discard(struct lockdb *db, bool checkpoint)
+{
+    g_hash_table_destroy(db->statements);
+    if (db->sql)
+        sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !checkpoint, NULL);
+    sqlite3_close(db->sql);
+    int descriptors[] = {db->header, db->counters, db->observer, db->options.directory};
+    for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+    g_hash_table_destroy(db->writers);
+    g_ptr_array_unref(db->taken);
+    g_ptr_array_unref(db->moves);
+    g_free((char *)db->options.shown);
+    g_free((char *)db->options.route);
+    g_free(db);
+}
+
+int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
+{
+    struct lockdb *db = g_new(struct lockdb, 1);
+    *db = (struct lockdb){
+        .options = *options,
+        .observer = openat(options->directory, ".", O_RDONLY | O_CLOEXEC),
+        .counters = -1,
+        .header = -1,
+        .mount = (int64_t)((((uint64_t)g_random_int() << 32) | g_random_int()) % MOUNT_IDS),
+        .step = PTHREAD_MUTEX_INITIALIZER,
+        .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize),
+        .taken = g_ptr_array_new_with_free_func(g_free),
+        .moves = g_ptr_array_new_with_free_func(g_free),
+        .marks = PTHREAD_MUTEX_INITIALIZER,
+        .writers = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+    };
+    db->options.shown = g_strdup(options->shown);
+    db->options.route = g_strdup(options->route);
+
+    int error = store_exclude(db, LOCKDB_PATIENCE);
+    if (!error) {
+        error = load(db);
+        store_admit(db);
+    }
+    if (error)
+        discard(db, false);
+    else
+        *opened = db;
+    return error;
+}
+
+void lockdb_close(struct lockdb *db)
+{
+    /* The last to close checkpoints and deletes the log by name: only inside a step, and only if it is ours. */
+    bool excluded = lockdb_enter(db, 500) == 0;
+    bool checkpoint = excluded && store_verify(db) == 0;
+    if (excluded)
+        pthread_mutex_unlock(&db->step);
+    discard(db, checkpoint);
+}

@@ -1,0 +1,160 @@
+/* Prepared statements, and the step's sticky error. */
+#include "lockdb/store.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static __thread char why[2048];
+
+const char *lockdb_why(void)
+{
+    return why;
+}
+
+int store_fail(struct lockdb *db, int error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!db || !db->error)
+        g_vsnprintf(why, sizeof why, format, arguments);
+    va_end(arguments);
+    if (db && !db->error)
+        db->error = error;
+    return db ? db->error : error;
+}
+
+int store_damaged(struct lockdb *db, const char *how)
+{
+    return store_fail(db, -EIO,
+                      "%s/" LOCKDB_FILE " %s. Unmount every mount of the tree, remove that file, and mount "
+                      "again; this drops all locks",
+                      db->options.shown, how);
+}
+
+int sql_check(struct lockdb *db, int result)
+{
+    const char *shown = db->options.shown;
+    int cause = db->sql ? sqlite3_system_errno(db->sql) : 0;
+    switch (result & 0xff) {
+    case SQLITE_OK:
+    case SQLITE_ROW:
+    case SQLITE_DONE:
+        return db->error;
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+        return store_fail(db, -ETIMEDOUT, "another program keeps %s/" LOCKDB_FILE " locked. Close it", shown);
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN:
+    case SQLITE_READONLY:
+        if (cause != ENOSPC && cause != EDQUOT)
+            return store_fail(db, -EIO, "cannot use %s/" LOCKDB_FILE ": %s. Check the disk and the permissions",
+                              shown, cause ? g_strerror(cause) : sqlite3_errstr(result));
+        /* fall through */
+    case SQLITE_FULL:
+        return store_fail(db, -ENOSPC, "the disk that holds %s/" LOCKDB_FILE " is full. Free some space", shown);
+    default: {
+        g_autofree char *how = g_strdup_printf("is damaged (%s)", sqlite3_errstr(result));
+        return store_damaged(db, how);
+    }
+    }
+}
+
+static sqlite3_stmt *prepared(struct lockdb *db, const char *text)
+{
+    sqlite3_stmt *statement = g_hash_table_lookup(db->statements, text);
+    if (!statement &&
+        !sql_check(db, sqlite3_prepare_v3(db->sql, text, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)))
+        g_hash_table_insert(db->statements, (void *)text, statement);
+    return statement;
+}
+
+static void run(struct lockdb *db, sqlite3_stmt *statement)
+{
+    if (statement) {
+        sql_check(db, sqlite3_step(statement));
+        sqlite3_reset(statement);
+    }
+}
+
+static int bind(sqlite3_stmt *statement, int index, char type, va_list *arguments)
+{
+    if (type == 'i')
+        return sqlite3_bind_int64(statement, index, va_arg(*arguments, int64_t));
+    if (type == 't')
+        return sqlite3_bind_text(statement, index, va_arg(*arguments, const char *), -1, SQLITE_STATIC);
+    if (type == 'p') {
+        const char *path = va_arg(*arguments, const char *);
+        return sqlite3_bind_blob64(statement, index, path, strlen(path), SQLITE_STATIC);
+    }
+    const GString *key = va_arg(*arguments, const GString *);
+    if (type == 'k')
+        return sqlite3_bind_blob64(statement, index, key->str, key->len, SQLITE_STATIC);
+    char *end = g_memdup2(key->str, key->len);
+    end[key->len - 1] = 1;
+    return sqlite3_bind_blob64(statement, index, end, key->len, g_free);
+}
+
+static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *types, va_list *arguments)
+{
+    if (!db->error && !db->in_transaction) {
+        /* Deferred is enough: the step already excludes other writers. */
+        run(db, prepared(db, "BEGIN"));
+        db->in_transaction = !db->error;
+    }
+    sqlite3_stmt *statement = db->error ? NULL : prepared(db, text);
+    for (int i = 0; statement && types[i]; i++)
+        sql_check(db, bind(statement, i + 1, types[i], arguments));
+    return db->error ? NULL : statement;
+}
+
+sqlite3_stmt *sql_query(struct lockdb *db, const char *text, const char *types, ...)
+{
+    va_list arguments;
+    va_start(arguments, types);
+    sqlite3_stmt *query = start(db, text, types, &arguments);
+    va_end(arguments);
+    return query;
+}
+
+void sql_change(struct lockdb *db, const char *text, const char *types, ...)
+{
+    store_verify(db);
+    va_list arguments;
+    va_start(arguments, types);
+    run(db, start(db, text, types, &arguments));
+    va_end(arguments);
+}
+
+bool sql_next(struct lockdb *db, sqlite3_stmt *query)
+{
+    if (!query || db->error)
+        return false;
+    int result = sqlite3_step(query);
+    return !sql_check(db, result) && result == SQLITE_ROW;
+}
+
+const char *sql_text(sqlite3_stmt *query, int column)
+{
+    return (const char *)sqlite3_column_text(query, column);
+}
+
+void sql_done(sqlite3_stmt **query)
+{
+    sqlite3_reset(*query);
+}
+
+int lockdb_status(const struct lockdb *db)
+{
+    return db->error;
+}
+
+int lockdb_commit(struct lockdb *db)
+{
+    if (db->in_transaction && !db->error)
+        run(db, prepared(db, "COMMIT"));
+    if (db->in_transaction && db->error)
+        sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
+    db->in_transaction = false;
+    return db->error;
+}

@@ -1,0 +1,145 @@
+/* Steps: one at a time in the whole tree, and only on the state that the other mounts use. */
+#include "lockdb/store.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int64_t lockdb_now(void)
+{
+    return g_get_monotonic_time() / 1000;
+}
+
+bool store_back_off(unsigned *round, int64_t deadline)
+{
+    if (lockdb_now() >= deadline)
+        return false;
+    g_usleep(*round < 200 ? 30 : 2000);
+    ++*round;
+    return true;
+}
+
+static int lock_mutex(pthread_mutex_t *mutex, int64_t deadline)
+{
+    /* The timed lock follows the date, so wait in slices that a jump cannot stretch far or cut short. */
+    int error = pthread_mutex_trylock(mutex);
+    while (error && lockdb_now() < deadline) {
+        int64_t until = g_get_real_time() + 20000;
+        struct timespec slice = {until / G_USEC_PER_SEC, until % G_USEC_PER_SEC * 1000};
+        error = pthread_mutex_timedlock(mutex, &slice);
+    }
+    return error;
+}
+
+/*
+ * The flock also covers the change to the file, which a transaction could not: a claim has to be committed
+ * before the change, and may be retracted after it. And it keeps SQLite to one writer or checkpointer.
+ */
+int store_exclude(struct lockdb *db, int64_t patience)
+{
+    int64_t deadline = lockdb_now() + patience;
+    if (lock_mutex(&db->step, deadline) == 0) {
+        unsigned round = 0;
+        do {
+            if (flock(db->options.directory, LOCK_EX | LOCK_NB) == 0)
+                return 0;
+        } while (store_back_off(&round, deadline));
+        pthread_mutex_unlock(&db->step);
+    }
+    return store_fail(NULL, -ETIMEDOUT,
+                      "another axisfs process has kept %s/" LOCKDB_FILE " busy for too long. If it is stopped, "
+                      "resume it (kill -CONT) or kill it",
+                      db->options.shown);
+}
+
+void store_admit(struct lockdb *db)
+{
+    flock(db->options.directory, LOCK_UN);
+    pthread_mutex_unlock(&db->step);
+}
+
+int lockdb_enter(struct lockdb *db, int64_t patience)
+{
+    int error = store_exclude(db, patience);
+    if (!error) {
+        db->error = 0;
+        db->verified = db->released = false;
+        db->first_event = 0;
+    }
+    return error;
+}
+
+int lockdb_leave(struct lockdb *db)
+{
+    if (db->released)
+        store_count(db, COUNT_RELEASES);
+    int error = lockdb_commit(db);
+    g_ptr_array_set_size(db->taken, 0);
+    g_ptr_array_set_size(db->moves, 0);
+    store_admit(db);
+    return error;
+}
+
+uint64_t store_files(const struct lockdb *db)
+{
+    static const char *const names[] = {LOCKDB_FILE, LOCKDB_FILE "-wal", LOCKDB_FILE "-shm",
+                                        LOCKDB_COUNTERS_FILE};
+    uint64_t files = LOCKDB_HASH_SEED;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        uint64_t inode = lockdb_inode(db->options.directory, names[i]);
+        files = lockdb_hash(files, &inode, sizeof inode);
+    }
+    return files;
+}
+
+static bool still_in_place(struct lockdb *db)
+{
+    struct stat found, own;
+    if (fstatat(db->options.anchor, db->options.route, &found, 0) < 0)
+        return false;
+    int64_t parts[] = {(int64_t)found.st_dev, (int64_t)found.st_ino, found.st_ctim.tv_sec,
+                       found.st_ctim.tv_nsec};
+    uint64_t stamp = lockdb_hash(LOCKDB_HASH_SEED, parts, sizeof parts);
+    if (stamp == db->verified_stamp)
+        return true;
+    if (fstat(db->options.directory, &own) < 0 || own.st_dev != found.st_dev || own.st_ino != found.st_ino ||
+        store_files(db) != db->files)
+        return false;
+    /* A deletion moves the directory's ctime, unless it falls into the same tick or the disk keeps none. */
+    int64_t age = unix_now() - (found.st_ctim.tv_sec * 1000 + found.st_ctim.tv_nsec / 1000000);
+    if (age > 50 && found.st_ctim.tv_nsec % 1000000 != 0)
+        db->verified_stamp = stamp;
+    return true;
+}
+
+int store_verify(struct lockdb *db)
+{
+    static const char magic[] = "SQLite format 3";
+    char header[sizeof magic];
+    if (db->verified || db->error)
+        return db->error;
+    db->verified = true;
+    if (!still_in_place(db))
+        return store_damaged(db, "was deleted or replaced under a running mount");
+    if (pread(db->header, header, sizeof header, 0) != sizeof header || memcmp(header, magic, sizeof magic) != 0)
+        return store_damaged(db, "is damaged");
+    return 0;
+}
+
+uint64_t lockdb_counter(struct lockdb *db, enum lockdb_counter counter)
+{
+    uint64_t value;
+    /* A counter that cannot be read has moved. */
+    if (pread(db->counters, &value, sizeof value, (off_t)(counter * sizeof value)) != sizeof value)
+        return (uint64_t)g_get_monotonic_time();
+    return value;
+}
+
+void store_count(struct lockdb *db, enum lockdb_counter counter)
+{
+    uint64_t value = lockdb_counter(db, counter) + 1;
+    if (pwrite(db->counters, &value, sizeof value, (off_t)(counter * sizeof value)) != sizeof value)
+        sql_check(db, errno == ENOSPC ? SQLITE_FULL : SQLITE_IOERR);
+}

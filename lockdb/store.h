@@ -1,0 +1,106 @@
+/* What the files of lockdb share. Nothing outside includes this. */
+#pragma once
+
+#include "lockdb/lockdb.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sqlite3.h>
+#include <sys/types.h>
+
+/*
+ * Marks are read locks on bytes of the state directory. The kernel drops them with their process, and
+ * they are seen from every namespace.
+ */
+#define MARK_WRITING INT64_C(0)
+#define MARK_MOUNTS (INT64_C(1) << 61)
+#define MARK_WRITERS (INT64_C(1) << 62)
+#define MOUNT_IDS (INT64_C(1) << 52)
+
+/* The layout of LOCKDB_COUNTERS_FILE. */
+struct counters {
+    uint64_t count[COUNTERS];
+    uint64_t place; /* the directory that the state was made in; a copy has another */
+    uint64_t boot;
+    uint64_t files; /* store_files() when the running mounts opened them */
+};
+
+struct lockdb {
+    /* Constant once open. */
+    struct lockdb_options options;
+    int observer; /* the directory again: a description does not see its own marks */
+    int counters;
+    int header; /* the database. Closing it would drop SQLite's locks, so it is closed last. */
+    int64_t mount;
+    uint64_t files;
+
+    pthread_mutex_t step; /* taken before the flock on the directory; guards this group */
+    sqlite3 *sql;
+    GHashTable *statements; /* by the address of their text */
+    int error;
+    bool in_transaction, verified, released;
+    uint64_t verified_stamp;
+    GPtrArray *taken; /* paths that this step locked */
+    int64_t first_event;
+    GPtrArray *moves;
+
+    pthread_mutex_t marks; /* guards this group; may be taken inside a step */
+    GHashTable *writers;   /* mark -> number of handles */
+    unsigned writing;
+};
+
+/* key.c. Each component is folded and ends in a NUL, so a name and all beneath it form one range. */
+GString *key_of(const char *path);
+/* Whether two paths with equal keys up to the shorter one's end are equal that far, unfolded. */
+bool paths_nest(const char *one, const char *other);
+
+/* sql.c */
+int store_fail(struct lockdb *db, int error, const char *format, ...) G_GNUC_PRINTF(3, 4);
+int store_damaged(struct lockdb *db, const char *how);
+int sql_check(struct lockdb *db, int result);
+/* `types` has a letter a parameter: i int64_t, t text or NULL, p path, k key, K the end of a key's range. */
+sqlite3_stmt *sql_query(struct lockdb *db, const char *text, const char *types, ...);
+bool sql_next(struct lockdb *db, sqlite3_stmt *query);
+void sql_change(struct lockdb *db, const char *text, const char *types, ...);
+const char *sql_text(sqlite3_stmt *query, int column);
+void sql_done(sqlite3_stmt **query);
+#define QUERY __attribute__((cleanup(sql_done))) sqlite3_stmt
+
+/* schema.c */
+int schema_load(struct lockdb *db);
+
+/* step.c */
+int store_exclude(struct lockdb *db, int64_t patience);
+void store_admit(struct lockdb *db);
+/* Sleeps a little longer each time. False once `deadline` has passed. */
+bool store_back_off(unsigned *round, int64_t deadline);
+uint64_t store_files(const struct lockdb *db);
+/* Fails the step if the state was deleted, replaced or overwritten. */
+int store_verify(struct lockdb *db);
+void store_count(struct lockdb *db, enum lockdb_counter counter);
+
+/* fence.c */
+int mark_set(const struct lockdb *db, int64_t mark, bool on);
+bool mark_seen(const struct lockdb *db, int64_t first, int64_t count);
+bool writer_seen(const struct lockdb *db, int64_t agent, uint64_t inode);
+void fence_all(struct lockdb *db);
+void fence_inode(struct lockdb *db, uint64_t inode);
+
+/* agents.c */
+/* Dismisses the agent if it is gone. */
+bool agent_lives(struct lockdb *db, int64_t id);
+/* Notes a change by the agent. False if it has ended. */
+bool agent_acts(struct lockdb *db, const struct agent *agent);
+
+/* claim.c */
+void delete_lock(struct lockdb *db, const char *path);
+void log_lock(struct lockdb *db, struct event event, unsigned flags);
+
+/* find.c. Ended locks are among those found. */
+GPtrArray *locks_held_by(struct lockdb *db, int64_t agent);
+void locks_expire(struct lockdb *db, int64_t agent);
+
+static inline int64_t unix_now(void)
+{
+    return g_get_real_time() / 1000;
+}
