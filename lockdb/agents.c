@@ -143,8 +143,9 @@ bool lockdb_join(struct lockdb *db, const struct agent *agent, const char *inten
     sql_change(db,
                "INSERT INTO agents(id, name, kind, pid, start, space, intent, mount, since, active, ttl)"
                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               "itiiiitiiii", agent->id, agent->name, (int64_t)agent->kind, agent->life.pid, agent->life.start,
-               agent->life.space, intent, db->mount, unix_now(), lockdb_now(), db->options.ttl);
+               "itiiiitiiii", agent->id, agent->name, (int64_t)agent->kind, agent->life.pid,
+               agent->life.start, agent->life.space, intent, db->mount, unix_now(), lockdb_now(),
+               db->options.ttl);
     store_count(db, COUNT_AGENTS);
     return true;
 }
@@ -159,8 +160,8 @@ bool lockdb_bind(struct lockdb *db, const struct agent *agent, const struct life
         return true;
     if (bound->pid && db->options.alive(bound))
         return false;
-    sql_change(db, "UPDATE agents SET program_pid = ?, program_start = ?, program_space = ? WHERE id = ?", "iiii",
-               program->pid, program->start, program->space, agent->id);
+    sql_change(db, "UPDATE agents SET program_pid = ?, program_start = ?, program_space = ? WHERE id = ?",
+               "iiii", program->pid, program->start, program->space, agent->id);
     store_count(db, COUNT_AGENTS);
     return true;
 }
@@ -212,4 +213,14 @@ GPtrArray *lockdb_agents(struct lockdb *db)
         g_ptr_array_remove_index(rows, i);
     }
     return rows;
+}
+
+void lockdb_sweep(struct lockdb *db)
+{
+    g_autoptr(GPtrArray) rows = lockdb_agents(db);
+    for (unsigned i = 0; i < rows->len; i++) {
+        const struct row *row = rows->pdata[i];
+        if (lockdb_now() >= row->active + row->ttl)
+            locks_expire(db, row->record.agent.id);
+    }
 }

@@ -13,8 +13,8 @@ struct own {
 
 static struct own find_own(struct lockdb *db, int64_t agent, const GString *key, const char *path)
 {
-    QUERY *query = sql_query(db, "SELECT path, inode, flags, changed, mount FROM locks WHERE " OWN_LOCK, "kipi",
-                             key, agent, path, (int64_t)db->options.fold);
+    QUERY *query = sql_query(db, "SELECT path, inode, flags, changed, mount FROM locks WHERE " OWN_LOCK,
+                             "kipi", key, agent, path, (int64_t)db->options.fold);
     if (!sql_next(db, query))
         return (struct own){0};
     return (struct own){g_strdup(sql_text(query, 0) ?: ""), (uint64_t)sqlite3_column_int64(query, 1),
@@ -24,7 +24,8 @@ static struct own find_own(struct lockdb *db, int64_t agent, const GString *key,
 
 void log_lock(struct lockdb *db, struct event event, unsigned flags)
 {
-    g_autofree char *reserved = flags & LOCK_DIRECTORY ? g_strconcat(*event.path ? event.path : ".", "/", NULL) : NULL;
+    g_autofree char *reserved =
+        flags & LOCK_DIRECTORY ? g_strconcat(*event.path ? event.path : ".", "/", NULL) : NULL;
     if (reserved)
         event.path = reserved;
     lockdb_log(db, &event);
@@ -41,7 +42,7 @@ static void fence_claim(struct lockdb *db, uint64_t inode, unsigned flags)
 enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
                                unsigned flags, const char *intent)
 {
-    if (store_verify(db) || !agent_acts(db, agent))
+    if (lockdb_verify(db) || !agent_acts(db, agent))
         return CLAIM_NONE;
     g_autoptr(GString) key = key_of(target->path);
     struct own own = find_own(db, agent->id, key, target->path);
@@ -59,18 +60,21 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
             fence_claim(db, target->inode, flags);
         }
         if (widened || intent || own.changed < now + LOCKDB_RENEWAL || own.mount != db->mount)
-            sql_change(db,
-                       "UPDATE locks SET inode = ?, flags = ?, changed = ?, mount = ?, intent = coalesce(?, intent)"
-                       " WHERE key = ? AND path = ?",
-                       "iiiitkp", (int64_t)target->inode, (int64_t)flags, changed, db->mount, intent, key, own_path);
+            sql_change(
+                db,
+                "UPDATE locks SET inode = ?, flags = ?, changed = ?, mount = ?, intent = coalesce(?, intent)"
+                " WHERE key = ? AND path = ?",
+                "iiiitkp", (int64_t)target->inode, (int64_t)flags, changed, db->mount, intent, key, own_path);
         return CLAIM_RENEWED;
     }
 
     /* Another agent may have the file open under a name that takes no lock. */
     fence_claim(db, target->inode, flags);
     sql_change(db, "INSERT INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "kpiiiiiiit", key, target->path,
-               (int64_t)target->inode, agent->id, (int64_t)flags, db->mount, unix_now(), now, changed, intent);
-    log_lock(db, (struct event){.event = "locked", .agent = agent->name, .path = target->path, .detail = intent},
+               (int64_t)target->inode, agent->id, (int64_t)flags, db->mount, unix_now(), now, changed,
+               intent);
+    log_lock(db,
+             (struct event){.event = "locked", .agent = agent->name, .path = target->path, .detail = intent},
              flags);
     if (!db->first_event && !db->error)
         db->first_event = sqlite3_last_insert_rowid(db->sql);
@@ -78,16 +82,25 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
     return CLAIM_TAKEN;
 }
 
-void lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode)
+bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode)
 {
     g_autoptr(GString) key = key_of(path);
     struct own own = find_own(db, agent, key, path);
     g_autofree char *own_path = own.path;
     if (!own_path || own.inode == inode)
-        return;
+        return own_path != NULL;
     fence_inode(db, own.inode);
     fence_inode(db, inode);
-    sql_change(db, "UPDATE locks SET inode = ? WHERE key = ? AND path = ?", "ikp", (int64_t)inode, key, own_path);
+    sql_change(db, "UPDATE locks SET inode = ? WHERE key = ? AND path = ?", "ikp", (int64_t)inode, key,
+               own_path);
+    return true;
+}
+
+char *lockdb_intent(struct lockdb *db, const char *path)
+{
+    g_autoptr(GString) key = key_of(path);
+    QUERY *query = sql_query(db, "SELECT intent FROM locks WHERE key = ? AND path = ?", "kp", key, path);
+    return sql_next(db, query) ? g_strdup(sql_text(query, 0)) : NULL;
 }
 
 void delete_lock(struct lockdb *db, const char *path)

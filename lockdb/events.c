@@ -28,7 +28,7 @@ void lockdb_events(struct lockdb *db, int64_t after, int64_t limit,
 
 char *lockdb_last_holder(struct lockdb *db, const char *path)
 {
-    QUERY *query =
-        sql_query(db, "SELECT agent FROM events WHERE path = ? AND event = 'locked' ORDER BY id DESC", "p", path);
+    QUERY *query = sql_query(
+        db, "SELECT agent FROM events WHERE path = ? AND event = 'locked' ORDER BY id DESC", "p", path);
     return sql_next(db, query) ? g_strdup(sql_text(query, 0)) : NULL;
 }

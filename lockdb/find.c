@@ -66,7 +66,8 @@ static bool is_full(const struct search *search)
     return search->limit && search->locks->len >= search->limit;
 }
 
-/* Rows are found by folded name. Unless either side folds, they count only if they are spelled like `path`. */
+/* Rows are found by folded name. Unless either side folds, they count only if they are spelled like `path`.
+ */
 static void collect(struct search *search, sqlite3_stmt *query, const char *path, unsigned required)
 {
     struct lockdb *db = search->db;
@@ -81,14 +82,16 @@ static void collect(struct search *search, sqlite3_stmt *query, const char *path
 
 static void collect_name(struct search *search, const GString *key, const char *path, unsigned required)
 {
-    collect(search, sql_query(search->db, SELECT_LOCKS "WHERE key = ? AND holder != ?", "ki", key, search->except),
+    collect(search,
+            sql_query(search->db, SELECT_LOCKS "WHERE key = ? AND holder != ?", "ki", key, search->except),
             path, required);
 }
 
 static bool any_reservation(const struct search *search)
 {
-    QUERY *query = sql_query(
-        search->db, "SELECT 1 FROM locks INDEXED BY reservations WHERE flags & 2 AND holder != ?", "i", search->except);
+    QUERY *query =
+        sql_query(search->db, "SELECT 1 FROM locks INDEXED BY reservations WHERE flags & 2 AND holder != ?",
+                  "i", search->except);
     return sql_next(search->db, query);
 }
 
@@ -109,7 +112,8 @@ static void collect_target(struct search *search, const struct lock_target *targ
         if (any || ((target->reach & REACH_RESERVED) && any_reservation(search)))
             for (size_t size = key->len - 1; size > 0; size--)
                 if (key->str[size - 1] == '\0')
-                    collect_name(search, &(GString){key->str, size, 0}, target->path, any ? 0 : LOCK_DIRECTORY);
+                    collect_name(search, &(GString){key->str, size, 0}, target->path,
+                                 any ? 0 : LOCK_DIRECTORY);
     }
     if (target->inode)
         collect(search,
@@ -144,7 +148,8 @@ static bool sift(struct lockdb *db, GPtrArray *locks, GPtrArray *kept)
             continue;
         previous = found->lock.path;
         if (!g_hash_table_contains(gone, holder))
-            g_hash_table_insert(gone, g_memdup2(holder, sizeof *holder), GINT_TO_POINTER(!agent_lives(db, *holder)));
+            g_hash_table_insert(gone, g_memdup2(holder, sizeof *holder),
+                                GINT_TO_POINTER(!agent_lives(db, *holder)));
         if (g_hash_table_lookup(gone, holder) || expire(db, found))
             ended = true;
         else

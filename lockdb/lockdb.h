@@ -27,12 +27,12 @@
 
 /* Times are in milliseconds. */
 enum {
-    LOCKDB_PATIENCE = 5000,     /* longer than any healthy step */
-    LOCKDB_GUEST_HOLD = 10000,  /* how long a guest's write holds a file */
-    LOCKDB_RENEWAL = 200,       /* one claim vouches for the changes of this long */
-    LOCKDB_HISTORY = 20000,     /* events kept */
-    LOCKDB_NAME_MAX = 64,       /* bytes in an agent's name */
-    LOCKDB_INTENT_MAX = 1024,   /* bytes in an intent */
+    LOCKDB_PATIENCE = 5000,    /* longer than any healthy step */
+    LOCKDB_GUEST_HOLD = 10000, /* how long a guest's write holds a file */
+    LOCKDB_RENEWAL = 200,      /* one claim vouches for the changes of this long */
+    LOCKDB_HISTORY = 20000,    /* events kept */
+    LOCKDB_NAME_MAX = 64,      /* bytes in an agent's name */
+    LOCKDB_INTENT_MAX = 1024,  /* bytes in an intent */
 };
 
 #define LOCKDB_FILE "locks.db"
@@ -81,6 +81,8 @@ const char *lockdb_why(void);
 /* Starts a step, or gives up after `patience` with -ETIMEDOUT. Only a step that started is left. */
 int lockdb_enter(struct lockdb *db, int64_t patience);
 int lockdb_status(const struct lockdb *db);
+/* Fails the step if the state was deleted, replaced or overwritten. Whatever writes does this first. */
+int lockdb_verify(struct lockdb *db);
 /* Makes the step's work so far survive a crash. The step goes on. */
 int lockdb_commit(struct lockdb *db);
 int lockdb_leave(struct lockdb *db);
@@ -126,6 +128,8 @@ bool lockdb_bind(struct lockdb *db, const struct agent *agent, const struct life
 void lockdb_deny(struct lockdb *db, const struct agent *program, int64_t denied);
 /* Removes an agent and ends its locks. */
 void lockdb_dismiss(struct lockdb *db, const struct agent *agent, const char *reason);
+/* Ends the locks that have expired or whose holder is gone. */
+void lockdb_sweep(struct lockdb *db);
 /* The live agents, as struct agent_record, by name. */
 GPtrArray *lockdb_agents(struct lockdb *db);
 
@@ -180,8 +184,10 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
                                unsigned flags, const char *intent);
 /* Takes back the locks that this step took, leaving no trace. */
 void lockdb_retract(struct lockdb *db);
-/* Says which file now has the name that `agent` holds. */
-void lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode);
+/* Says which file now has a name. False if `agent` does not hold that name. */
+bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode);
+/* The intent that was given for this very lock, or NULL. */
+char *lockdb_intent(struct lockdb *db, const char *path);
 
 /* Around a directory's rename: the agent holds both sets of names, then only the new. Or retract. */
 void lockdb_move_begin(struct lockdb *db, int64_t agent, const char *from, const char *to, bool exchange);

@@ -85,8 +85,12 @@ void lockdb_move_finish(struct lockdb *db, const char *by)
     for (unsigned i = 0; i < db->moves->len; i++) {
         const struct move *move = db->moves->pdata[i];
         place(db, move, "INSERT OR REPLACE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-        log_lock(db, (struct event){.event = "released", .agent = by, .path = move->lock.path,
-                                    .detail = "its directory was renamed"}, move->lock.flags);
+        log_lock(db,
+                 (struct event){.event = "released",
+                                .agent = by,
+                                .path = move->lock.path,
+                                .detail = "its directory was renamed"},
+                 move->lock.flags);
         log_lock(db, (struct event){.event = "locked", .agent = by, .path = move->to}, move->lock.flags);
         db->released = true;
     }

@@ -101,8 +101,9 @@ static int load(struct lockdb *db)
     if (pwrite(db->counters, &counters, sizeof counters, 0) != sizeof counters)
         return sql_check(db, SQLITE_FULL);
     db->verified = false;
-    if (!store_verify(db) && db->options.serving && mark_set(db, MARK_MOUNTS + db->mount, true) < 0)
-        store_fail(db, -ENOLCK, "%s is on a filesystem without file locks. Use a local disk", db->options.shown);
+    if (!lockdb_verify(db) && db->options.serving && mark_set(db, MARK_MOUNTS + db->mount, true) < 0)
+        store_fail(db, -ENOLCK, "%s is on a filesystem without file locks. Use a local disk",
+                   db->options.shown);
     return db->error;
 }
 
@@ -162,9 +163,10 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
 
 void lockdb_close(struct lockdb *db)
 {
-    /* The last to close checkpoints and deletes the log by name: only inside a step, and only if it is ours. */
+    /* The last to close checkpoints and deletes the log by name: only inside a step, and only if it is ours.
+     */
     bool excluded = lockdb_enter(db, 500) == 0;
-    bool checkpoint = excluded && store_verify(db) == 0;
+    bool checkpoint = excluded && lockdb_verify(db) == 0;
     if (excluded)
         pthread_mutex_unlock(&db->step);
     discard(db, checkpoint);

@@ -50,7 +50,8 @@ int schema_load(struct lockdb *db)
     int64_t version = stored_version(db);
     if (version > current || version < 0)
         store_fail(db, -EPROTO,
-                   "%s/" LOCKDB_FILE " has format version %d, from a newer axisfs than this one. Upgrade axisfs",
+                   "%s/" LOCKDB_FILE
+                   " has format version %d, from a newer axisfs than this one. Upgrade axisfs",
                    db->options.shown, (int)version);
     check_pages(db);
     lockdb_commit(db);
@@ -58,8 +59,8 @@ int schema_load(struct lockdb *db)
     execute(db, "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=8000;"
                 "PRAGMA temp_store=MEMORY; PRAGMA cache_size=-16384; PRAGMA trusted_schema=OFF");
     for (; version < current && !db->error; version++) {
-        g_autofree char *script =
-            g_strdup_printf("BEGIN; %s PRAGMA user_version=%d; COMMIT", migrations[version], (int)version + 1);
+        g_autofree char *script = g_strdup_printf("BEGIN; %s PRAGMA user_version=%d; COMMIT",
+                                                  migrations[version], (int)version + 1);
         execute(db, script);
     }
     return db->error;

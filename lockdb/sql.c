@@ -48,11 +48,13 @@ int sql_check(struct lockdb *db, int result)
     case SQLITE_CANTOPEN:
     case SQLITE_READONLY:
         if (cause != ENOSPC && cause != EDQUOT)
-            return store_fail(db, -EIO, "cannot use %s/" LOCKDB_FILE ": %s. Check the disk and the permissions",
-                              shown, cause ? g_strerror(cause) : sqlite3_errstr(result));
+            return store_fail(db, -EIO,
+                              "cannot use %s/" LOCKDB_FILE ": %s. Check the disk and the permissions", shown,
+                              cause ? g_strerror(cause) : sqlite3_errstr(result));
         /* fall through */
     case SQLITE_FULL:
-        return store_fail(db, -ENOSPC, "the disk that holds %s/" LOCKDB_FILE " is full. Free some space", shown);
+        return store_fail(db, -ENOSPC, "the disk that holds %s/" LOCKDB_FILE " is full. Free some space",
+                          shown);
     default: {
         g_autofree char *how = g_strdup_printf("is damaged (%s)", sqlite3_errstr(result));
         return store_damaged(db, how);
@@ -119,7 +121,7 @@ sqlite3_stmt *sql_query(struct lockdb *db, const char *text, const char *types, 
 
 void sql_change(struct lockdb *db, const char *text, const char *types, ...)
 {
-    store_verify(db);
+    lockdb_verify(db);
     va_list arguments;
     va_start(arguments, types);
     run(db, start(db, text, types, &arguments));

@@ -49,7 +49,8 @@ int store_exclude(struct lockdb *db, int64_t patience)
         pthread_mutex_unlock(&db->step);
     }
     return store_fail(NULL, -ETIMEDOUT,
-                      "another axisfs process has kept %s/" LOCKDB_FILE " busy for too long. If it is stopped, "
+                      "another axisfs process has kept %s/" LOCKDB_FILE
+                      " busy for too long. If it is stopped, "
                       "resume it (kill -CONT) or kill it",
                       db->options.shown);
 }
@@ -114,7 +115,7 @@ static bool still_in_place(struct lockdb *db)
     return true;
 }
 
-int store_verify(struct lockdb *db)
+int lockdb_verify(struct lockdb *db)
 {
     static const char magic[] = "SQLite format 3";
     char header[sizeof magic];
@@ -123,7 +124,8 @@ int store_verify(struct lockdb *db)
     db->verified = true;
     if (!still_in_place(db))
         return store_damaged(db, "was deleted or replaced under a running mount");
-    if (pread(db->header, header, sizeof header, 0) != sizeof header || memcmp(header, magic, sizeof magic) != 0)
+    if (pread(db->header, header, sizeof header, 0) != sizeof header ||
+        memcmp(header, magic, sizeof magic) != 0)
         return store_damaged(db, "is damaged");
     return 0;
 }

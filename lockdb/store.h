@@ -75,8 +75,6 @@ void store_admit(struct lockdb *db);
 /* Sleeps a little longer each time. False once `deadline` has passed. */
 bool store_back_off(unsigned *round, int64_t deadline);
 uint64_t store_files(const struct lockdb *db);
-/* Fails the step if the state was deleted, replaced or overwritten. */
-int store_verify(struct lockdb *db);
 void store_count(struct lockdb *db, enum lockdb_counter counter);
 
 /* fence.c */

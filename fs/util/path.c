@@ -1,0 +1,175 @@
+#include "fs/util/path.h"
+
+#include "lockdb/lockdb.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+const char *path_within(const char *path, const char *directory)
+{
+    size_t size = strlen(directory);
+    if (strncmp(path, directory, size) != 0)
+        return NULL;
+    if (size == 0 || directory[size - 1] == '/' || !path[size])
+        return path + size;
+    return path[size] == '/' ? path + size + 1 : NULL;
+}
+
+char *path_join(const char *directory, const char *name)
+{
+    bool bare = !*directory || !*name || same(directory, "/");
+    return g_strconcat(directory, bare ? "" : "/", name, NULL);
+}
+
+char *path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return g_strndup(path, !slash ? 0 : MAX((size_t)(slash - path), 1));
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool path_is_plain(const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    for (char **name = names; *name; name++)
+        if (!**name || same(*name, ".") || same(*name, ".."))
+            return false;
+    return true;
+}
+
+/* Not realpath(3): that stops at the first name that does not exist, or that lies in a dead mount. */
+static int resolve_into(char **done, const char *path, unsigned *links)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    if (*path == '/')
+        (*done)[1] = '\0';
+    for (char **name = names; *name; name++) {
+        if (!**name || same(*name, "."))
+            continue;
+        g_autofree char *next = same(*name, "..") ? path_parent(*done) : path_join(*done, *name);
+        char target[PATH_MAX] = "";
+        int error = checked(readlink(next, target, sizeof target - 1));
+        if (error >= 0) {
+            error = ++*links > 40 ? -ELOOP : resolve_into(done, target, links);
+        } else if (error == -EINVAL || error == -ENOENT || error == -ENOTCONN || error == -ECONNABORTED) {
+            error = strlen(*name) > NAME_MAX ? -ENAMETOOLONG : 0;
+            g_free(*done);
+            *done = g_steal_pointer(&next);
+        }
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+int path_resolve(const char *path, char **resolved)
+{
+    /* By name, not from ".": the current directory may lie beneath a mount that now covers its path. */
+    g_autofree char *done = *path == '/' ? g_strdup("/") : getcwd(NULL, 0);
+    /* After a dead mount was replaced, the kernel no longer knows the name. The shell does. */
+    const char *remembered = g_getenv("PWD");
+    if (!done && remembered && *remembered == '/') {
+        g_autofree char *whole = path_join(remembered, path);
+        return path_resolve(whole, resolved);
+    }
+    if (!done || !*path)
+        return -ENOENT;
+    unsigned links = 0;
+    int error = resolve_into(&done, path, &links);
+    if (!error)
+        *resolved = g_steal_pointer(&done);
+    return error;
+}
+
+int open_beneath(int dirfd, const char *path, int flags, uint64_t resolve)
+{
+    if (strlen(path) >= PATH_MAX) {
+        const char *slash = memrchr(path, '/', PATH_MAX - 1);
+        if (!slash)
+            return -ENAMETOOLONG;
+        g_autofree char *head = g_strndup(path, (size_t)(slash - path));
+        AUTO_FD middle = open_beneath(dirfd, head, O_PATH | O_DIRECTORY, resolve);
+        return middle < 0 ? middle : open_beneath(middle, slash + 1, flags, resolve);
+    }
+    struct open_how how = {
+        .flags = (unsigned)flags | O_CLOEXEC,
+        .resolve = resolve | RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+    };
+    return checked(syscall(SYS_openat2, dirfd, *path ? path : ".", &how, sizeof how));
+}
+
+int make_owned_directory(int dirfd, const char *name, mode_t mode)
+{
+    struct stat owner;
+    if (mkdirat(dirfd, name, mode) < 0)
+        return -errno;
+    if (geteuid() == 0 && fstat(dirfd, &owner) == 0)
+        (void)!fchownat(dirfd, name, owner.st_uid, owner.st_gid, AT_SYMLINK_NOFOLLOW);
+    return 0;
+}
+
+struct fd_path fd_path(int fd)
+{
+    struct fd_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+char *fd_location(int fd)
+{
+    return g_file_read_link(fd_path(fd).text, NULL);
+}
+
+GString *read_all(int fd, size_t limit)
+{
+    g_autoptr(GString) content = g_string_new(NULL);
+    char buffer[16384];
+    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, buffer, sizeof buffer))) != 0;) {
+        if (size < 0)
+            return NULL;
+        g_string_append_len(content, buffer, size);
+        if (content->len > limit) {
+            errno = EFBIG;
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&content);
+}
+
+GStrv list_directory(int dirfd, const char *name)
+{
+    GPtrArray *names = g_ptr_array_new();
+    struct dirent **entries;
+    int count = scandirat(dirfd, name, &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        if (!same(entries[i]->d_name, ".") && !same(entries[i]->d_name, ".."))
+            g_ptr_array_add(names, g_strdup(entries[i]->d_name));
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+    g_ptr_array_add(names, NULL);
+    return (GStrv)g_ptr_array_free(names, false);
+}
+
+uint64_t content_stamp(const struct stat *file)
+{
+    int64_t parts[] = {(int64_t)file->st_ino, file->st_size, file->st_mtim.tv_sec, file->st_mtim.tv_nsec};
+    return lockdb_hash(LOCKDB_HASH_SEED, parts, sizeof parts) | 1;
+}
+
+uint64_t full_stamp(const struct stat *file)
+{
+    int64_t parts[] = {file->st_ctim.tv_sec ^ file->st_ctim.tv_nsec << 32,
+                       file->st_mode ^ (int64_t)file->st_nlink << 16,
+                       file->st_uid ^ (int64_t)file->st_gid << 31};
+    return lockdb_hash(content_stamp(file), parts, sizeof parts) | 1;
+}
