@@ -1,0 +1,38 @@
+/* Which agent a request comes from. Call outside a step, holding no lock (see process.h). */
+#pragma once
+
+#include "fs/agent/process.h"
+
+struct caller {
+    pid_t thread, pid;
+    struct life life; /* of its process; pid 0 if that cannot be seen */
+    struct agent agent;
+    /* If set, the caller has no name, and so may change nothing. `problem` is never freed. */
+    int error;
+    const char *problem;
+
+    struct life command; /* the outermost git that it is or descends from; pid 0 if there is none */
+    bool is_git;
+};
+
+/* `fixed`, if not NULL, is the name of every caller. */
+void naming_start(struct lockdb *db, const struct agent *fixed);
+void caller_identify(pid_t thread, struct caller *caller);
+/* For a read: waits for nobody, and may be some milliseconds behind. */
+void caller_guess(pid_t thread, struct caller *caller);
+
+/* lineage.c. What a process's ancestors say about it, up to the nearest `axisfs run`. */
+struct lineage {
+    struct process self;
+    const struct agent *run;
+    const struct program *program; /* the nearest */
+    struct life program_life;      /* of its outermost wrapper */
+    const char *problem;
+    struct life command;
+    bool is_git;
+};
+
+/* `agents` are the tree's, as struct agent_record; NULL if only git is of interest. */
+bool lineage_trace(pid_t pid, const GPtrArray *agents, struct lineage *lineage);
+/* The nearest AXIS_AGENT_ID, or NULL. */
+char *lineage_variable(const struct lineage *lineage);

@@ -1,0 +1,14 @@
+/* The agent programs that are known without being told. */
+#pragma once
+
+#include "fs/util/base.h"
+
+struct program {
+    const char *name;
+    const char *paths[3]; /* parts of the path of its executable or script, where that has another name */
+    /* An argument that makes it one server for several sessions, which cannot be told apart. */
+    const char *shared_server, *shared_server_cure;
+};
+
+/* The program that a command line starts, or NULL. A program that runs itself as a tool is none. */
+const struct program *program_of(char **arguments);
