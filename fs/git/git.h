@@ -1,0 +1,75 @@
+/* What axisfs knows about git. Paths are relative to the tree's root. */
+#pragma once
+
+#include "fs/tree/tree.h"
+
+/* ---- program.c: running git ----
+ *
+ * git may go through our own mount. So nobody may wait for it inside a step, or in a request for which the
+ * kernel has locked a directory.
+ */
+
+/* Call before mounting. With `as_owner`, a daemon that is root runs git as the tree's owner. */
+void git_start(const struct tree *tree, bool as_owner);
+/* Whether git runs in this tree. If not, `why` says what stops it. */
+bool git_works(const char **why);
+/* Runs git in `directory` and returns its output, or NULL if it failed. `index` replaces the usual one. */
+GString *git_run(const char *directory, const char *index, const char *const *arguments,
+                 const GPtrArray *paths);
+#define GIT(directory, ...) git_run(directory, NULL, (const char *const[]){__VA_ARGS__, NULL}, NULL)
+/* Output that is one line, without its newline. Frees `output`. */
+char *git_line(GString *output);
+/* Keeps git out of the mount for a moment, so that it can be unmounted. */
+void git_pause(void);
+bool git_is_paused(void);
+
+#define FOR_EACH_ITEM(item, output)                                                                          \
+    for (const char *item = (output)->str; (item) < (output)->str + (output)->len; (item) += strlen(item) + 1)
+
+/* ---- repository.c: the tree's repository and those nested in it ---- */
+
+void repositories_start(const struct tree *tree);
+/* Whether a component of the path is ".git". */
+bool is_git_path(const char *path);
+bool is_repository(const char *directory);
+/* The work tree of the innermost repository around a path, or NULL. */
+char *repository_around(const char *path);
+/* The path of a repository's git directory, or NULL if that lies outside the tree. */
+char *repository_git_path(const char *root);
+/* Opens a repository's git directory. Returns the descriptor. */
+int repository_open(const char *root);
+
+/* ---- tracked.c ---- */
+
+/* Whether the index of the repository at `root` has `path`. True when that is not known. */
+bool tracked_contains(const char *root, const char *path, bool ignore_case);
+/* Reads the tree's index now. May wait for git. */
+void tracked_prime(bool ignore_case);
+
+/* ---- exempt.c ---- */
+
+/* Call before mounting. */
+void exempt_start(const struct tree *tree);
+/* Whether a file at this path takes no lock. Call inside a step. */
+bool is_exempt(const char *path);
+/* Says that a path was changed through this mount. Call inside a step. */
+void exempt_notice(const char *path);
+/* Names a file of rules that is too large to use, or returns NULL. Call inside a step. */
+char *exempt_problem(void);
+
+/* ---- settle.c: ending locks that have no uncommitted work left to protect ---- */
+
+void settle_start(const struct tree *tree, struct lockdb *db, bool fold);
+void settle_stop(void);
+/* Has the lock on `path`, or every lock if it is NULL, looked at soon. */
+void settle_later(const char *path);
+
+/* status.c. Removes from `locks`, which lie in the repository at `root`, those with uncommitted work. */
+void keep_committed(const struct tree *tree, const char *root, GPtrArray *locks, bool fold);
+
+/* ---- staged.c: what an index or a branch is about to become ---- */
+
+/* Whether closing this file finishes a new index or a new value for a branch. */
+bool is_staging_file(const char *path);
+/* Finds the one among `locks` whose file would change. `fd` is the staging file. Waits for git. */
+int find_staged(const char *path, int fd, const GPtrArray *locks, bool fold, const struct lock **found);

@@ -1,0 +1,130 @@
+/* fnmatch(3) matches each component. What is left is gitignore's own: anchoring, negation and "**". */
+#include "fs/git/ignore.h"
+
+#include "fs/util/path.h"
+
+#include <fnmatch.h>
+
+struct rule {
+    GStrv parts;
+    bool anchored, negated, directories_only;
+    const char *ending; /* of an unanchored rule: plain text that a matching name ends with */
+};
+
+struct rules {
+    GArray *list;
+};
+
+static bool is_escaped(const char *line, size_t at)
+{
+    size_t backslashes = 0;
+    while (backslashes < at && line[at - backslashes - 1] == '\\')
+        backslashes++;
+    return backslashes % 2;
+}
+
+static bool is_any_depth(const char *part)
+{
+    return strlen(part) >= 2 && !part[strspn(part, "*")];
+}
+
+static const char *plain_ending(const char *pattern)
+{
+    const char *ending = pattern + strlen(pattern);
+    while (ending > pattern && !strchr("*?[]\\", ending[-1]))
+        ending--;
+    return ending;
+}
+
+static void add_rule(GArray *list, char *line)
+{
+    size_t size = strlen(line);
+    if (size && line[size - 1] == '\r')
+        size--;
+    while (size && line[size - 1] == ' ' && !is_escaped(line, size - 1))
+        size--;
+    if (!size || *line == '#')
+        return;
+    struct rule rule = {.negated = *line == '!', .directories_only = line[size - 1] == '/'};
+    line[size - rule.directories_only] = '\0';
+    line += rule.negated;
+    rule.anchored = strchr(line, '/');
+    line += *line == '/';
+    if (!*line)
+        return;
+    rule.parts = g_strsplit(line, "/", -1);
+    /* An escaped slash separates like any other. */
+    for (char **part = rule.parts; part[0] && part[1]; part++)
+        if (is_escaped(*part, strlen(*part)))
+            (*part)[strlen(*part) - 1] = '\0';
+    rule.ending = plain_ending(rule.parts[0]);
+    g_array_append_val(list, rule);
+}
+
+struct rules *rules_parse(const char *text, size_t size)
+{
+    struct rules *rules = g_new(struct rules, 1);
+    rules->list = g_array_new(false, false, sizeof(struct rule));
+    const char *end = text + size;
+    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
+        text += 3;
+    while (text < end) {
+        const char *newline = memchr(text, '\n', (size_t)(end - text)) ?: end;
+        g_autofree char *line = g_strndup(text, (size_t)(newline - text));
+        add_rule(rules->list, line);
+        text = newline + (newline < end);
+    }
+    return rules;
+}
+
+void rules_free(struct rules *rules)
+{
+    if (!rules)
+        return;
+    for (unsigned i = 0; i < rules->list->len; i++)
+        g_strfreev(g_array_index(rules->list, struct rule, i).parts);
+    g_array_unref(rules->list);
+    g_free(rules);
+}
+
+/* Going back only to the latest "**" is enough, and keeps the time polynomial. */
+static bool parts_match(char **parts, char **names, int flags)
+{
+    char **after_stars = NULL, **resume = NULL;
+    while (*names) {
+        if (*parts && is_any_depth(*parts)) {
+            if (!parts[1])
+                return true;
+            after_stars = ++parts;
+            resume = names;
+        } else if (*parts && fnmatch(*parts, *names, flags) == 0) {
+            parts++;
+            names++;
+        } else if (after_stars) {
+            parts = after_stars;
+            names = ++resume;
+        } else {
+            return false;
+        }
+    }
+    return !*parts;
+}
+
+enum verdict rules_match(const struct rules *rules, const char *path, bool is_directory, bool ignore_case)
+{
+    g_auto(GStrv) names = NULL;
+    const char *name = path_name(path);
+    int flags = ignore_case ? FNM_CASEFOLD : 0;
+    for (unsigned i = rules ? rules->list->len : 0; i-- > 0;) {
+        const struct rule *rule = &g_array_index(rules->list, struct rule, i);
+        if (rule->directories_only && !is_directory)
+            continue;
+        if (rule->anchored && !names)
+            names = g_strsplit(path, "/", -1);
+        if (rule->anchored ? parts_match(rule->parts, names, flags)
+                           : (ignore_case || g_str_has_suffix(name, rule->ending)) &&
+                                 fnmatch(rule->parts[0], name, flags) == 0)
+            return rule->negated ? VERDICT_KEPT : VERDICT_IGNORED;
+    }
+    return VERDICT_NONE;
+}

@@ -1,0 +1,131 @@
+#include "fs/git/git.h"
+#include "fs/util/path.h"
+
+#include <grp.h>
+#include <poll.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+enum { TIME_LIMIT = 30000, PAUSE = 1500 };
+
+/* Constant after git_start. */
+static const struct tree *tree;
+static char *program;
+static GStrv environment;
+static struct stat owner;
+static bool switches_user;
+static const char *problem;
+
+static _Atomic int64_t paused_until;
+
+static void become_owner(void *unused G_GNUC_UNUSED)
+{
+    if (setgroups(0, NULL) < 0 || setgid(owner.st_gid) < 0 || setuid(owner.st_uid) < 0)
+        _exit(126);
+}
+
+static GStrv make_environment(void)
+{
+    /* These would point git at another repository, or name it as an agent. */
+    static const char *const dropped[] = {
+        "GIT_DIR",        "GIT_WORK_TREE", "GIT_INDEX_FILE",     "GIT_OBJECT_DIRECTORY",
+        "GIT_COMMON_DIR", "GIT_NAMESPACE", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
+        "AXIS_AGENT_ID"};
+    GStrv variables = switches_user ? g_environ_setenv(NULL, "PATH", g_getenv("PATH") ?: "/usr/bin", true)
+                                    : g_get_environ();
+    for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
+        variables = g_environ_unsetenv(variables, dropped[i]);
+    const struct passwd *user = switches_user ? getpwuid(owner.st_uid) : NULL;
+    return user ? g_environ_setenv(variables, "HOME", user->pw_dir, true) : variables;
+}
+
+void git_start(const struct tree *served, bool as_owner)
+{
+    tree = served;
+    switches_user = as_owner && geteuid() == 0 && fstat(tree->root_fd, &owner) == 0 && owner.st_uid != 0;
+    environment = make_environment();
+    program = g_find_program_in_path("git");
+    if (!program) {
+        problem = "git is not installed";
+    } else if (tree->git_dir) {
+        g_autoptr(GString) answer = GIT("", "rev-parse", "--show-toplevel");
+        if (!answer)
+            problem = "git does not accept this repository (see: git status)";
+    }
+}
+
+bool git_works(const char **why)
+{
+    if (why)
+        *why = problem;
+    return !problem;
+}
+
+void git_pause(void)
+{
+    paused_until = lockdb_now() + PAUSE;
+}
+
+bool git_is_paused(void)
+{
+    return lockdb_now() < paused_until;
+}
+
+static GString *collect(int fd)
+{
+    g_autoptr(GString) output = g_string_new(NULL);
+    int64_t deadline = lockdb_now() + TIME_LIMIT;
+    for (char buffer[16384]; lockdb_now() < deadline && !git_is_paused();) {
+        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 100) <= 0)
+            continue;
+        ssize_t size = read(fd, buffer, sizeof buffer);
+        if (size <= 0)
+            return size == 0 ? g_steal_pointer(&output) : NULL;
+        g_string_append_len(output, buffer, size);
+    }
+    return NULL;
+}
+
+GString *git_run(const char *directory, const char *index, const char *const *arguments,
+                 const GPtrArray *paths)
+{
+    g_autofree char *root = fd_location(tree->root_fd);
+    if (problem || !root || git_is_paused())
+        return NULL;
+    /* -C, because a child that changed directory before exec would enter the mount holding /dev/fuse. */
+    g_autofree char *place = path_join(root, directory);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, program, "-C", place, "--no-optional-locks", "--literal-pathspecs", "-c",
+                            "core.fsmonitor=", NULL);
+    g_strv_builder_addv(builder, (const char **)arguments);
+    for (unsigned i = 0; paths && i < paths->len; i++)
+        g_strv_builder_add(builder, paths->pdata[i]);
+    g_auto(GStrv) command = g_strv_builder_end(builder);
+    g_auto(GStrv) variables = g_strdupv(environment);
+    if (index) {
+        g_autofree char *file = path_join(root, index);
+        variables = g_environ_setenv(variables, "GIT_INDEX_FILE", file, true);
+    }
+
+    GPid child;
+    AUTO_FD stream = -1;
+    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CLOEXEC_PIPES |
+                        G_SPAWN_STDERR_TO_DEV_NULL;
+    if (!g_spawn_async_with_pipes(NULL, command, variables, flags, switches_user ? become_owner : NULL, NULL,
+                                  &child, NULL, &stream, NULL, NULL))
+        return NULL;
+    g_autoptr(GString) output = collect(stream);
+    if (!output)
+        kill(child, SIGKILL);
+    int status = -1;
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    return status == 0 ? g_steal_pointer(&output) : NULL;
+}
+
+char *git_line(GString *output)
+{
+    if (output && g_str_has_suffix(output->str, "\n"))
+        g_string_truncate(output, output->len - 1);
+    return output ? g_string_free(output, false) : NULL;
+}

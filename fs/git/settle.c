@@ -1,0 +1,209 @@
+/* A thread that sleeps until a locked file or a repository changes, and then compares with HEAD. */
+#include "fs/git/git.h"
+#include "fs/util/path.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+
+enum {
+    QUIET = 1000,     /* ms without a change before a lock may end */
+    DELAY = 750,      /* ms between being woken and looking */
+    UNWATCHED = 2000, /* ms between looks when inotify is not to be had */
+    BATCH = 32,       /* locks in one step */
+    MOST_PENDING = 50000,
+};
+
+static const struct tree *tree;
+static struct lockdb *db;
+static bool fold;
+static int bell = -1, stop = -1, watches = -1;
+static bool blind; /* a git directory could not be watched */
+static pthread_t thread;
+static _Atomic bool stopping;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards these two; nothing is taken inside it */
+static GHashTable *pending;
+static bool everything;
+
+void settle_later(const char *path)
+{
+    HOLD(&mutex);
+    if (!pending)
+        return;
+    if (!everything && g_hash_table_size(pending) == 0)
+        eventfd_write(bell, 1);
+    everything |= !path || g_hash_table_size(pending) >= MOST_PENDING;
+    if (!everything && !g_hash_table_contains(pending, path))
+        g_hash_table_add(pending, g_strdup(path));
+}
+
+static void watch_repository(const char *root)
+{
+    AUTO_FD git_fd = repository_open(root);
+    g_autofree char *logs = path_join(fd_path(git_fd).text, "logs");
+    blind |= inotify_add_watch(watches, fd_path(git_fd).text, IN_MOVED_TO | IN_DELETE) < 0;
+    inotify_add_watch(watches, logs, IN_MODIFY | IN_DONT_FOLLOW);
+}
+
+/* git locks HEAD whenever it moves HEAD's branch. Other programs at least write the index or the reflog. */
+static bool repository_changed(void)
+{
+    static const char *const signs[] = {"index", "HEAD", "HEAD.lock", "packed-refs", NULL};
+    char events[4096] __attribute__((aligned(8)));
+    bool changed = false;
+    for (ssize_t size; (size = read(watches, events, sizeof events)) > 0;)
+        for (const char *at = events; at < events + size;) {
+            const struct inotify_event *event = (const void *)at;
+            changed |= !event->len || g_strv_contains(signs, event->name);
+            at += sizeof *event + event->len;
+        }
+    return changed;
+}
+
+/* Makes room for other steps between batches. False if the store is not to be had. */
+static bool next_in_batch(unsigned *done)
+{
+    if (++*done % BATCH)
+        return true;
+    lockdb_leave(db);
+    g_usleep(200);
+    return !stopping && lockdb_enter(db, LOCKDB_PATIENCE) == 0;
+}
+
+static void add_candidates(GPtrArray *candidates, const struct lock_target *target)
+{
+    g_autoptr(GPtrArray) locks = lockdb_locks(db, target, 0, 0);
+    for (unsigned i = 0; i < locks->len; i++) {
+        struct lock *lock = locks->pdata[i];
+        /* An open file comes back here when it is closed. */
+        if ((lock->flags & LOCK_PINNED) || lock->open || !lockdb_tends(db, lock->mount))
+            continue;
+        if (lockdb_now() < lock->changed + QUIET)
+            settle_later(lock->path);
+        else
+            g_ptr_array_add(candidates, g_steal_pointer(&locks->pdata[i]));
+    }
+}
+
+static bool find_candidates(GHashTable *paths, GPtrArray *candidates)
+{
+    if (lockdb_enter(db, LOCKDB_PATIENCE))
+        return false;
+    if (!paths)
+        add_candidates(candidates, &(struct lock_target){.path = "", .reach = REACH_BENEATH});
+    unsigned done = 0;
+    g_autofree const char **names = paths ? (const char **)g_hash_table_get_keys_as_array(paths, NULL) : NULL;
+    for (const char **name = names; name && *name; name++) {
+        add_candidates(candidates, &(struct lock_target){.path = *name});
+        if (!next_in_batch(&done))
+            return false;
+    }
+    lockdb_leave(db);
+    return true;
+}
+
+static void release(const GPtrArray *committed)
+{
+    unsigned done = 0;
+    if (committed->len == 0 || lockdb_enter(db, LOCKDB_PATIENCE))
+        return;
+    for (unsigned i = 0; i < committed->len; i++) {
+        const struct lock *seen = committed->pdata[i];
+        g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){.path = seen->path}, 0, 1);
+        const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
+        /* Any change since git looked has renewed the lock. */
+        if (lock && lock->changed == seen->changed && lock->flags == seen->flags && !lock->open)
+            lockdb_release(db, lock, "no uncommitted work is left");
+        if (!next_in_batch(&done))
+            return;
+    }
+    lockdb_leave(db);
+}
+
+static void inspect(const GPtrArray *candidates)
+{
+    /* "/" stands for no repository. */
+    g_autoptr(GHashTable) groups =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (unsigned i = 0; i < candidates->len; i++) {
+        struct lock *lock = candidates->pdata[i];
+        g_autofree char *parent = path_parent(lock->path);
+        if (!g_hash_table_contains(roots, parent))
+            g_hash_table_insert(roots, g_strdup(parent), repository_around(lock->path) ?: g_strdup("/"));
+        const char *root = g_hash_table_lookup(roots, parent);
+        if (!g_hash_table_contains(groups, root))
+            g_hash_table_insert(groups, g_strdup(root), g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(groups, root), lock);
+    }
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, groups);
+    for (void *root, *locks; !stopping && g_hash_table_iter_next(&position, &root, &locks);) {
+        bool in_git = !same(root, "/");
+        if (in_git)
+            watch_repository(root);
+        keep_committed(tree, in_git ? root : NULL, locks, fold);
+        release(locks);
+        if (git_is_paused())
+            settle_later(NULL);
+    }
+}
+
+static void look(void)
+{
+    g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bool all = repository_changed() || blind;
+    {
+        HOLD(&mutex);
+        GHashTable *taken = pending;
+        pending = paths;
+        paths = taken;
+        all |= everything;
+        everything = false;
+        eventfd_read(bell, &(eventfd_t){0});
+    }
+    g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func((GDestroyNotify)lock_free);
+    if (find_candidates(all ? NULL : paths, candidates))
+        inspect(candidates);
+    else
+        settle_later(NULL);
+    if (all && candidates->len == 0)
+        blind = false;
+}
+
+static void *run(void *unused G_GNUC_UNUSED)
+{
+    struct pollfd sources[] = {
+        {.fd = stop, .events = POLLIN}, {.fd = bell, .events = POLLIN}, {.fd = watches, .events = POLLIN}};
+    while (!stopping) {
+        int ready = poll(sources, G_N_ELEMENTS(sources), blind ? UNWATCHED : -1);
+        if (sources[2].revents && repository_changed())
+            settle_later(NULL);
+        if ((ready == 0 || sources[1].revents) && poll(sources, 1, DELAY) == 0)
+            look();
+    }
+    return NULL;
+}
+
+void settle_start(const struct tree *served, struct lockdb *store, bool folded)
+{
+    tree = served;
+    db = store;
+    fold = folded;
+    bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    stop = eventfd(0, EFD_CLOEXEC);
+    watches = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    /* An earlier daemon may have left locks of agents that are still alive. */
+    settle_later(NULL);
+    start_thread(run, NULL, &thread);
+}
+
+void settle_stop(void)
+{
+    stopping = true;
+    git_pause();
+    eventfd_write(stop, 1);
+    pthread_join(thread, NULL);
+}

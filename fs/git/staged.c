@@ -1,0 +1,127 @@
+/*
+ * What a new index or a new value of HEAD's branch would change. git writes either to a lock file, closes
+ * that and then renames it. A failed close stops it cleanly; a failed rename comes too late.
+ */
+#include "fs/git/git.h"
+#include "fs/util/path.h"
+
+enum { MOST_PATHS = 32 };
+
+bool is_staging_file(const char *path)
+{
+    const char *name = path_name(path);
+    return g_str_has_suffix(name, ".lock") && is_git_path(path) &&
+           (same(name, "index.lock") || same(name, "HEAD.lock") || strstr(path, "/refs/heads/"));
+}
+
+/* Adds the paths whose entries are in only one of two `ls-files --stage` listings. */
+static void add_differences(GPtrArray *changed, const GString *one, const GString *other)
+{
+    g_autoptr(GHashTable) entries = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH_ITEM (entry, one)
+        g_hash_table_add(entries, (char *)entry);
+    FOR_EACH_ITEM (entry, other)
+        if (!g_hash_table_contains(entries, entry) && strchr(entry, '\t'))
+            g_ptr_array_add(changed, g_strdup(strchr(entry, '\t') + 1));
+}
+
+static int index_changes(const char *root, const char *new_index, const GPtrArray *paths, GPtrArray *changed)
+{
+    static const char *const listing[] = {"ls-files", "--stage", "-z", "--", NULL};
+    g_autoptr(GString) before = git_run(root, NULL, listing, paths);
+    g_autoptr(GString) after = git_run(root, new_index, listing, paths);
+    if (!before || !after)
+        return -EIO;
+    add_differences(changed, before, after);
+    add_differences(changed, after, before);
+    return 0;
+}
+
+/* `ref` is named as in the git directory, such as "refs/heads/main". */
+static int branch_changes(const char *root, const char *ref, int fd, const GPtrArray *paths,
+                          GPtrArray *changed)
+{
+    AUTO_FD readable = open(fd_path(fd).text, O_RDONLY | O_CLOEXEC);
+    g_autofree char *commit = git_line(read_all(readable, 4096));
+    /* Pointing HEAD at another branch changes files only by way of the index. */
+    if (!commit || !*commit || commit[strspn(commit, "0123456789abcdef")])
+        return 0;
+    g_autofree char *branch = same(ref, "HEAD") ? NULL : git_line(GIT(root, "symbolic-ref", "-q", "HEAD"));
+    if (!same(ref, "HEAD") && !same(ref, branch))
+        return 0;
+    const char *const difference[] = {"diff-tree", "-r",   "-z", "--name-only", "--no-renames",
+                                      "HEAD",      commit, "--", NULL};
+    const char *const first_commit[] = {"ls-tree", "-r", "-z", "--name-only", commit, "--", NULL};
+    g_autoptr(GString) output =
+        git_run(root, NULL, difference, paths) ?: git_run(root, NULL, first_commit, paths);
+    if (!output)
+        return -EIO;
+    FOR_EACH_ITEM (path, output)
+        g_ptr_array_add(changed, g_strdup(path));
+    return 0;
+}
+
+/* The repository that a staging file belongs to, if any of the locks lies in it. */
+static char *repository_of(const char *path, const GPtrArray *locks, char **file)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = 0; i < locks->len; i++) {
+        const struct lock *lock = locks->pdata[i];
+        /* A reservation may be of a repository's root. */
+        g_autofree char *inside = path_join(lock->path, lock->flags & LOCK_DIRECTORY ? "." : "");
+        if (!g_hash_table_add(seen, path_parent(inside)))
+            continue;
+        g_autofree char *root = repository_around(inside);
+        g_autofree char *git_path = root ? repository_git_path(root) : NULL;
+        const char *rest = git_path ? path_within(path, git_path) : NULL;
+        if (rest && (!strchr(rest, '/') || g_str_has_prefix(rest, "refs/heads/"))) {
+            *file = g_strndup(rest, strlen(rest) - strlen(".lock"));
+            return g_steal_pointer(&root);
+        }
+    }
+    return NULL;
+}
+
+static const struct lock *lock_among(const GPtrArray *locks, const char *root, const GPtrArray *changed,
+                                     bool fold)
+{
+    g_autoptr(GHashTable) held = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = 0; i < locks->len; i++) {
+        struct lock *lock = locks->pdata[i];
+        g_hash_table_insert(held, fold ? lockdb_fold(lock->path) : g_strdup(lock->path), lock);
+    }
+    for (unsigned i = 0; i < changed->len; i++) {
+        g_autofree char *whole = path_join(root, changed->pdata[i]);
+        g_autofree char *path = fold ? lockdb_fold(whole) : g_strdup(whole);
+        const struct lock *lock = g_hash_table_lookup(held, path);
+        while (!lock && *path) {
+            *(strrchr(path, '/') ?: path) = '\0';
+            lock = g_hash_table_lookup(held, path);
+            if (lock && !(lock->flags & LOCK_DIRECTORY))
+                lock = NULL;
+        }
+        if (lock)
+            return lock;
+    }
+    return NULL;
+}
+
+int find_staged(const char *path, int fd, const GPtrArray *locks, bool fold, const struct lock **found)
+{
+    g_autofree char *file = NULL;
+    g_autofree char *root = repository_of(path, locks, &file);
+    *found = NULL;
+    if (!root)
+        return 0;
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (unsigned i = 0; !fold && locks->len <= MOST_PATHS && i < locks->len; i++) {
+        const char *inside = path_within(((const struct lock *)locks->pdata[i])->path, root);
+        if (inside)
+            g_ptr_array_add(paths, (char *)(*inside ? inside : "."));
+    }
+    g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
+    int error = same(file, "index") ? index_changes(root, path, paths, changed)
+                                    : branch_changes(root, file, fd, paths, changed);
+    *found = lock_among(locks, root, changed, fold);
+    return error;
+}

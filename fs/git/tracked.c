@@ -1,0 +1,149 @@
+/*
+ * Which files an index has. Only a file that ignore rules match is asked about.
+ *
+ * The question comes inside a request, which may not wait for git, so libgit2 reads the index. For the
+ * kinds that it cannot read (sha256, split, sparse), git lists them in the background, and the list is
+ * some milliseconds behind.
+ */
+#include "fs/git/git.h"
+#include "fs/util/path.h"
+
+#include <git2.h>
+#include <stdlib.h>
+
+enum { MOST_REPOSITORIES = 256 };
+
+struct tracked {
+    uint64_t stamp; /* of the index that was last read, or is being listed */
+    GArray *hashes; /* sorted; NULL while unknown */
+    bool listing;
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `known` and all in it */
+static GHashTable *known;                                 /* work tree -> struct tracked */
+static bool folds;
+
+static void tracked_free(void *data)
+{
+    struct tracked *tracked = data;
+    g_clear_pointer(&tracked->hashes, g_array_unref);
+    g_free(tracked);
+}
+
+static uint64_t hash_of(const char *path)
+{
+    g_autofree char *folded = folds ? lockdb_fold(path) : NULL;
+    return lockdb_hash(LOCKDB_HASH_SEED, folded ?: path, strlen(folded ?: path));
+}
+
+static int by_value(const void *one, const void *other)
+{
+    uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
+    return (a > b) - (a < b);
+}
+
+static void add(GArray *hashes, const char *path)
+{
+    uint64_t hash = hash_of(path);
+    g_array_append_val(hashes, hash);
+}
+
+static void replace(struct tracked *tracked, GArray *hashes)
+{
+    if (hashes)
+        g_array_sort(hashes, by_value);
+    g_clear_pointer(&tracked->hashes, g_array_unref);
+    tracked->hashes = hashes;
+}
+
+static void start_libgit2(void)
+{
+    git_libgit2_init();
+}
+
+static GArray *read_index(int git_fd)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libgit2);
+    g_autofree char *file = path_join(fd_path(git_fd).text, "index");
+    git_index *index = NULL;
+    if (git_index_open(&index, file) != 0)
+        return NULL;
+    GArray *hashes = g_array_new(false, false, sizeof(uint64_t));
+    for (size_t i = 0; i < git_index_entrycount(index); i++)
+        add(hashes, git_index_get_byindex(index, i)->path);
+    git_index_free(index);
+    return hashes;
+}
+
+static void *list_with_git(void *data)
+{
+    g_autofree char *root = data;
+    g_autoptr(GString) output = GIT(root, "ls-files", "-z");
+    GArray *hashes = output ? g_array_new(false, false, sizeof(uint64_t)) : NULL;
+    if (output)
+        FOR_EACH_ITEM (path, output)
+            add(hashes, path);
+    HOLD(&mutex);
+    struct tracked *tracked = g_hash_table_lookup(known, root);
+    replace(tracked, hashes);
+    tracked->listing = false;
+    return NULL;
+}
+
+static gboolean is_idle(void *root G_GNUC_UNUSED, void *tracked, void *unused G_GNUC_UNUSED)
+{
+    return !((struct tracked *)tracked)->listing;
+}
+
+/* `wanted` is set if the caller has to start list_with_git. */
+static struct tracked *refreshed(const char *root, bool *wanted)
+{
+    if (!known)
+        known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, tracked_free);
+    struct tracked *tracked = g_hash_table_lookup(known, root);
+    if (!tracked) {
+        if (g_hash_table_size(known) >= MOST_REPOSITORIES)
+            g_hash_table_foreach_remove(known, is_idle, NULL);
+        tracked = g_new0(struct tracked, 1);
+        g_hash_table_insert(known, g_strdup(root), tracked);
+    }
+    AUTO_FD git_fd = repository_open(root);
+    struct stat index;
+    uint64_t stamp = fstatat(git_fd, "index", &index, AT_SYMLINK_NOFOLLOW) == 0 ? full_stamp(&index) : 2;
+    if (stamp == tracked->stamp || tracked->listing)
+        return tracked;
+    tracked->stamp = stamp;
+    GArray *hashes = git_fd >= 0 && (stamp == 2 || S_ISREG(index.st_mode)) ? read_index(git_fd) : NULL;
+    if (hashes)
+        replace(tracked, hashes);
+    *wanted = tracked->listing = !hashes;
+    return tracked;
+}
+
+bool tracked_contains(const char *root, const char *path, bool ignore_case)
+{
+    HOLD(&mutex);
+    folds = ignore_case;
+    bool wanted = false;
+    const struct tracked *tracked = refreshed(root, &wanted);
+    if (wanted) {
+        pthread_t thread;
+        start_thread(list_with_git, g_strdup(root), &thread);
+        pthread_detach(thread);
+    }
+    uint64_t hash = hash_of(path_within(path, root));
+    return !tracked->hashes || g_array_binary_search(tracked->hashes, &hash, by_value, NULL);
+}
+
+void tracked_prime(bool ignore_case)
+{
+    bool wanted = false;
+    {
+        HOLD(&mutex);
+        folds = ignore_case;
+        refreshed("", &wanted);
+    }
+    if (wanted)
+        list_with_git(g_strdup(""));
+}
