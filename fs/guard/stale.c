@@ -1,0 +1,106 @@
+#include "fs/guard/stale.h"
+
+#include "fs/util/path.h"
+
+/* 8 MiB. A set drops its oldest entry when it is full. */
+enum { SETS = 65536, WAYS = 8, WRITE_COUNTERS = 1024 };
+
+/* No content stamp is even. */
+#define OUTDATED UINT64_C(2)
+
+struct memory {
+    uint64_t key, stamp;
+};
+
+/* Two kinds of entry: (agent, path) -> what it read; (agent, inode) -> what its last change left. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `sets`; nothing is taken inside it */
+static struct memory sets[SETS][WAYS];
+static _Atomic unsigned writing[WRITE_COUNTERS];
+
+static uint64_t read_key(const struct agent *agent, const char *path)
+{
+    g_autofree char *folded = guard.tree->disk_folds ? lockdb_fold(path) : NULL;
+    return lockdb_hash((uint64_t)agent->id, folded ?: path, strlen(folded ?: path));
+}
+
+static uint64_t change_key(const struct agent *agent, const struct stat *file)
+{
+    return lockdb_hash(~(uint64_t)agent->id, &file->st_ino, sizeof file->st_ino);
+}
+
+static struct memory *set_of(uint64_t key)
+{
+    return sets[(key >> 20) % SETS];
+}
+
+static uint64_t recall(uint64_t key)
+{
+    const struct memory *set = set_of(key);
+    for (unsigned way = 0; way < WAYS; way++)
+        if (set[way].key == key)
+            return set[way].stamp;
+    return 0;
+}
+
+static void remember(uint64_t key, uint64_t stamp)
+{
+    struct memory *set = set_of(key);
+    unsigned way = 0;
+    while (way < WAYS - 1 && set[way].key != key)
+        way++;
+    memmove(set + 1, set, way * sizeof *set);
+    set[0] = (struct memory){key, stamp};
+}
+
+void stale_note_read(const struct caller *caller, const char *path, const struct stat *file)
+{
+    if (caller->is_git || caller->error || caller->agent.kind == AGENT_GUEST)
+        return;
+    uint64_t key = read_key(&caller->agent, path);
+    HOLD(&mutex);
+    remember(key, content_stamp(file));
+}
+
+bool stale_check(const struct agent *agent, const char *path, int fd)
+{
+    uint64_t key = read_key(agent, path);
+    struct stat file;
+    HOLD(&mutex);
+    uint64_t read = recall(key);
+    if (!read || read == OUTDATED)
+        return read;
+    if (fstat(fd, &file) < 0 || writing[file.st_ino % WRITE_COUNTERS] || read == content_stamp(&file) ||
+        recall(change_key(agent, &file)) == content_stamp(&file))
+        return false;
+    /* Appending, which is allowed, must not make the other change look like the agent's own. */
+    remember(key, OUTDATED);
+    return true;
+}
+
+void stale_forget(const struct agent *agent, const char *path)
+{
+    uint64_t key = read_key(agent, path);
+    HOLD(&mutex);
+    /* Not forgotten outright: a later change by someone else still makes it stale. */
+    if (recall(key) == OUTDATED)
+        remember(key, OUTDATED + 2);
+}
+
+void stale_note_change(const struct agent *agent, int fd)
+{
+    struct stat file;
+    HOLD(&mutex);
+    if (agent->kind != AGENT_GUEST && fstat(fd, &file) == 0)
+        remember(change_key(agent, &file), content_stamp(&file));
+}
+
+void stale_write_begin(uint64_t inode_number)
+{
+    writing[inode_number % WRITE_COUNTERS]++;
+}
+
+void stale_write_end(uint64_t inode_number)
+{
+    HOLD(&mutex);
+    writing[inode_number % WRITE_COUNTERS]--;
+}
