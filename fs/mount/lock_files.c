@@ -1,0 +1,175 @@
+/* .axis/locks: a file for each lock, in the tree's shape. */
+#include "fs/guard/refusal.h"
+#include "fs/guard/service.h"
+#include "fs/mount/virtual.h"
+#include "fs/util/path.h"
+
+#define RESERVED ".reserved"
+
+/* The path in the tree that a node or its entry stands for. */
+static char *path_in_tree(const struct node *node, const char *name)
+{
+    g_autofree char *path = node_path(node, name, NULL);
+    const char *locks = strstr(path + strlen(guard.tree->prefix), ".axis/locks");
+    return g_strdup(locks ? path_within(locks, ".axis/locks") : "");
+}
+
+/* Where a lock is shown. */
+static char *shown_path(const struct lock *lock)
+{
+    return path_join(lock->path, lock->flags & LOCK_DIRECTORY ? RESERVED : "");
+}
+
+static int fetch(const char *path, unsigned reach, unsigned limit, GPtrArray **locks)
+{
+    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
+    if (error)
+        return error;
+    *locks = lockdb_locks(guard.db, &(struct lock_target){.path = path, .reach = reach}, 0, limit);
+    return lockdb_leave(guard.db);
+}
+
+/* The lock that is shown at `path`. */
+static int lock_at(const char *path, struct lock **lock)
+{
+    g_autofree char *directory = same(path_name(path), RESERVED) ? path_parent(path) : NULL;
+    for (int reservation = directory != NULL; reservation >= 0; reservation--) {
+        g_autoptr(GPtrArray) locks = NULL;
+        int error = fetch(reservation ? directory : path, 0, 1, &locks);
+        if (error)
+            return error;
+        if (locks->len && !(((struct lock *)locks->pdata[0])->flags & LOCK_DIRECTORY) == !reservation) {
+            *lock = g_ptr_array_steal_index(locks, 0);
+            return 0;
+        }
+    }
+    return -ENOENT;
+}
+
+/* `rm -r` comes back to remove a directory after its last lock has gone. */
+static struct {
+    pthread_mutex_t mutex;
+    char *path;
+    int64_t until;
+} last_removed = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static bool was_just_emptied(const char *path)
+{
+    HOLD(&last_removed.mutex);
+    return last_removed.path && lockdb_now() < last_removed.until && path_within(last_removed.path, path) &&
+           !same(last_removed.path, path);
+}
+
+static void note_removed(const char *path)
+{
+    HOLD(&last_removed.mutex);
+    g_free(last_removed.path);
+    last_removed.path = g_strdup(path);
+    last_removed.until = lockdb_now() + 50;
+}
+
+int lock_file_find(const struct node *parent, const char *name, enum virtual_kind *kind)
+{
+    g_autofree char *path = path_in_tree(parent, name);
+    g_autoptr(GPtrArray) beneath = NULL;
+    int error = fetch(path, REACH_BENEATH, 2, &beneath);
+    if (error)
+        return error;
+    bool directory = beneath->len > 1;
+    if (beneath->len == 1) {
+        g_autofree char *shown = shown_path(beneath->pdata[0]);
+        g_autofree char *folded = lockdb_fold(shown), *wanted = lockdb_fold(path);
+        directory = !same(folded, wanted);
+    }
+    g_autoptr(LockdbLock) lock = NULL;
+    error = directory ? 0 : lock_at(path, &lock);
+    *kind = lock ? VIRTUAL_LOCK : VIRTUAL_LOCKS;
+    return error == -ENOENT && was_just_emptied(path) ? 0 : error;
+}
+
+int lock_file_read(const struct node *node, char **text)
+{
+    g_autofree char *path = path_in_tree(node, NULL);
+    g_autoptr(LockdbLock) lock = NULL;
+    int error = lock_at(path, &lock);
+    if (!error) {
+        g_autoptr(json_t) object = lock_json(lock);
+        *text = lock_text(object);
+    }
+    return error;
+}
+
+/* An entry's place in the listing comes from its name, so that removing others meanwhile skips none. */
+static off_t offset_of(const char *name)
+{
+    return (off_t)(lockdb_hash(LOCKDB_HASH_SEED, name, strlen(name)) >> 2) + 3;
+}
+
+static int by_offset(const void *one, const void *other)
+{
+    off_t a = offset_of(one), b = offset_of(other);
+    return (a > b) - (a < b);
+}
+
+int virtual_list(struct listing *listing, const struct node *directory, off_t offset)
+{
+    g_autofree char *path = path_in_tree(directory, NULL);
+    g_autoptr(GPtrArray) locks = NULL;
+    int error = fetch(path, REACH_BENEATH, 0, &locks);
+    if (error)
+        return error;
+    g_auto(GStrv) above = g_strsplit(path, "/", -1);
+    unsigned depth = g_strv_length(above);
+    g_autoptr(GHashTable) entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = 0; i < locks->len; i++) {
+        g_autofree char *shown = shown_path(locks->pdata[i]);
+        g_auto(GStrv) names = g_strsplit(shown, "/", -1);
+        if (g_strv_length(names) > depth && offset_of(names[depth]) > offset)
+            g_hash_table_insert(entries, g_strdup(names[depth]), GINT_TO_POINTER(names[depth + 1] != NULL));
+    }
+    bool room = (offset >= 1 || listing_add_name(listing, ".", 1, S_IFDIR, 1)) &&
+                (offset >= 2 || listing_add_name(listing, "..", 1, S_IFDIR, 2));
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(entries), by_offset);
+    for (const GList *at = names; room && at; at = at->next)
+        room =
+            listing_add_name(listing, at->data, (ino_t)offset_of(at->data),
+                             g_hash_table_lookup(entries, at->data) ? S_IFDIR : S_IFREG, offset_of(at->data));
+    return 0;
+}
+
+static int release(const struct caller *caller, const char *path, struct refusal *refusal)
+{
+    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
+    if (error)
+        return refuse_because(refusal, error, path, lockdb_why());
+    g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &(struct lock_target){.path = path}, 0, 1);
+    const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
+    int result = 0;
+    if (lock && lock->holder_id == caller->agent.id)
+        lockdb_release(guard.db, lock, "its holder released it");
+    else if (lock)
+        result = refuse_held(refusal, caller, path, lock);
+    error = lockdb_leave(guard.db);
+    return error ? refuse_because(refusal, error, path, lockdb_why()) : result;
+}
+
+int virtual_remove(fuse_req_t request, const struct node *parent, const char *name, bool directory)
+{
+    g_autofree char *path = path_in_tree(parent, name);
+    if (directory) {
+        g_autoptr(GPtrArray) beneath = NULL;
+        return fetch(path, REACH_BENEATH, 1, &beneath) ?: beneath->len ? -ENOTEMPTY : 0;
+    }
+    struct caller caller;
+    caller_identify(thread_of(request), &caller);
+    struct refusal refusal = {0};
+    g_autoptr(LockdbLock) lock = NULL;
+    int error =
+        caller.error ? refuse_because(&refusal, caller.error, path, caller.problem) : lock_at(path, &lock);
+    if (lock)
+        error = release(&caller, lock->path, &refusal);
+    refusal_deliver(&refusal, &caller);
+    if (!error)
+        note_removed(path);
+    return error;
+}

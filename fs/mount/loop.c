@@ -1,0 +1,137 @@
+/*
+ * The threads that serve requests. Waking a thread costs more than most requests do, so one worker listens,
+ * and keeps polling for a moment after each request. The main thread adds a worker whenever all are busy
+ * while requests wait; a worker that finds no work and another listening goes back to sleep.
+ */
+#include "fs/mount/mount.h"
+
+#include <poll.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+enum { SPIN = 50 /* µs */, CHECK = 1 /* ms */, MOST_WORKERS = 200 };
+
+static int device, stop, woke;
+static sem_t calls;
+static atomic_bool listening, asleep, stopping, signalled;
+static atomic_uint awake, busy, parked, served;
+
+static void on_signal(int number G_GNUC_UNUSED)
+{
+    int saved = errno;
+    signalled = true;
+    eventfd_write(stop, 1);
+    errno = saved;
+}
+
+static int listen_for(struct fuse_buf *buffer)
+{
+    int size = -EAGAIN;
+    for (int64_t until = g_get_monotonic_time() + SPIN; size == -EAGAIN && g_get_monotonic_time() < until;)
+        size = fuse_session_receive_buf(mount.session, buffer);
+    if (size != -EAGAIN)
+        return size;
+    poll((struct pollfd[]){{.fd = device, .events = POLLIN}, {.fd = stop, .events = POLLIN}}, 2, -1);
+    return -EAGAIN;
+}
+
+static void park(void)
+{
+    awake--;
+    parked++;
+    while (sem_wait(&calls) < 0) {
+    }
+}
+
+static void *work(void *unused G_GNUC_UNUSED)
+{
+    struct fuse_buf buffer = {0};
+    while (!stopping) {
+        int size = fuse_session_receive_buf(mount.session, &buffer);
+        if (size == -EAGAIN && atomic_exchange(&listening, true)) {
+            park();
+        } else if (size == -EAGAIN) {
+            size = listen_for(&buffer);
+            listening = false;
+        }
+        if (size > 0) {
+            busy++;
+            if (asleep && atomic_exchange(&asleep, false))
+                eventfd_write(woke, 1);
+            fuse_session_process_buf(mount.session, &buffer);
+            served++;
+            busy--;
+        } else if (size != -EAGAIN && size != -EINTR) {
+            eventfd_write(stop, 1);
+            break;
+        }
+    }
+    free(buffer.mem);
+    return NULL;
+}
+
+static void add_worker(GArray *threads)
+{
+    pthread_t thread;
+    if (parked > 0) {
+        parked--;
+        awake++;
+        sem_post(&calls);
+    } else if (threads->len < MOST_WORKERS) {
+        awake++;
+        if (pthread_create(&thread, NULL, work, NULL) == 0)
+            g_array_append_val(threads, thread);
+        else
+            awake--;
+    }
+}
+
+static void supervise(GArray *threads)
+{
+    struct pollfd sources[] = {{.fd = stop, .events = POLLIN}, {.fd = woke, .events = POLLIN}};
+    for (unsigned seen = 0; !sources[0].revents;) {
+        /* Announced before the look at `busy`; a worker does the reverse. One sees the other. */
+        asleep = seen == served;
+        bool idle = asleep && busy == 0;
+        seen = served;
+        poll(sources, 2, idle ? -1 : CHECK);
+        if (sources[1].revents)
+            eventfd_read(woke, &(eventfd_t){0});
+        else if (busy >= awake && poll(&(struct pollfd){.fd = device, .events = POLLIN}, 1, 0) == 1)
+            add_worker(threads);
+    }
+}
+
+bool loop_run(void (*before_stopping)(void))
+{
+    device = fuse_session_fd(mount.session);
+    fcntl(device, F_SETFL, fcntl(device, F_GETFL) | O_NONBLOCK);
+    woke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sem_init(&calls, 0, 0);
+    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(pthread_t));
+    add_worker(threads);
+    supervise(threads);
+
+    before_stopping();
+    stopping = true;
+    for (unsigned i = 0; i < threads->len; i++)
+        sem_post(&calls);
+    for (unsigned i = 0; i < threads->len; i++)
+        pthread_join(g_array_index(threads, pthread_t, i), NULL);
+    return !signalled;
+}
+
+void loop_catch_signals(void)
+{
+    stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+}
