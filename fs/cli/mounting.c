@@ -1,0 +1,183 @@
+/* Starting a daemon, for mount and run. */
+#include "fs/cli/cli.h"
+#include "fs/mount/daemon.h"
+#include "fs/tree/mounts.h"
+
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+#include <sys/wait.h>
+
+enum { TURN_PATIENCE = 15000 };
+
+static const char *mountpoint;
+static int turn = -1;   /* keeps others from mounting at the same place meanwhile */
+static int report = -1; /* to the command that waits for a background daemon */
+
+char *fuse_problem(void)
+{
+    AUTO_FD device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    if (device < 0 && (errno == ENOENT || errno == ENODEV))
+        return g_strdup("there is no /dev/fuse. Run: sudo modprobe fuse. A container needs --device "
+                        "/dev/fuse --cap-add SYS_ADMIN");
+    if (device < 0)
+        return g_strdup_printf(
+            "cannot open /dev/fuse: %s. Its mode should be 0666, and a container needs --device /dev/fuse "
+            "--cap-add SYS_ADMIN",
+            g_strerror(errno));
+    g_autofree char *helper = g_find_program_in_path("fusermount3");
+    return helper || geteuid() == 0 ? NULL
+                                    : g_strdup("fusermount3 is not installed. Install the package fuse3");
+}
+
+int detach_mount(const char *point, bool lazily)
+{
+    int error = checked(umount2(point, UMOUNT_NOFOLLOW | (lazily ? MNT_DETACH : 0)));
+    if (error != -EPERM)
+        return error;
+    const char *command[] = {"fusermount3", lazily ? "-uz" : "-u", "--", point, NULL};
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
+    g_autofree char *complaint = NULL;
+    int status = -1;
+    g_spawn_sync("/", (char **)command, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint,
+                 &status, NULL);
+    return status == 0 ? 0 : complaint && strstr(complaint, "busy") ? -EBUSY : -EPERM;
+}
+
+static void take_turn(void)
+{
+    g_autofree char *parent = path_parent(mountpoint);
+    turn = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Some other program may keep this directory locked for good. */
+    for (int64_t deadline = lockdb_now() + TURN_PATIENCE;
+         flock(turn, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && lockdb_now() < deadline;)
+        g_usleep(5000);
+}
+
+static void end_turn(void)
+{
+    close_fd(&turn);
+    turn = -1;
+}
+
+static void name_those_beneath(void)
+{
+    g_autoptr(GPtrArray) mounts = mounts_list(0);
+    const struct mounted *mount = mounts_find_axisfs(mounts, mountpoint);
+    g_autofree char *names = mount ? processes_beneath(mountpoint, mount->device) : NULL;
+    if (names)
+        say("these were in %s before the mount, so they do not go through it and take no locks: %s. In each, "
+            "run: cd \"$PWD\"",
+            mountpoint, names);
+}
+
+static void on_mounted(void)
+{
+    name_those_beneath();
+    end_turn();
+    if (report < 0)
+        return;
+    AUTO_FD nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(nothing, fd);
+    (void)!write(report, &(char){STATUS_DONE}, 1);
+    close(take_fd(&report));
+}
+
+static _Noreturn void become_daemon(const struct daemon_options *options, int pipe_end)
+{
+    /* Twice, so that the daemon is nobody's child and can never get a terminal. */
+    if (setsid() < 0 || fork() != 0)
+        _exit(0);
+    report = dup3(pipe_end, STDERR_FILENO + 1, O_CLOEXEC) < 0 ? pipe_end : STDERR_FILENO + 1;
+    closefrom(report + 1);
+    turn = -1;
+    char status = (char)daemon_run(options);
+    (void)!write(report, &status, 1);
+    exit(status);
+}
+
+static int start_in_background(const struct daemon_options *options)
+{
+    int ends[2];
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0) {
+        say("cannot start the daemon: %s", g_strerror(errno));
+        return STATUS_ERROR;
+    }
+    if (child == 0)
+        become_daemon(options, ends[1]);
+    close(ends[1]);
+    waitpid(child, NULL, 0);
+    AUTO_FD from_daemon = ends[0];
+    char status;
+    struct statfs disk;
+    if (TEMP_FAILURE_RETRY(read(from_daemon, &status, 1)) == 1 && (status || statfs(mountpoint, &disk) == 0))
+        return status;
+    say("the daemon ended before the mount answered. To see why, mount with --foreground");
+    return STATUS_ERROR;
+}
+
+static bool is_usable(const char *what, const char *path, const char *cure)
+{
+    struct stat file;
+    int error = stat(path, &file) < 0 ? errno : S_ISDIR(file.st_mode) ? 0 : ENOTDIR;
+    if (error)
+        say("cannot use %s %s: %s. %s", what, path, g_strerror(error), cure);
+    return !error;
+}
+
+/* 1 if a live mount is there. */
+static int clear_the_way(struct daemon_options *options)
+{
+    for (;;) {
+        g_autoptr(GPtrArray) mounts = mounts_list(0);
+        const struct mounted *there = mounts_find(mounts, mountpoint);
+        if (!there || !there->axisfs || !same(there->point, mountpoint))
+            return 0;
+        if (!mount_is_dead(mountpoint))
+            return 1;
+        int error = detach_mount(mountpoint, true);
+        if (error) {
+            say("cannot replace the dead mount at %s: %s. Only its owner or root can", mountpoint,
+                g_strerror(-error));
+            return error;
+        }
+        options->hurry = true;
+    }
+}
+
+static int start_in_turn(struct daemon_options *options, bool foreground, bool unless_there)
+{
+    int found = clear_the_way(options);
+    if (found > 0 && !unless_there)
+        say("%s is already an axisfs mount. Work inside it, or unmount it first", mountpoint);
+    if (found)
+        return found > 0 && unless_there ? STATUS_DONE : STATUS_ERROR;
+    if (!is_usable("the repository", options->repo, "Give the directory of a checkout") ||
+        !is_usable("the mountpoint", mountpoint, "Make it with mkdir"))
+        return STATUS_ERROR;
+    options->uncover = uncover;
+    options->mounted = on_mounted;
+    int status = foreground ? daemon_run(options) : start_in_background(options);
+    if (status && options->hurry)
+        say("the dead mount at %s is gone, so nothing guards that directory now", mountpoint);
+    return status;
+}
+
+int start_mount(struct daemon_options *options, bool foreground, bool unless_there)
+{
+    g_autofree char *problem = same(options->mountpoint, "/")
+                                   ? g_strdup("cannot mount over /. Go to a project's directory")
+                                   : fuse_problem();
+    if (problem || chdir("/") < 0) {
+        say("%s", problem ?: g_strerror(errno));
+        return STATUS_ERROR;
+    }
+    mountpoint = options->mountpoint;
+    take_turn();
+    int status = start_in_turn(options, foreground, unless_there);
+    end_turn();
+    return status;
+}

@@ -1,0 +1,66 @@
+#include "fs/cli/cli.h"
+#include "fs/mount/daemon.h"
+#include "fs/tree/mounts.h"
+
+/* Returns the mountpoint, having mounted or repaired it if need be. */
+static char *ensure_mount(const char *here)
+{
+    g_autoptr(GPtrArray) mounts = mounts_list(0);
+    const struct mounted *mount = mounts_find_axisfs(mounts, here);
+    if (mount && (!same(mount->source, mount->point) || !mount_is_dead(mount->point)))
+        return g_strdup(mount->point);
+    g_autofree char *root = mount ? g_strdup(mount->point) : tree_root_of(here);
+    struct daemon_options options = {.repo = root, .mountpoint = root, .ttl = DEFAULT_TTL};
+    return start_mount(&options, false, true) == STATUS_DONE ? g_steal_pointer(&root) : NULL;
+}
+
+static char *default_name(const char *program)
+{
+    enum { ROOM_FOR_PID = 12 };
+    g_autofree char *name = text_escape(path_name(program));
+    while (strlen(name) > LOCKDB_NAME_MAX - ROOM_FOR_PID)
+        *g_utf8_find_prev_char(name, name + strlen(name)) = '\0';
+    return g_strdup_printf("%s-%d", name, getpid());
+}
+
+static int join(struct link *link, const char *here, const char *name, const char *intent)
+{
+    /* Only by walking the path again do we get from beneath the mount into it. */
+    if (!link_open(link, here, NEED_MOUNT))
+        return STATUS_ERROR;
+    if (chdir(here) < 0) {
+        say("cannot enter %s: %s", here, g_strerror(errno));
+        return STATUS_ERROR;
+    }
+    g_autoptr(json_t) reply =
+        link_ask(link, json_pack("{ss ss so}", "do", "join", "name", name, "intent", json_of_text(intent)));
+    return reply_report(reply);
+}
+
+int command_run(char **arguments)
+{
+    g_autofree char *name = NULL, *intent = NULL, *here = NULL;
+    const GOptionEntry options[] = {
+        OPTION_TEXT("agent", &name, "The agent's name (default: COMMAND-PID)", "NAME"),
+        OPTION_TEXT("intent", &intent, "Tell refused agents what this one is doing", "TEXT"),
+        {0}};
+    g_auto(GStrv) command = parse_options(arguments, options, 1, G_MAXUINT);
+    check_agent_option(name);
+    check_intent_option(intent);
+    name = name ?: default_name(command[0]);
+    int error = path_resolve(".", &here);
+    if (error)
+        say("cannot find the current directory: %s. Run: cd \"$PWD\"", g_strerror(-error));
+    g_autofree char *point = error ? NULL : ensure_mount(here);
+    AUTO_LINK link = NO_LINK;
+    int status = point ? join(&link, here, name, intent) : STATUS_ERROR;
+    if (status != STATUS_DONE)
+        return status;
+
+    status = supervise(command);
+    /* Our end frees the locks in any case. This wakes those who wait, and the daemon may be a new one by now.
+     */
+    if (link_connect(&link, point) == 0)
+        json_decref(link_ask(&link, json_pack("{ss}", "do", "leave")));
+    return end_alike(status);
+}

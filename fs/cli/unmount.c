@@ -1,0 +1,60 @@
+#include "fs/cli/cli.h"
+#include "fs/tree/mounts.h"
+
+#include <poll.h>
+
+enum { BUSY_PATIENCE = 400, END_PATIENCE = 15000 };
+
+/* Returns a descriptor that is readable once the daemon has ended, if it can be seen from here. */
+static int prepare_daemon(const char *point, pid_t *daemon)
+{
+    AUTO_LINK link = NO_LINK;
+    if (link_connect(&link, point) < 0)
+        return -1;
+    json_decref(link_ask(&link, json_pack("{ss}", "do", "pause")));
+    struct process process;
+    *daemon = (pid_t)json_integer_value(json_object_get(link.about, "pid"));
+    bool visible = process_read(*daemon, &process) &&
+                   process.start == json_integer_value(json_object_get(link.about, "start"));
+    return visible ? process_watch(*daemon) : -1;
+}
+
+static int unmount(const struct mounted *mount)
+{
+    bool dead = mount_is_dead(mount->point);
+    pid_t pid = 0;
+    AUTO_FD daemon = dead ? -1 : prepare_daemon(mount->point, &pid);
+    /* The daemon's own git needs a moment to leave. */
+    int64_t deadline = lockdb_now() + BUSY_PATIENCE;
+    int error;
+    while ((error = detach_mount(mount->point, dead)) == -EBUSY && lockdb_now() < deadline)
+        g_usleep(20000);
+    if (error == -EBUSY) {
+        g_autofree char *users = processes_using(mount->device, pid);
+        say("%s is busy, in use by %s. End them, or have them leave it", mount->point,
+            users ?: "processes that cannot be seen from here");
+    } else if (error) {
+        say("cannot unmount %s: %s. Only its owner or root can", mount->point, g_strerror(-error));
+    } else if (daemon >= 0 && poll(&(struct pollfd){.fd = daemon, .events = POLLIN}, 1, END_PATIENCE) != 1) {
+        say("%s is unmounted here, but is still mounted elsewhere, so its daemon (%d) keeps its locks",
+            mount->point, pid);
+        error = -EBUSY;
+    }
+    return error ? STATUS_ERROR : STATUS_DONE;
+}
+
+int command_unmount(char **arguments)
+{
+    g_auto(GStrv) given = parse_options(arguments, NULL, 1, 1);
+    g_autofree char *point = NULL;
+    int error = path_resolve(given[0], &point) ?: checked(chdir("/"));
+    g_autoptr(GPtrArray) mounts = mounts_list(0);
+    const struct mounted *mount = error ? NULL : mounts_find_axisfs(mounts, point);
+    if (mount && same(mount->point, point))
+        return unmount(mount);
+    if (mount)
+        say("%s is not a mountpoint. It lies inside the mount at %s", given[0], mount->point);
+    else
+        say("%s is not an axisfs mount. To list them, run: findmnt -t fuse.axisfs", given[0]);
+    return STATUS_ERROR;
+}
