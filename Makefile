@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
-PACKAGES := fuse3 sqlite3 libutf8proc glib-2.0 jansson libgit2 mount
+PACKAGES := fuse3 sqlite3 libutf8proc glib-2.0 jansson libgit2 mount ncursesw
 # -isystem: warnings are about our code, not the libraries' headers.
 INCLUDES := -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES) 2>/dev/null))
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFUSE_USE_VERSION=35 -DAXISFS_VERSION='"$(VERSION)"'
@@ -13,16 +13,41 @@ LIBRARIES := -pthread $(shell pkg-config --libs $(PACKAGES) 2>/dev/null)
 SOURCES := $(wildcard lockdb/*.c fs/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
-.PHONY: all clean dependencies
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+# The distribution's interpreter, which sees the distribution's pytest.
+PYTHON ?= /usr/bin/python3
+PYTEST_FLAGS ?= -q -n 3
+
+.PHONY: all test test-unit test-mounts test-sanitized lint clean dependencies
+.SECONDARY:
 
 all: $(BUILD)/axisfs
 
 $(BUILD)/axisfs: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/%.o: %.c Makefile | dependencies
+$(BUILD)/%.o: %.c | dependencies
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(filter-out $(BUILD)/fs/cli/%,$(OBJECTS))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+test: test-unit test-mounts
+
+test-unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do G_SLICE=always-malloc timeout 120 $$test; done
+
+test-mounts: $(BUILD)/axisfs
+	AXISFS=$(abspath $<) $(PYTHON) -B -m pytest tests $(PYTEST_FLAGS)
+
+test-sanitized:
+	$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+lint:
+	$(CC) $(COMPILE) -Werror -fsyntax-only $(SOURCES)
+	scripts/lint $(COMPILE)
 
 dependencies:
 	@pkg-config --print-errors --exists $(PACKAGES) || \
@@ -31,4 +56,5 @@ dependencies:
 clean:
 	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(UNIT_SUPPORT:.o=.d)
+include $(wildcard scripts/*.mk)

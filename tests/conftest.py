@@ -1,0 +1,39 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+from support.scene import AXISFS, Scene  # noqa: E402
+
+
+def pytest_sessionstart(session):
+    if not os.access(AXISFS, os.X_OK):
+        pytest.exit(f"there is no program at {AXISFS}; run make", 1)
+    try:
+        os.close(os.open("/dev/fuse", os.O_RDWR))
+    except OSError as error:
+        pytest.exit(f"the tests need FUSE, and /dev/fuse cannot be opened: {error.strerror}", 1)
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs_root"):
+        if os.geteuid() != 0:
+            pytest.skip("needs root for " + mark.args[0])
+
+
+@pytest.fixture
+def scene():
+    scene = Scene()
+    yield scene
+    scene.close()
+
+
+@pytest.fixture(params=["separate", "shared"])
+def layout(request):
+    """Runs a test twice: with a mount for each agent, and with all on one mount over the repository."""
+    return request.param
+
+
+@pytest.fixture
+def pair(scene, layout):
+    return scene.agents(layout, "alice", "bob")
