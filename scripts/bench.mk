@@ -1,0 +1,4 @@
+.PHONY: bench
+
+bench: $(BUILD)/axisfs
+	cd tests && AXISFS=$(abspath $<) $(PYTHON) -B -m bench $(BENCH_FLAGS)

@@ -1,0 +1,113 @@
+"""Times axisfs against the bare directory and other FUSE passthroughs. Run it with `make bench`."""
+import argparse
+import itertools
+import os
+import shutil
+import statistics
+import sys
+import time
+
+from bench import chart, growth, repository, targets, workloads
+from support.requests import RequestLog
+from support.scene import Scene
+
+
+def progress(text):
+    print(f"\r\033[K{text}" if sys.stderr.isatty() else text, end="" if sys.stderr.isatty() else "\n", file=sys.stderr)
+
+
+def prepare(target, workload):
+    if workload is workloads.FIRST_STATUS:
+        target.agent.call(workloads.shell, "git status")
+        target.remount()
+    target.agent.call(workloads.shell, workload.prepare)
+    target.release()
+    os.sync()
+    time.sleep(0.1)
+
+
+def measure(target, workload):
+    prepare(target, workload)
+    seconds = target.agent.call(workloads.timed, workload.work)
+    target.agent.call(workloads.shell, workload.tidy)
+    target.release()
+    return seconds
+
+
+def count_requests(scene, template, chosen, files):
+    class Counted(targets.Separate):
+        name = "counted"
+
+        def mount(self):
+            self.log = RequestLog(scene, repo=self.copy)
+            self.point = self.log.agent.root
+            return self.log.agent
+
+    target = Counted(scene, template)
+    for workload in chosen:
+        progress(f"counting requests: {workload.name}")
+        prepare(target, workload)
+        counts = target.log.during(lambda: target.agent.call(workloads.timed, workload.work))
+        target.agent.call(workloads.shell, workload.tidy)
+        yield {code: count / (workload.operations or files) for code, count in counts.most_common()}
+
+
+def compare(scene, template, options):
+    chosen = [workload for workload in [*workloads.WORKLOADS, workloads.FIRST_STATUS] if options.only in workload.name]
+    kinds = [targets.Bare, *targets.OURS, *([] if options.no_peers else targets.PEERS)]
+    mounted = [kind(scene, template) for kind in kinds]
+    times = {(workload.name, kind.name): [] for workload in chosen for kind in kinds}
+    for workload, turn in itertools.product(chosen, range(options.rounds)):
+        progress(f"{workload.name}: round {turn + 1} of {options.rounds}")
+        start = turn % len(mounted)
+        for target in mounted[start:] + mounted[:start]:
+            times[workload.name, target.name].append(measure(target, workload))
+    requests = list(count_requests(scene, template, chosen, options.files))
+    progress("")
+
+    names = [kind.name for kind in kinds[1:]]
+    print(f"| Work | bare, ms | goal | {' | '.join(names)} | requests per operation |\n|" + "---|" * (len(names) + 4))
+    rows = {}
+    for workload, counts in zip(chosen, requests):
+        bare = statistics.median(times[workload.name, "bare"])
+        rows[workload.name] = [statistics.median(times[workload.name, name]) / bare for name in names]
+        detail = " " + ", ".join(f"{code} {count:.2f}" for code, count in counts.items()) if options.opcodes else ""
+        ratios = " | ".join(f"{ratio:.2f}" for ratio in rows[workload.name])
+        print(f"| {workload.name} | {bare * 1000:.0f} | {workload.limit} | {ratios} | "
+              f"{sum(counts.values()):.2f}{detail} |", flush=True)
+    if options.chart:
+        chart.draw(options.chart, names, rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
+    parser.add_argument("--only", default="", help="the workloads with this in their name, or 'growth'")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--files", type=int, default=20000)
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--no-growth", action="store_true")
+    parser.add_argument("--opcodes", action="store_true", help="show which requests are sent")
+    parser.add_argument("--chart", help="also write an SVG chart to this file")
+    options = parser.parse_args()
+    for program in ["rg", *([] if options.no_peers else [peer.name for peer in targets.PEERS])]:
+        if not shutil.which(program):
+            sys.exit(f"{program} is not installed. Run: scripts/install-packages bench")
+
+    scene = Scene()
+    try:
+        del scene.environment["G_SLICE"]
+        progress(f"generating {options.files:,} files")
+        template = repository.generate(scene, "template", options.files)
+        repository.generate_archive(scene, workloads.ARCHIVED)
+        if options.only != "growth":
+            compare(scene, template, options)
+        if options.only in ("", "growth") and not options.no_growth:
+            progress("measuring growth\n")
+            for row in itertools.chain(growth.claims(scene, template), growth.size(scene, options.files),
+                                       growth.size(scene, 10 * options.files)):
+                print("%s: %s" % row, flush=True)
+    finally:
+        scene.close()
+
+
+main()

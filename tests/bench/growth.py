@@ -1,0 +1,62 @@
+"""What a claim costs, and how the costs and the daemon grow."""
+import glob
+import os
+import statistics
+import time
+
+from bench import repository, workloads
+
+CLAIMS = 1000
+
+
+def claim_cost(agent):
+    """Microseconds by which a first open for writing exceeds one of an ignored file, which claims nothing."""
+    paths = sorted(agent.call(glob.glob, "code/part0/*/*/*.txt"))[:CLAIMS]
+    agent.sh(f"mkdir -p out && cd out && touch $(seq {CLAIMS})")
+    mixed = [path for number, locked in enumerate(paths) for path in (locked, f"out/{number + 1}")]
+    rounds = []
+    for _ in range(5):
+        times = agent.call(workloads.open_times, mixed)
+        rounds.append((statistics.median(times[0::2]), statistics.median(times[1::2])))
+        agent.sh("axisfs unlock --all")
+    first, ignored = (statistics.median(column) * 1e6 for column in zip(*rounds))
+    return f"{first - ignored:.0f} µs more than an open that claims nothing ({first:.0f} µs in all)"
+
+
+def claims(scene, template):
+    scene.sh(f"cp -a {template} {scene.path('claims')}")
+    scene.adopt(scene.path("claims"))
+    agent, holder = scene.agents("shared", "bench", "holder")
+    yield "first claim", claim_cost(agent)
+    others = [scene.run_agent(f"other{number}") for number in range(30)]
+    for other in others:
+        other.write(other.name)
+    yield "first claim, 32 agents", claim_cost(agent)
+    holder.sh("seq -f 'held/%g' 100000 | xargs -n 10000 axisfs lock")
+    yield "first claim, 100,000 locks", claim_cost(agent)
+
+
+def field(pid, name):
+    with open(f"/proc/{pid}/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith(name + ":"))
+
+
+def switches(pid):
+    return sum(field(f"{pid}/task/{thread}", "voluntary_ctxt_switches") for thread in os.listdir(f"/proc/{pid}/task"))
+
+
+def size(scene, count):
+    scene.adopt(repository.generate(scene, f"files{count}", count))
+    daemon = scene.mount_in_place(launcher=["prlimit", "--nofile=1024"])
+    agent = scene.run_agent("bench")
+    costs = []
+    for name, work in (("git status", "git status"), ("rg", "rg -c x .")):
+        seconds = sorted(agent.call(workloads.timed, work) for _ in range(5))
+        costs.append(f"{name} {seconds[2] / count * 1e6:.1f} µs a file")
+    agent.write("code/held.txt")
+    time.sleep(4)
+    before = switches(daemon.pid)
+    time.sleep(3)
+    yield f"{count:,} files", (f"{', '.join(costs)}; peak {field(daemon.pid, 'VmHWM') / 1024:.0f} MB, "
+                               f"{len(os.listdir(f'/proc/{daemon.pid}/fd'))} descriptors, "
+                               f"{switches(daemon.pid) - before} wakeups in 3 idle seconds")

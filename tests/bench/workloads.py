@@ -1,0 +1,57 @@
+"""What is timed. Each function runs inside the process of the agent that is measured."""
+import collections
+import os
+import subprocess
+import time
+
+from bench.repository import PROGRAMS
+from support import puppet
+
+ARCHIVED = 5000
+SAVES = 1000
+
+# `operations` is what the requests are counted per; None stands for the files of the repository.
+Workload = collections.namedtuple("Workload", "name limit operations work prepare tidy", defaults=("", ""))
+
+UNTAR = "tar xf ~/archive.tar --no-same-owner -C "
+WORKLOADS = [
+    Workload("git status", 1.2, None, "git status --porcelain", "git status; git status"),
+    Workload("find", 1.2, None, "find . -name .git -prune -o -type f -size +1 -print", "find . -size +1; find ."),
+    Workload("compile C", 1.3, PROGRAMS, "cd c && for f in *.c; do cc -O1 -Iinclude -c $f; done", "cat c/*.c c/*/*",
+             "rm c/*.o"),
+    Workload("save by rename", 3, SAVES, "saves", "", "git checkout -q code"),
+    Workload("rg", 4, None, "rg -c 'needle|static static static' .", "rg -c x .; rg -c x ."),
+    Workload("rm -rf", 4, ARCHIVED, "rm -rf new", f"mkdir new; {UNTAR} new; find new -size +1"),
+    Workload("write 256 MB", 4, 256, "dd if=/dev/zero of=big bs=1M count=256 status=none", "", "rm big"),
+    Workload("re-read 256 MB", 4, 256, "dd if=big of=/dev/null bs=1M status=none",
+             "dd if=/dev/zero of=big bs=1M count=256; sleep 0.1; cat big; cat big", "rm big"),
+    Workload("untar, locked", 7, ARCHIVED, UNTAR + "new", "mkdir new", "rm -rf new"),
+    Workload("untar, ignored", 7, ARCHIVED, UNTAR + "out", "mkdir out", "rm -rf out"),
+]
+FIRST_STATUS = Workload("first git status", 9, None, "git status --porcelain")
+
+
+def shell(command):
+    subprocess.run(["bash", "-ec", command], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def saves():
+    for number in range(SAVES):
+        puppet.save_by_rename(f"code/part0/module0/unit{number % 10}/file{number // 10 % 5}.txt", "saved\n" * 100)
+
+
+def timed(work):
+    start = time.perf_counter()
+    saves() if work == "saves" else shell(work)
+    return time.perf_counter() - start
+
+
+def open_times(paths):
+    """The seconds that opening each file for writing takes."""
+    times = []
+    for path in paths:
+        start = time.perf_counter()
+        descriptor = os.open(path, os.O_WRONLY)
+        times.append(time.perf_counter() - start)
+        os.close(descriptor)
+    return times
