@@ -1,0 +1,48 @@
+#compdef axisfs
+
+_axisfs_agents() {
+    local -a names=(${(f)"$(axisfs agents 2>/dev/null | sed '1d; s/  .*//')"})
+    compadd "$@" -a names
+}
+
+local -a commands=(
+    'run:run a command as one agent'
+    'mount:mount a repository'
+    'unmount:end a mount'
+    'locks:list who holds what'
+    'lock:lock files or reserve directories'
+    'unlock:release locks'
+    'wait:wait until no other agent holds these paths'
+    'log:show who took, was refused, released or forced what'
+    'agents:list the live agents'
+    'watch:show agents, their files and refusals, live'
+    'doctor:check this machine and this tree'
+    'hook:explain refusals to the edit tools of an agent program'
+)
+local help='(- *)'--help'[show help]' duration='duration:(30s 5m 30m 2h)'
+
+if ((CURRENT == 2)); then
+    _describe command commands
+    compadd -- --help --version
+    return
+fi
+shift words
+((CURRENT--))
+case $words[1] in
+run) _arguments -S $help '--agent[name of the agent]:name:' '--intent[what it is doing]:text:' '*::command:_normal' ;;
+mount)
+    _arguments -S $help '--agent[count everything as this agent]:name:' "--ttl[end idle locks after]:$duration" \
+        '--fold-names[ignore case and Unicode form]' '--foreground[stay in the foreground]' \
+        '*'{-o,--option}'[pass an option to FUSE]:option:' '1:repository:_directories' '2::mountpoint:_directories' ;;
+unmount) _arguments -S $help '1:mountpoint:_directories' ;;
+locks) _arguments -S $help '--json[print JSON]' '*:path:_files' ;;
+lock) _arguments -S $help '--intent[tell refused agents why]:text:' "--wait[wait this long]:$duration" '*:path:_files' ;;
+unlock)
+    _arguments -S $help '--force[release locks of others too]' '(--holder *)--all[release all locks]' \
+        '(--all *)--holder[release the locks of this agent]:agent:_axisfs_agents' '*:path:_files' ;;
+wait) _arguments -S $help "--timeout[give up after]:$duration" '*:path:_files' ;;
+log) _arguments $help '--json[print JSON lines]' '--follow[go on printing new events]' ;;
+agents) _arguments $help '--json[print JSON]' ;;
+hook) _arguments $help '--print-config[print the settings to paste]' '1:program:(claude gemini codex)' ;;
+watch | doctor) _arguments $help ;;
+esac
