@@ -47,10 +47,10 @@ static bool add_found(struct listing *listing, struct node *directory, const str
     const char *name = found->d_name;
     if (is_hidden(directory, place, found))
         return true;
-    /* A node that the kernel could not keep would only be looked up again. */
+    /* Not worth a stat: what the kernel could not keep, and what it has. */
     bool with_node =
         listing->plus && directory->trust != TRUST_NONE && !same(name, ".") && !same(name, "..") &&
-        !is_virtual_entry(directory, name) &&
+        !is_virtual_entry(directory, name) && !node_is_current(directory, name) &&
         fuse_add_direntry_plus(listing->request, NULL, 0, name, NULL, 0) <= listing->size - listing->used;
     struct fuse_entry_param entry;
     if (with_node && entry_find(listing->request, directory, place, name, &entry) == 0)

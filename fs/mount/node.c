@@ -289,6 +289,13 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
     return node;
 }
 
+bool node_is_current(const struct node *parent, const char *name)
+{
+    HOLD(&mutex);
+    const struct node *node = node_child(parent, name);
+    return node && node->told && parent->trust == TRUST_WATCHED;
+}
+
 void node_forget(struct node *node, uint64_t lookups)
 {
     /* Closing the last descriptor of a large file takes a while, so not under the locks. */

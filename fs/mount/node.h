@@ -65,6 +65,8 @@ char *node_path(const struct node *node, const char *name, bool *lost);
  */
 struct node *node_learn(struct node *parent, int parent_fd, const char *name, struct stat *file,
                         enum virtual_kind virtual);
+/* Whether the kernel was told of this entry, and of nothing since that would make it ask again. */
+bool node_is_current(const struct node *parent, const char *name);
 void node_forget(struct node *node, uint64_t lookups);
 /* The kernel removed the entry. Takes over `fd`, which names its file. */
 void node_remove(struct node *parent, const char *name, int fd, int64_t agent);

@@ -108,8 +108,10 @@ static struct handle *hand_out(struct node *node, const struct opening *opening,
     check_cache(node, &opening->file, info);
     /* Only a handle that can read can be mapped, which direct I/O would break. */
     info->direct_io = mount.direct_writes && (info->flags & O_ACCMODE) == O_WRONLY;
-    /* FLUSH is what ends fcntl locks at close. */
-    info->noflush = !handle->writer && !node->record_locked;
+    /* FLUSH is what ends fcntl locks at close. Where they are unlikely, the later RELEASE has to do. */
+    bool fills_new_file = (info->flags & (O_ACCMODE | O_EXCL)) == (O_WRONLY | O_EXCL);
+    info->noflush =
+        !node->record_locked && (!handle->writer || (fills_new_file && !writer_stages(handle->writer)));
     return handle;
 }
 
