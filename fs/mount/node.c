@@ -18,7 +18,7 @@ static GHashTable *by_watch; /* a watch is the one name for a directory that is 
 static GHashTable *by_inode; /* the first of each chain of links */
 static GQueue pinned = G_QUEUE_INIT;
 static int watches = -1;
-static void (*moved)(const struct node *parent, const char *name);
+static void (*report_move)(const struct node *parent, const char *name);
 
 void names_share(void)
 {
@@ -76,7 +76,7 @@ void nodes_start(int inotify, void (*on_move)(const struct node *, const char *)
     struct stat file = {0};
     fstat(guard.tree->repo_fd, &file);
     watches = inotify;
-    moved = on_move;
+    report_move = on_move;
     by_watch = g_hash_table_new(NULL, NULL);
     by_inode = g_hash_table_new(inode_hash, inode_equal);
     root = (struct node){
@@ -232,8 +232,9 @@ static struct node *known_directory(struct node *parent, int fd, const char *nam
     if (!may_move(known, parent))
         return NULL;
     if (!known->detached)
-        moved(known->parent, known->name);
+        report_move(known->parent, known->name);
     attach(known, parent, name);
+    known->moved = true;
     return known;
 }
 
@@ -285,6 +286,7 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
             g_hash_table_add(by_inode, node);
         }
     }
+    node->moved = false;
     node->references++;
     return node;
 }
@@ -294,6 +296,14 @@ bool node_is_current(const struct node *parent, const char *name)
     HOLD(&mutex);
     const struct node *node = node_child(parent, name);
     return node && node->told && parent->trust == TRUST_WATCHED;
+}
+
+bool node_has_moved(const struct node *node)
+{
+    HOLD(&mutex);
+    while (node && !node->moved)
+        node = node->parent;
+    return node;
 }
 
 void node_forget(struct node *node, uint64_t lookups)
@@ -384,9 +394,16 @@ struct node *node_watched_by(int watch)
     return g_hash_table_lookup(by_watch, GINT_TO_POINTER(watch));
 }
 
-struct node *node_first_link(const struct stat *file)
+void nodes_outdated(const struct stat *file, void (*visit)(struct node *node))
 {
-    return g_hash_table_lookup(by_inode, &(struct node){.device = file->st_dev, .number = file->st_ino});
+    if (S_ISDIR(file->st_mode) || file->st_nlink < 2)
+        return;
+    HOLD(&mutex);
+    struct node *link =
+        g_hash_table_lookup(by_inode, &(struct node){.device = file->st_dev, .number = file->st_ino});
+    for (; link; link = link->next_link)
+        if (link->told && link->told != full_stamp(file))
+            visit(link);
 }
 
 GList *nodes_watched(void)

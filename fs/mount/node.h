@@ -33,6 +33,7 @@ struct node {
     GSList *descriptors;    /* of its open handles */
     int pin;                /* keeps a file reachable that has lost its name; -1 if none */
     int watch;
+    bool moved; /* found under another name, which the kernel has not looked up yet */
 
     _Atomic enum trust trust;    /* a file has its directory's */
     _Atomic bool detached;       /* `name` is the one that it had */
@@ -67,11 +68,17 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
                         enum virtual_kind virtual);
 /* Whether the kernel was told of this entry, and of nothing since that would make it ask again. */
 bool node_is_current(const struct node *parent, const char *name);
+/* Whether the kernel may know it, or a directory above it, by a name that it no longer has. */
+bool node_has_moved(const struct node *node);
 void node_forget(struct node *node, uint64_t lookups);
 /* The kernel removed the entry. Takes over `fd`, which names its file. */
 void node_remove(struct node *parent, const char *name, int fd, int64_t agent);
 void node_rename(struct node *parent, const char *name, struct node *new_parent, const char *new_name,
                  bool exchange);
+
+/* Visits the nodes of a file with several links whose attributes the kernel has otherwise. `visit` may not
+ * wait. */
+void nodes_outdated(const struct stat *file, void (*visit)(struct node *node));
 
 void node_add_descriptor(struct node *node, int fd);
 void node_remove_descriptor(struct node *node, int fd);
@@ -85,7 +92,6 @@ bool node_stat_open(struct node *node, struct stat *file);
 
 struct node *node_watched_by(int watch);
 struct node *node_child(const struct node *parent, const char *name);
-struct node *node_first_link(const struct stat *file);
 GList *nodes_watched(void);
 void node_detach(struct node *node);
 void node_lose_watch(struct node *node);

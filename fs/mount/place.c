@@ -14,6 +14,7 @@ struct retry {
     int64_t until;
     enum approach approach;
     const struct node *stale, *found;
+    const struct node *missed_in; /* the walk ended at a missing name here, and at most a creation follows */
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `retries`; nothing is taken inside it */
@@ -36,7 +37,7 @@ static int walk_again(pid_t thread, const struct node *node, enum approach appro
     for (unsigned i = 0; !retry_of(thread) && i < 4; i++)
         if (!retry || retries[(thread + i) % RETRIES].until < retry->until)
             retry = &retries[(thread + i) % RETRIES];
-    *retry = (struct retry){thread, lockdb_now() + RETRY_TIME, approach, node, NULL};
+    *retry = (struct retry){thread, lockdb_now() + RETRY_TIME, approach, node, NULL, NULL};
     return -ESTALE;
 }
 
@@ -45,7 +46,7 @@ static bool has_walked(pid_t thread, const struct node *node, enum approach appr
 {
     HOLD(&mutex);
     const struct retry *retry = retry_of(thread);
-    return retry && (approach == BY_EITHER || retry->approach == BY_NAME) &&
+    return retry && !retry->missed_in && (approach == BY_EITHER || retry->approach == BY_NAME) &&
            (!node || node == retry->stale || node == retry->found);
 }
 
@@ -55,6 +56,21 @@ static void note_found(pid_t thread, const struct node *node)
     struct retry *retry = retry_of(thread);
     if (retry)
         retry->found = node;
+}
+
+static void note_missed(pid_t thread, const struct node *directory)
+{
+    HOLD(&mutex);
+    struct retry *retry = retry_of(thread);
+    if (retry && !retry->missed_in)
+        retry->missed_in = directory;
+}
+
+static bool has_missed_in(pid_t thread, const struct node *directory)
+{
+    HOLD(&mutex);
+    const struct retry *retry = retry_of(thread);
+    return retry && retry->missed_in == directory;
 }
 
 void place_arrived(fuse_req_t request)
@@ -107,7 +123,8 @@ int place_find(fuse_req_t request, struct node *node, int flags, enum approach a
     }
     if (!error) {
         place->lost = false;
-        bool by_old_name = approach == BY_NAME && watcher_is_behind() && !has_walked(thread, NULL, approach);
+        bool by_old_name = approach == BY_NAME && node_has_moved(node) &&
+                           !has_walked(thread, NULL, approach) && !has_missed_in(thread, node);
         return by_old_name ? walk_again(thread, NULL, approach) : 0;
     }
     if (error != -ENOENT && error != -ESTALE)
@@ -160,9 +177,11 @@ int entry_find(fuse_req_t request, struct node *parent, const struct place *plac
         error = -ENOENT;
     if (error) {
         parent->misses = true;
-        place_arrived(request);
+        note_missed(thread, parent);
         return error;
     }
+    /* The link may have been made where nothing is watched. */
+    nodes_outdated(&entry->attr, attributes_revoke);
     struct node *node = node_learn(parent, place->fd, name, &entry->attr, REAL);
     if (walking) {
         node_pin(node, take_fd(&pin));

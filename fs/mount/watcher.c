@@ -22,8 +22,7 @@ struct notice {
 };
 
 static int watches = -1, bell = -1;
-static bool overflowed; /* guarded by `names`, held exclusively */
-static _Atomic unsigned moves_untold;
+static bool overflowed;                                   /* guarded by `names`, held exclusively */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `notices`; nothing is taken inside it */
 static GPtrArray *notices;
 
@@ -36,17 +35,6 @@ static void add_notice(const struct node *parent, const char *name)
     if (notices->len == 0)
         eventfd_write(bell, 1);
     g_ptr_array_add(notices, notice);
-}
-
-static void note_move(const struct node *parent, const char *name)
-{
-    add_notice(parent, name);
-    moves_untold++;
-}
-
-bool watcher_is_behind(void)
-{
-    return moves_untold > 0;
 }
 
 static void drop(struct node *node)
@@ -93,10 +81,8 @@ static void check_entry(struct node *directory, int fd, const char *name, uint32
     /* Writes through a mapping may move no time. */
     if (node && (events & IN_CLOSE_WRITE))
         node->cached = 0;
-    if (exists && !S_ISDIR(file.st_mode) && file.st_nlink > 1)
-        for (struct node *link = node_first_link(&file); link; link = link->next_link)
-            if (link->told && link->told != full_stamp(&file))
-                revoke_cached(link, false);
+    if (exists)
+        nodes_outdated(&file, attributes_revoke);
 }
 
 /* `entries` maps names to their events. The name "" stands for the directory itself. */
@@ -245,10 +231,8 @@ static void *run(void *unused G_GNUC_UNUSED)
         eventfd_read(bell, &(eventfd_t){0});
         g_autoptr(GPtrArray) batch = notices;
         notices = g_ptr_array_new_with_free_func(g_free);
-        unsigned moves = moves_untold;
         names_release();
         tell_kernel(batch);
-        moves_untold -= moves;
     }
     return NULL;
 }
@@ -260,7 +244,7 @@ void watcher_start(void)
     /* Without either, nothing is cached for longer than it may lag. */
     if (notifier_start())
         watches = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    nodes_start(watches, note_move);
+    nodes_start(watches, add_notice);
     pthread_t thread;
     start_thread(run, NULL, &thread);
     pthread_detach(thread);

@@ -10,9 +10,6 @@ void watcher_catch_up(void);
 /* The daemon itself changed this path: drops the cached listing of its directory now, and the rest soon. */
 void watcher_restored(const char *path);
 
-/* Whether the kernel may still know a directory by a name that it no longer has. */
-bool watcher_is_behind(void);
-
 /* ---- notifier.c ---- */
 
 bool notifier_start(void);
