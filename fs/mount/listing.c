@@ -63,8 +63,11 @@ static int list(struct listing *listing, struct node *directory, off_t offset)
     AUTO_PLACE place = NO_PLACE;
     int error = place_find(listing->request, directory, O_RDONLY | O_DIRECTORY, BY_EITHER, &place);
     /* A directory that is gone is empty. getdents is not tried again. */
-    if (error || (offset && lseek(place.fd, offset, SEEK_SET) < 0))
-        return error == -ENOENT || error == -ESTALE ? 0 : error ?: -errno;
+    if (error)
+        return error == -ENOENT || error == -ESTALE ? 0 : error;
+    /* ext4 takes no offset into a directory that was just removed. */
+    if (offset && lseek(place.fd, offset, SEEK_SET) < 0)
+        return errno == EINVAL ? 0 : -errno;
     char found[8192] __attribute__((aligned(8)));
     ssize_t size;
     while ((size = getdents64(place.fd, found, sizeof found)) > 0)

@@ -358,6 +358,9 @@ void node_rename(struct node *parent, const char *name, struct node *new_parent,
     HOLD(&mutex);
     struct node *node = node_child(parent, name);
     struct node *other = exchange ? node_child(new_parent, new_name) : NULL;
+    /* The kernel moves an entry that the table had dropped. The watcher will treat it like a cached miss. */
+    if (!node || (exchange && !other))
+        parent->misses = new_parent->misses = true;
     if (node)
         attach(node, new_parent, new_name);
     if (other)

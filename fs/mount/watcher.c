@@ -73,7 +73,7 @@ static void check_entry(struct node *directory, int fd, const char *name, uint32
     bool exists = fstatat(fd, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
     if (node && !(exists && node_is(node, &file)))
         drop(node);
-    else if (node && node->told && node->told != full_stamp(&file))
+    else if (node && node->told != full_stamp(&file))
         revoke_cached(node, false);
     else if (!node && (exists || fd < 0) && directory->misses)
         add_notice(directory, name);
