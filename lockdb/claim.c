@@ -36,7 +36,7 @@ static void fence_claim(struct lockdb *db, uint64_t inode, unsigned flags)
     if (flags & LOCK_DIRECTORY)
         fence_all(db);
     else
-        fence_inode(db, inode);
+        lockdb_fence(db, inode);
 }
 
 enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
@@ -54,17 +54,19 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
 
     if (own_path) {
         flags = own.flags | (flags & ~(unsigned)LOCK_BORN);
-        bool widened = own.inode != target->inode || own.flags != flags;
+        /* The file that had the name may live on under another, with the holder's work in it. */
+        uint64_t inode = target->inode ?: own.inode;
+        bool widened = own.inode != inode || own.flags != flags;
         if (widened) {
-            fence_inode(db, own.inode);
-            fence_claim(db, target->inode, flags);
+            lockdb_fence(db, own.inode);
+            fence_claim(db, inode, flags);
         }
         if (widened || intent || own.changed < now + LOCKDB_RENEWAL || own.mount != db->mount)
             sql_change(
                 db,
                 "UPDATE locks SET inode = ?, flags = ?, changed = ?, mount = ?, intent = coalesce(?, intent)"
                 " WHERE key = ? AND path = ?",
-                "iiiitkp", (int64_t)target->inode, (int64_t)flags, changed, db->mount, intent, key, own_path);
+                "iiiitkp", (int64_t)inode, (int64_t)flags, changed, db->mount, intent, key, own_path);
         return CLAIM_RENEWED;
     }
 
@@ -82,6 +84,13 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
     return CLAIM_TAKEN;
 }
 
+bool lockdb_holds(struct lockdb *db, int64_t agent, const char *path)
+{
+    g_autoptr(GString) key = key_of(path);
+    g_autofree char *own_path = find_own(db, agent, key, path).path;
+    return own_path != NULL;
+}
+
 bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode)
 {
     g_autoptr(GString) key = key_of(path);
@@ -89,8 +98,8 @@ bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t i
     g_autofree char *own_path = own.path;
     if (!own_path || own.inode == inode)
         return own_path != NULL;
-    fence_inode(db, own.inode);
-    fence_inode(db, inode);
+    lockdb_fence(db, own.inode);
+    lockdb_fence(db, inode);
     sql_change(db, "UPDATE locks SET inode = ? WHERE key = ? AND path = ?", "ikp", (int64_t)inode, key,
                own_path);
     return true;
@@ -109,6 +118,18 @@ void delete_lock(struct lockdb *db, const char *path)
     sql_change(db, "DELETE FROM locks WHERE key = ? AND path = ?", "kp", key, path);
 }
 
+void absorb_lock(struct lockdb *db, const char *path, struct lock *heir)
+{
+    g_autoptr(GString) key = key_of(path);
+    struct own own = find_own(db, heir->holder_id, key, path);
+    g_autofree char *own_path = own.path;
+    if (!own_path)
+        return;
+    heir->flags |= own.flags & (LOCK_PINNED | LOCK_DIRECTORY);
+    heir->inode = heir->inode ?: own.inode;
+    delete_lock(db, own_path);
+}
+
 void lockdb_retract(struct lockdb *db)
 {
     for (unsigned i = 0; i < db->taken->len; i++)
@@ -121,7 +142,7 @@ void lockdb_retract(struct lockdb *db)
 
 static void end_lock(struct lockdb *db, const struct lock *lock, struct event event)
 {
-    fence_inode(db, lock->inode);
+    lockdb_fence(db, lock->inode);
     delete_lock(db, lock->path);
     event.path = lock->path;
     log_lock(db, event, lock->flags);

@@ -91,7 +91,7 @@ void fence_all(struct lockdb *db)
                        "or kill it");
 }
 
-void fence_inode(struct lockdb *db, uint64_t inode)
+void lockdb_fence(struct lockdb *db, uint64_t inode)
 {
     if (inode && mark_seen(db, inode_marks(inode), AGENT_MARKS))
         fence_all(db);

@@ -60,6 +60,15 @@ bool paths_nest(const char *one, const char *other)
     return shared == 0 || (memcmp(one, other, shared) == 0 && (next == '\0' || next == '/'));
 }
 
+const char *lockdb_beneath(const char *path, const char *directory)
+{
+    /* By components, since folded spellings differ in length. */
+    const char *rest = strchrnul(path, '/');
+    for (const char *slash = strchr(directory, '/'); slash && *rest; slash = strchr(slash + 1, '/'))
+        rest = strchrnul(rest + 1, '/');
+    return rest;
+}
+
 uint64_t lockdb_inode(int dirfd, const char *name)
 {
     struct statx file;

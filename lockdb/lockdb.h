@@ -47,6 +47,10 @@ uint64_t lockdb_hash(uint64_t seed, const void *bytes, size_t size);
 /* The path without case and Unicode form. Components that are not UTF-8 keep their bytes. */
 char *lockdb_fold(const char *path);
 
+/* What follows `directory` in `path`, from the slash on. The two may be spelled differently where names fold.
+ */
+const char *lockdb_beneath(const char *path, const char *directory);
+
 /* The inode key of `name` in `dirfd`, or of `dirfd` itself if `name` is "". 0 if there is no such file. */
 uint64_t lockdb_inode(int dirfd, const char *name);
 
@@ -184,6 +188,7 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
                                unsigned flags, const char *intent);
 /* Takes back the locks that this step took, leaving no trace. */
 void lockdb_retract(struct lockdb *db);
+bool lockdb_holds(struct lockdb *db, int64_t agent, const char *path);
 /* Says which file now has a name. False if `agent` does not hold that name. */
 bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode);
 /* The intent that was given for this very lock, or NULL. */
@@ -192,6 +197,9 @@ char *lockdb_intent(struct lockdb *db, const char *path);
 /* Around a directory's rename: the agent holds both sets of names, then only the new. Or retract. */
 void lockdb_move_begin(struct lockdb *db, int64_t agent, const char *from, const char *to, bool exchange);
 void lockdb_move_finish(struct lockdb *db, const char *by);
+
+/* Sends a file's write handles back to be admitted again, and waits for the writes under way. */
+void lockdb_fence(struct lockdb *db, uint64_t inode);
 
 void lockdb_release(struct lockdb *db, const struct lock *lock, const char *reason);
 void lockdb_force(struct lockdb *db, const struct lock *lock, const char *by);

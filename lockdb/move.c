@@ -11,20 +11,11 @@ struct move {
     char text[];
 };
 
-/* What follows `directory` in `path`. It counts components, since folded spellings differ in length. */
-static const char *beneath(const char *path, const char *directory)
-{
-    const char *rest = strchrnul(path, '/');
-    for (const char *slash = strchr(directory, '/'); slash && *rest; slash = strchr(slash + 1, '/'))
-        rest = strchrnul(rest + 1, '/');
-    return rest;
-}
-
 static struct move *read_move(sqlite3_stmt *query, const char *from, const char *to)
 {
     const char *path = sql_text(query, 0) ?: "";
     const char *intent = sql_text(query, 6);
-    g_autofree char *moved = g_strconcat(to, beneath(path, from), NULL);
+    g_autofree char *moved = g_strconcat(to, lockdb_beneath(path, from), NULL);
     struct move *move = g_malloc0(sizeof *move + strlen(path) + strlen(moved) + strlen(intent ?: "") + 3);
     char *second = g_stpcpy(move->text, path) + 1;
     char *third = g_stpcpy(second, moved) + 1;
@@ -59,7 +50,8 @@ static void find_moves(struct lockdb *db, int64_t agent, const char *from, const
                              " WHERE key >= ?1 AND key < ?2 AND holder = ?3 AND (key != ?1 OR flags & 2)",
                              "kKi", key, key, agent);
     while (sql_next(db, query))
-        if (db->options.fold || paths_nest(from, sql_text(query, 0) ?: ""))
+        if (db->options.fold || (sqlite3_column_int(query, 3) & LOCK_FOLDED) ||
+            paths_nest(from, sql_text(query, 0) ?: ""))
             g_ptr_array_add(db->moves, read_move(query, from, to));
 }
 
@@ -72,6 +64,8 @@ void lockdb_move_begin(struct lockdb *db, int64_t agent, const char *from, const
     fence_all(db);
     for (unsigned i = 0; i < db->moves->len; i++) {
         const struct move *move = db->moves->pdata[i];
+        if (lockdb_holds(db, agent, move->to))
+            continue;
         place(db, move, "INSERT OR IGNORE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
         if (!db->error && sqlite3_changes(db->sql))
             g_ptr_array_add(db->taken, g_strdup(move->to));
@@ -83,7 +77,8 @@ void lockdb_move_finish(struct lockdb *db, const char *by)
     for (unsigned i = 0; i < db->moves->len; i++)
         delete_lock(db, ((const struct move *)db->moves->pdata[i])->lock.path);
     for (unsigned i = 0; i < db->moves->len; i++) {
-        const struct move *move = db->moves->pdata[i];
+        struct move *move = db->moves->pdata[i];
+        absorb_lock(db, move->to, &move->lock);
         place(db, move, "INSERT OR REPLACE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
         log_lock(db,
                  (struct event){.event = "released",

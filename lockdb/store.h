@@ -82,7 +82,6 @@ int mark_set(const struct lockdb *db, int64_t mark, bool on);
 bool mark_seen(const struct lockdb *db, int64_t first, int64_t count);
 bool writer_seen(const struct lockdb *db, int64_t agent, uint64_t inode);
 void fence_all(struct lockdb *db);
-void fence_inode(struct lockdb *db, uint64_t inode);
 
 /* agents.c */
 /* Dismisses the agent if it is gone. */
@@ -91,6 +90,9 @@ bool agent_lives(struct lockdb *db, int64_t id);
 bool agent_acts(struct lockdb *db, const struct agent *agent);
 
 /* claim.c */
+/* Removes the agent's lock on a name, if any, for another to take its place. `heir` inherits what it stood
+ * for. */
+void absorb_lock(struct lockdb *db, const char *path, struct lock *heir);
 void delete_lock(struct lockdb *db, const char *path);
 void log_lock(struct lockdb *db, struct event event, unsigned flags);
 

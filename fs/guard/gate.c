@@ -1,6 +1,7 @@
 #include "fs/guard/gate.h"
 
 #include "fs/git/undo.h"
+#include "fs/guard/follow.h"
 #include "fs/guard/refusal.h"
 #include "fs/guard/stale.h"
 #include "fs/util/path.h"
@@ -36,11 +37,6 @@ static const unsigned effects[][2] = {
 static unsigned effect_at(const struct change *change, const struct end *end)
 {
     return effects[change->operation][end - change->ends];
-}
-
-static bool is_directory(const struct end *end)
-{
-    return end->fd >= 0 && S_ISDIR(end->file.st_mode);
 }
 
 static bool is_rename(const struct change *change)
@@ -89,6 +85,8 @@ static int check_holder(struct change *change, struct end *end)
     struct lock_target target = {end->path, end->inode,
                                  REACH_RESERVED | (change->operation == OP_MKDIR ? 0 : REACH_BENEATH)};
     g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, caller->agent.id, &target);
+    if (!lock && end == &change->ends[1])
+        lock = follow_conflict(change);
     if (!lock)
         return 0;
     /* git tries to remove the parents of every file that it removes, and expects to fail. */
@@ -103,7 +101,10 @@ static int check_freshness(struct change *change, struct end *end)
     unsigned effect = effect_at(change, end);
     bool moves_directory =
         is_directory(&change->ends[0]) && (change->operation == OP_RENAME || is_directory(&change->ends[1]));
-    end->lockable = (effect & CLAIMS) && end->path && !end->lost && !moves_directory && !is_exempt(end->path);
+    bool named = (effect & CLAIMS) && end->path && !end->lost && !moves_directory;
+    end->lockable = named && !is_exempt(end->path);
+    /* An exempt name takes no lock, but one that was asked for is renewed, and learns of a new file. */
+    end->claims = end->lockable || (named && lockdb_holds(guard.db, caller->agent.id, end->path));
     if (!end->lockable || end->fd < 0 || !stale_check(&caller->agent, end->path, end->fd))
         return 0;
     return (effect & DISCARDS) && !caller->is_git ? refuse_stale(&change->refusal, caller, end->path) : 0;
@@ -139,7 +140,7 @@ static int save_for_undo(struct change *change, struct end *end)
 
 static void claim(struct change *change, struct end *end, const char *intent)
 {
-    if (end->lockable)
+    if (end->claims)
         end->claim =
             lockdb_claim(guard.db, &change->caller->agent, &(struct lock_target){end->path, end->inode, 0},
                          end->fd < 0 ? LOCK_BORN : 0, intent);
@@ -151,18 +152,17 @@ static int claim_ends(struct change *change)
     struct end *ends = change->ends;
     /* A file that does not exist has no inode key yet, and is easily removed again. */
     if (change->operation == OP_CREATE)
-        return ends[0].lockable ? lockdb_verify(guard.db) : lockdb_status(guard.db);
+        return ends[0].claims ? lockdb_verify(guard.db) : lockdb_status(guard.db);
     claim(change, &ends[0], NULL);
-    if (ends[1].lockable) {
+    if (ends[1].claims) {
         g_autofree char *intent =
             ends[0].claim == CLAIM_RENEWED && ends[1].fd < 0 ? lockdb_intent(guard.db, ends[0].path) : NULL;
         if (ends[1].fd < 0)
             ends[1].inode = ends[0].inode;
         claim(change, &ends[1], intent);
     }
-    bool exchange = change->operation == OP_EXCHANGE;
-    if (is_rename(change) && (is_directory(&ends[0]) || (exchange && is_directory(&ends[1]))))
-        lockdb_move_begin(guard.db, change->caller->agent.id, ends[0].path, ends[1].path, exchange);
+    if (is_rename(change))
+        follow_begin(change);
     return lockdb_commit(guard.db);
 }
 
@@ -195,16 +195,10 @@ static int claim_created(struct change *change)
 
 static void follow_rename(struct change *change)
 {
-    const struct caller *caller = change->caller;
     const struct end *from = &change->ends[0], *to = &change->ends[1];
-    lockdb_move_finish(guard.db, caller->agent.name);
-    if (is_directory(from) || is_directory(to))
-        settle_later(NULL);
+    follow_finish(change);
     if (is_directory(from) && belongs_to_git(change, to))
-        undo_note_directory_move(&caller->command, from->path, to->path);
-    /* Under an exempt name the file has no lock of its own, so the old name's keeps its inode. */
-    if (is_directory(from) || lockdb_rekey(guard.db, caller->agent.id, to->path, from->inode))
-        lockdb_rekey(guard.db, caller->agent.id, from->path, lockdb_inode(from->parent, from->name));
+        undo_note_directory_move(&change->caller->command, from->path, to->path);
 }
 
 static void note_result(struct change *change, struct end *end)

@@ -34,11 +34,16 @@ struct end {
 
     /* The gate's own. */
     uint64_t inode;
-    bool lockable, journaled;
+    bool lockable, claims, journaled;
     enum claim_result claim;
 };
 
 #define NO_END ((struct end){.parent = -1, .fd = -1})
+
+static inline bool is_directory(const struct end *end)
+{
+    return end->fd >= 0 && S_ISDIR(end->file.st_mode);
+}
 
 struct refusal {
     int error;
