@@ -1,0 +1,17 @@
+# The model and the race at length, then the race under ThreadSanitizer. See docs/testing.md.
+OPERATIONS ?= 1000000
+SEED ?= $(shell date +%s)
+SOAK = AXISFS=$(abspath $(BUILD)/axisfs) MODEL_SEED=$(SEED) $(PYTHON) -B -m pytest -q -rP
+
+.PHONY: soak soak-model soak-race soak-threads
+
+soak: soak-model soak-race soak-threads
+
+soak-model: $(BUILD)/axisfs
+	MODEL_OPERATIONS=$(OPERATIONS) $(SOAK) -n auto tests/test_model.py
+
+soak-race: $(BUILD)/axisfs
+	RACE_OPERATIONS=$$(($(OPERATIONS) / 5)) $(SOAK) tests/test_race.py
+
+soak-threads:
+	$(MAKE) soak-race BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' OPERATIONS=$$(($(OPERATIONS) / 5))
