@@ -71,7 +71,8 @@ struct lockdb_options {
     const char *route;
     uint64_t boot; /* changes when the machine restarts, which ends every lock */
     bool (*alive)(const struct life *life);
-    bool serving; /* the opener is a mount */
+    int64_t (*excluder)(int directory); /* the pid that has its flock, or 0; may be NULL */
+    bool serving;                       /* the opener is a mount */
     bool fold;
     int64_t ttl;
 };

@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,13 +27,14 @@ static void register_vfs(void)
 
 static int open_file(struct lockdb *db, const char *name)
 {
-    int directory = db->options.directory;
-    int fd = db->error ? -1 : openat(directory, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    struct stat owner;
-    /* What root creates must not shut the tree's owner out. */
-    if (fd < 0 || (geteuid() == 0 && fstat(directory, &owner) == 0 && owner.st_uid != 0 &&
-                   fchown(fd, owner.st_uid, owner.st_gid) < 0))
-        store_fail(db, -errno, "cannot open %s/%s: %s", db->options.shown, name, g_strerror(errno));
+    int fd =
+        db->error ? -1 : openat(db->options.directory, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0 && (errno == ENOSPC || errno == EDQUOT))
+        sql_check(db, SQLITE_FULL);
+    else if (fd < 0)
+        store_fail(db, -errno,
+                   "cannot open %s/%s: %s. It has to be a file that its directory's owner can write",
+                   db->options.shown, name, g_strerror(errno));
     return fd;
 }
 
@@ -61,11 +64,23 @@ static void leave_original(struct lockdb *db)
     db->counters = open_file(db, LOCKDB_COUNTERS_FILE);
 }
 
-static void connect_database(struct lockdb *db)
+static void open_companions(struct lockdb *db)
+{
+    db->log = open_file(db, LOCKDB_FILE "-wal");
+    db->index = open_file(db, LOCKDB_FILE "-shm");
+}
+
+static void connect_database(struct lockdb *db, bool in_use)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_vfs);
     db->header = open_file(db, LOCKDB_FILE);
+    /* SQLite would take an emptied database for a new one, and drop the running mounts' log. */
+    if (in_use) {
+        open_companions(db);
+        health_of_files(db);
+        health_of_index(db);
+    }
     if (db->error)
         return;
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/" LOCKDB_FILE, db->options.directory);
@@ -73,6 +88,8 @@ static void connect_database(struct lockdb *db)
         return;
     sqlite3_busy_timeout(db->sql, 1000);
     schema_load(db);
+    if (!in_use)
+        open_companions(db);
 }
 
 static int load(struct lockdb *db)
@@ -86,7 +103,7 @@ static int load(struct lockdb *db)
         leave_original(db);
 
     db->verified = true;
-    connect_database(db);
+    connect_database(db, in_use);
     if (!in_use && (counters.place != place || counters.boot != db->options.boot)) {
         sql_change(db, "DELETE FROM locks", "");
         sql_change(db, "DELETE FROM agents", "");
@@ -100,6 +117,30 @@ static int load(struct lockdb *db)
     counters.files = db->files = store_files(db);
     if (pwrite(db->counters, &counters, sizeof counters, 0) != sizeof counters)
         return sql_check(db, SQLITE_FULL);
+    return 0;
+}
+
+/*
+ * Root opens another user's state as that user. What it creates then does not shut the owner out, and a
+ * file that the owner has moved there is not written with root's rights.
+ */
+static int load_as_owner(struct lockdb *db)
+{
+    struct stat owner;
+    if (geteuid() != 0 || fstat(db->options.directory, &owner) < 0 || owner.st_uid == 0)
+        return load(db);
+    int dumpable = prctl(PR_GET_DUMPABLE);
+    setfsgid(owner.st_gid);
+    setfsuid(owner.st_uid);
+    int error = load(db);
+    setfsuid(0);
+    setfsgid(getegid());
+    prctl(PR_SET_DUMPABLE, dumpable);
+    return error;
+}
+
+static int announce(struct lockdb *db)
+{
     db->verified = false;
     if (!lockdb_verify(db) && db->options.serving && mark_set(db, MARK_MOUNTS + db->mount, true) < 0)
         store_fail(db, -ENOLCK, "%s is on a filesystem without file locks. Use a local disk",
@@ -118,7 +159,7 @@ static void discard(struct lockdb *db, bool checkpoint)
     if (db->sql)
         sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !checkpoint, NULL);
     sqlite3_close(db->sql);
-    int descriptors[] = {db->header, db->counters, db->observer, db->options.directory};
+    int descriptors[] = {db->header, db->log, db->index, db->counters, db->observer, db->options.directory};
     for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
@@ -138,6 +179,8 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
         .observer = openat(options->directory, ".", O_RDONLY | O_CLOEXEC),
         .counters = -1,
         .header = -1,
+        .log = -1,
+        .index = -1,
         .mount = (int64_t)((((uint64_t)g_random_int() << 32) | g_random_int()) % MOUNT_IDS),
         .step = PTHREAD_MUTEX_INITIALIZER,
         .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize),
@@ -151,7 +194,7 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
 
     int error = store_exclude(db, LOCKDB_PATIENCE);
     if (!error) {
-        error = load(db);
+        error = load_as_owner(db) ?: announce(db);
         store_admit(db);
     }
     if (error)
@@ -166,7 +209,7 @@ void lockdb_close(struct lockdb *db)
     /* The last to close checkpoints and deletes the log by name: only inside a step, and only if it is ours.
      */
     bool excluded = lockdb_enter(db, 500) == 0;
-    bool checkpoint = excluded && lockdb_verify(db) == 0;
+    bool checkpoint = excluded && lockdb_verify(db) == 0 && health_of_index(db) == 0;
     if (excluded)
         pthread_mutex_unlock(&db->step);
     discard(db, checkpoint);

@@ -29,10 +29,17 @@ static void execute(struct lockdb *db, const char *text)
         sql_check(db, sqlite3_exec(db->sql, text, NULL, NULL, NULL));
 }
 
-static int64_t stored_version(struct lockdb *db)
+int64_t schema_check(struct lockdb *db)
 {
     QUERY *query = sql_query(db, "PRAGMA user_version", "");
-    return sql_next(db, query) ? sqlite3_column_int64(query, 0) : 0;
+    int64_t version = sql_next(db, query) ? sqlite3_column_int64(query, 0) : 0;
+    if (version > (int64_t)G_N_ELEMENTS(migrations) || version < 0)
+        store_fail(
+            db, -EPROTO,
+            "%s/" LOCKDB_FILE
+            " has format version %d, from a newer axisfs than this one. Upgrade axisfs, and mount again",
+            db->options.shown, (int)version);
+    return version;
 }
 
 static void check_pages(struct lockdb *db)
@@ -47,12 +54,7 @@ int schema_load(struct lockdb *db)
     const int64_t current = G_N_ELEMENTS(migrations);
     /* A claim rewrites three pages, so small ones are faster. */
     execute(db, "PRAGMA page_size=1024");
-    int64_t version = stored_version(db);
-    if (version > current || version < 0)
-        store_fail(db, -EPROTO,
-                   "%s/" LOCKDB_FILE
-                   " has format version %d, from a newer axisfs than this one. Upgrade axisfs",
-                   db->options.shown, (int)version);
+    int64_t version = schema_check(db);
     check_pages(db);
     lockdb_commit(db);
 
@@ -63,5 +65,6 @@ int schema_load(struct lockdb *db)
                                                   migrations[version], (int)version + 1);
         execute(db, script);
     }
+    execute(db, "SELECT 1 FROM agents, locks, events, waiters LIMIT 0");
     return db->error;
 }

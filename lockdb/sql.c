@@ -36,6 +36,9 @@ int sql_check(struct lockdb *db, int result)
 {
     const char *shown = db->options.shown;
     int cause = db->sql ? sqlite3_system_errno(db->sql) : 0;
+    /* A file that ends too soon is damaged, whatever the disk's health. */
+    if (result == SQLITE_IOERR && db->sql && sqlite3_extended_errcode(db->sql) == SQLITE_IOERR_SHORT_READ)
+        result = SQLITE_CORRUPT;
     switch (result & 0xff) {
     case SQLITE_OK:
     case SQLITE_ROW:
@@ -99,10 +102,11 @@ static int bind(sqlite3_stmt *statement, int index, char type, va_list *argument
 
 static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *types, va_list *arguments)
 {
-    if (!db->error && !db->in_transaction) {
+    if (!db->error && !db->in_transaction && !health_of_index(db)) {
         /* Deferred is enough: the step already excludes other writers. */
         run(db, prepared(db, "BEGIN"));
         db->in_transaction = !db->error;
+        schema_check(db);
     }
     sqlite3_stmt *statement = db->error ? NULL : prepared(db, text);
     for (int i = 0; statement && types[i]; i++)

@@ -2,10 +2,12 @@
 #include "lockdb/store.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Once a wait has run out, later ones are this short: each may keep its directory from being read. */
+enum { STUCK_PATIENCE = 500 };
 
 int64_t lockdb_now(void)
 {
@@ -33,26 +35,43 @@ static int lock_mutex(pthread_mutex_t *mutex, int64_t deadline)
     return error;
 }
 
+static int give_up(struct lockdb *db, int64_t patience)
+{
+    /* A short wait runs out in ordinary use, and its caller shows no message. */
+    bool stuck = patience >= LOCKDB_PATIENCE;
+    if (stuck)
+        db->stuck_until = lockdb_now() + LOCKDB_PATIENCE;
+    int pid = stuck && db->options.excluder ? (int)db->options.excluder(db->options.directory) : 0;
+    if (pid)
+        return store_fail(NULL, -ETIMEDOUT,
+                          "process %d has kept %s/" LOCKDB_FILE
+                          " busy for too long. If it is stopped, kill it or resume it: kill -CONT %d",
+                          pid, db->options.shown, pid);
+    return store_fail(NULL, -ETIMEDOUT,
+                      "another axisfs process has kept %s/" LOCKDB_FILE
+                      " busy for too long. If it is stopped, resume it (kill -CONT) or kill it",
+                      db->options.shown);
+}
+
 /*
  * The flock also covers the change to the file, which a transaction could not: a claim has to be committed
  * before the change, and may be retracted after it. And it keeps SQLite to one writer or checkpointer.
  */
 int store_exclude(struct lockdb *db, int64_t patience)
 {
-    int64_t deadline = lockdb_now() + patience;
+    int64_t now = lockdb_now();
+    int64_t deadline = now + (now < db->stuck_until ? MIN(patience, STUCK_PATIENCE) : patience);
     if (lock_mutex(&db->step, deadline) == 0) {
         unsigned round = 0;
         do {
-            if (flock(db->options.directory, LOCK_EX | LOCK_NB) == 0)
+            if (flock(db->options.directory, LOCK_EX | LOCK_NB) == 0) {
+                db->stuck_until = 0;
                 return 0;
+            }
         } while (store_back_off(&round, deadline));
         pthread_mutex_unlock(&db->step);
     }
-    return store_fail(NULL, -ETIMEDOUT,
-                      "another axisfs process has kept %s/" LOCKDB_FILE
-                      " busy for too long. If it is stopped, "
-                      "resume it (kill -CONT) or kill it",
-                      db->options.shown);
+    return give_up(db, patience);
 }
 
 void store_admit(struct lockdb *db)
@@ -117,17 +136,12 @@ static bool still_in_place(struct lockdb *db)
 
 int lockdb_verify(struct lockdb *db)
 {
-    static const char magic[] = "SQLite format 3";
-    char header[sizeof magic];
     if (db->verified || db->error)
         return db->error;
     db->verified = true;
     if (!still_in_place(db))
         return store_damaged(db, "was deleted or replaced under a running mount");
-    if (pread(db->header, header, sizeof header, 0) != sizeof header ||
-        memcmp(header, magic, sizeof magic) != 0)
-        return store_damaged(db, "is damaged");
-    return 0;
+    return health_of_files(db);
 }
 
 uint64_t lockdb_counter(struct lockdb *db, enum lockdb_counter counter)

@@ -30,9 +30,13 @@ struct lockdb {
     struct lockdb_options options;
     int observer; /* the directory again: a description does not see its own marks */
     int counters;
-    int header; /* the database. Closing it would drop SQLite's locks, so it is closed last. */
+    /* The database, its -wal and its -shm. Closing them would drop SQLite's locks, so they are closed last.
+     */
+    int header, log, index;
     int64_t mount;
     uint64_t files;
+
+    _Atomic int64_t stuck_until; /* a wait for a step has run out lately */
 
     pthread_mutex_t step; /* taken before the flock on the directory; guards this group */
     sqlite3 *sql;
@@ -40,6 +44,7 @@ struct lockdb {
     int error;
     bool in_transaction, verified, released;
     uint64_t verified_stamp;
+    off_t index_size;
     GPtrArray *taken; /* paths that this step locked */
     int64_t first_event;
     GPtrArray *moves;
@@ -68,6 +73,12 @@ void sql_done(sqlite3_stmt **query);
 
 /* schema.c */
 int schema_load(struct lockdb *db);
+/* Fails the step if a newer axisfs has migrated the database. Returns its format version. */
+int64_t schema_check(struct lockdb *db);
+
+/* health.c */
+int health_of_index(struct lockdb *db);
+int health_of_files(struct lockdb *db);
 
 /* step.c */
 int store_exclude(struct lockdb *db, int64_t patience);

@@ -27,6 +27,9 @@ bool loop_run(void (*before_stopping)(void));
 int become_caller(fuse_req_t request);
 void become_daemon(void);
 
+/* excluder.c. The pid that has the flock on this directory, or 0 if that cannot be seen. */
+int64_t excluder_of(int directory);
+
 static inline pid_t thread_of(fuse_req_t request)
 {
     return fuse_req_ctx(request)->pid;
