@@ -45,8 +45,7 @@ static int set_mode(int fd, mode_t mode)
     struct stat file;
     /* The kernel clears set-id bits this way for a writer who is not the owner. The write will do that. */
     if (error == -EPERM && mount.for_others && fstat(fd, &file) == 0 && mode != file.st_mode &&
-        (mode | (file.st_mode & (S_ISUID | S_ISGID))) == file.st_mode &&
-        faccessat(fd, "", W_OK, AT_EMPTY_PATH | AT_EACCESS) == 0)
+        (mode | (file.st_mode & (S_ISUID | S_ISGID))) == file.st_mode)
         return 0;
     return error;
 }
@@ -100,10 +99,14 @@ void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int fiel
                                               truncates ? BY_NAME : BY_EITHER,
                                               .apply = apply_attributes,
                                               .arguments = &change});
-    if (error)
+    if (error) {
         reply_status(request, error);
-    else
-        fuse_reply_attr(request, &file, attributes_told(node, &file));
+        return;
+    }
+    /* Set-id bits that were left for the write to clear must not be remembered. */
+    bool lasts = !(fields & FUSE_SET_ATTR_MODE) || file.st_mode == wanted->st_mode;
+    double seconds = attributes_told(node, &file);
+    fuse_reply_attr(request, &file, lasts ? seconds : 0);
 }
 
 static int apply_xattr(struct request *request, const struct end *ends)
