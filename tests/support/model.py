@@ -196,7 +196,8 @@ class Model(Tree):
         if files:
             self.claim(agent, source)
             self.claim(agent, target)
-        if exchange or not (one.file and other and one.file is other.file):
+        # Between two links of one file, nothing moves.
+        if not (one.file and other and one.file is other.file):
             self.put(target, self.take(source))
             if exchange:
                 self.put(source, other)

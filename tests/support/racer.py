@@ -57,7 +57,7 @@ def race(name, seed, top, operations):
             action(dice.randrange(FILES))
             counts[action.__name__, "ok"] += 1
         except OSError as error:
-            if error.errno not in (errno.EBUSY, errno.ENOENT, errno.ESTALE):
+            if error.errno not in (errno.EBUSY, errno.ENOENT):
                 raise
             if error.errno == errno.ENOENT:
                 places.reverse()
