@@ -54,6 +54,7 @@ static _Noreturn void serve(int own_end, int device)
     closefrom(DEVICE + 1);
     pthread_t thread;
     start_thread(fail_requests, NULL, &thread);
+    pthread_detach(thread);
     struct message message;
     for (ssize_t size; (size = recv(CHANNEL, &message, sizeof message, 0)) > 0;)
         (void)!write(size == 1 ? CHANNEL : DEVICE, &message, (size_t)size);
