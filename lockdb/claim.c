@@ -86,9 +86,9 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
 
 bool lockdb_holds(struct lockdb *db, int64_t agent, const char *path)
 {
-    g_autoptr(GString) key = key_of(path);
-    g_autofree char *own_path = find_own(db, agent, key, path).path;
-    return own_path != NULL;
+    /* Not find_own: a lock that ran out unnoticed is not held. */
+    g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){.path = path}, 0, 1);
+    return locks->len && ((struct lock *)locks->pdata[0])->holder_id == agent;
 }
 
 bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode)

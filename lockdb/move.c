@@ -44,6 +44,8 @@ static void place(struct lockdb *db, const struct move *move, const char *statem
 
 static void find_moves(struct lockdb *db, int64_t agent, const char *from, const char *to)
 {
+    /* Looking ends the locks that ran out unnoticed, which moving would renew. */
+    g_ptr_array_unref(lockdb_locks(db, &(struct lock_target){.path = from, .reach = REACH_BENEATH}, 0, 0));
     g_autoptr(GString) key = key_of(from);
     QUERY *query = sql_query(db,
                              "SELECT path, inode, holder, flags, since, taken, intent FROM locks"

@@ -35,6 +35,24 @@ def test_changing_an_exempt_file_that_was_locked_by_name_renews_the_lock(scene):
     wait_until(lambda: alice.write("secret.log") or time.sleep(0.1) or seen.update(expiry()) or len(seen) > 2, 30)
 
 
+def test_changing_an_exempt_file_does_not_bring_back_a_lock_that_ran_out(scene):
+    alice = scene.mount("alice", "--ttl", "500ms")
+    alice.sh("axisfs lock secret.log")
+    # Not wait_until: looking at the lock would end it.
+    time.sleep(1.5)
+    alice.write("secret.log")
+    assert [event["event"] for event in alice.events()] == ["locked", "released"]
+
+
+def test_renaming_a_directory_does_not_bring_back_a_guests_lock_that_ran_out(scene):
+    scene.mount_in_place()
+    guest = scene.agent(None)
+    guest.write("src/main.c")
+    time.sleep(11)
+    guest.call(os.rename, "src", "lib")
+    assert guest.locks() == {}
+
+
 def test_a_held_name_covers_the_file_that_a_renamed_directory_brings(scene, pair):
     alice, bob = pair
     os.link(scene.behind("src/main.c"), scene.behind("alias"))
