@@ -10,15 +10,29 @@ static bool exists(int dirfd, const char *name)
     return fstatat(dirfd, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/* A directory that takes no new file, as on a full disk, still has names to try. */
+static bool finds_a_name_in_other_case(int dirfd)
+{
+    g_auto(GStrv) names = list_directory(dirfd, ".");
+    for (char **name = names; *name; name++) {
+        g_autofree char *upper = g_ascii_strup(*name, -1), *lower = g_ascii_strdown(*name, -1);
+        const char *other = same(upper, *name) ? lower : upper;
+        if (!g_strv_contains((const char *const *)names, other))
+            return exists(dirfd, other);
+    }
+    return false;
+}
+
 bool directory_folds(int dirfd)
 {
-    g_autofree char *made = g_strdup_printf(".axis-probe-%d-\u00e9", getpid());
+    /* Not by pid: in containers, one that crashed or another that is starting may have the same. */
+    g_autofree char *unique = g_uuid_string_random();
+    g_autofree char *made = g_strdup_printf(".axis-probe-%s-\u00e9", unique);
     g_autofree char *upper = g_ascii_strup(made, -1);
     g_autofree char *decomposed = (char *)utf8proc_NFD((const utf8proc_uint8_t *)made);
     int probe = openat(dirfd, made, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    /* A directory that takes no new file still has a name to try. */
     if (probe < 0)
-        return exists(dirfd, ".GIT") || exists(dirfd, ".AXIS");
+        return finds_a_name_in_other_case(dirfd);
     close(probe);
     bool folds = exists(dirfd, upper) || exists(dirfd, decomposed);
     unlinkat(dirfd, made, 0);
