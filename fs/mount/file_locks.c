@@ -8,7 +8,7 @@
 
 #include <sys/file.h>
 
-enum { POLL_TIME = 2000 /* µs */, CLOSE_LAG = 5 /* ms */ };
+enum { POLL_TIME = 2000 /* µs */, CLOSE_LAG = 25 /* ms */ };
 
 struct owner {
     dev_t device;
@@ -16,6 +16,7 @@ struct owner {
     uint64_t id;
     pid_t pid;
     int fd;
+    const struct handle *lender; /* whose description `fd` is, if not its own; only compared */
     const struct handle *handle; /* the one that it last locked through; only compared */
 };
 
@@ -26,7 +27,9 @@ struct attempt {
     uint64_t owner;
     struct flock range;
     int operation; /* of flock; 0 for fcntl */
+    bool waits;
     int64_t deadline;
+    int result;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group; nothing is taken inside it */
@@ -49,6 +52,7 @@ static struct owner *find_owner(const struct handle *handle, uint64_t id)
 static void drop_owner(struct owner *owner)
 {
     owners = g_slist_remove(owners, owner);
+    fcntl(owner->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     close(owner->fd);
     g_free(owner);
 }
@@ -60,21 +64,48 @@ static int reopen(int fd)
     return both >= 0 ? both : checked(open(fd_path(fd).text, (fcntl(fd, F_GETFL) & O_ACCMODE) | O_CLOEXEC));
 }
 
+static bool is_lent(const struct handle *handle)
+{
+    for (GSList *at = owners; at; at = at->next)
+        if (((struct owner *)at->data)->lender == handle)
+            return true;
+    return false;
+}
+
+static struct owner *add_owner(const struct attempt *attempt)
+{
+    const struct handle *handle = attempt->handle;
+    struct owner made = {.device = handle->node->device,
+                         .number = handle->node->number,
+                         .id = attempt->owner,
+                         .pid = attempt->range.l_pid,
+                         .fd = reopen(handle->fd)};
+    /* The mode may forbid what the handle is open for, as when a file is created read-only. */
+    if (made.fd < 0 && !is_lent(handle)) {
+        made.fd = fcntl(handle->fd, F_DUPFD_CLOEXEC, 0);
+        made.lender = handle;
+    }
+    if (made.fd < 0)
+        return NULL;
+    owners = g_slist_prepend(owners, g_memdup2(&made, sizeof made));
+    return owners->data;
+}
+
+static bool unlocks(const struct attempt *attempt)
+{
+    return attempt->operation ? attempt->operation & LOCK_UN : attempt->range.l_type == F_UNLCK;
+}
+
 static int try_once(const struct attempt *attempt)
 {
     struct handle *handle = attempt->handle;
     if (attempt->operation)
         return checked(flock(handle->fd, attempt->operation | LOCK_NB));
     struct owner *owner = find_owner(handle, attempt->owner);
-    if (!owner && attempt->range.l_type == F_UNLCK)
+    if (!owner && unlocks(attempt))
         return 0;
-    if (!owner) {
-        struct owner made = {handle->node->device, handle->node->number, attempt->owner,
-                             attempt->range.l_pid, reopen(handle->fd),   NULL};
-        if (made.fd < 0)
-            return -ENOLCK;
-        owners = g_slist_prepend(owners, owner = g_memdup2(&made, sizeof made));
-    }
+    if (!owner && !(owner = add_owner(attempt)))
+        return -ENOLCK;
     owner->handle = handle;
     handle->node->record_locked = true;
     struct flock range = attempt->range;
@@ -82,61 +113,94 @@ static int try_once(const struct attempt *attempt)
     return checked(fcntl(owner->fd, F_OFD_SETLK, &range));
 }
 
-/* Answers the request unless it has to go on waiting. */
-static bool settle(const struct attempt *attempt)
+/* With the mutex. False if the attempt has to go on waiting. */
+static bool settle(struct attempt *attempt)
 {
-    int error = fuse_req_interrupted(attempt->request) ? -EINTR : try_once(attempt);
-    if (error == -EAGAIN && lockdb_now() < attempt->deadline)
-        return false;
-    reply_status(attempt->request, error);
-    return true;
+    attempt->result = try_once(attempt);
+    if (attempt->result == -EAGAIN && attempt->waits && fuse_req_interrupted(attempt->request))
+        attempt->result = -EINTR;
+    return attempt->result != -EAGAIN || (!attempt->waits && lockdb_now() >= attempt->deadline);
+}
+
+/*
+ * Whoever gets a lock goes on to read what the last holder wrote, perhaps through another mount, and cannot
+ * wait for the watcher to notice. Dropping pages may wait for other requests, so not with the mutex.
+ */
+static void answer(const struct attempt *attempt)
+{
+    struct node *node = attempt->handle->node;
+    struct stat file;
+    if (attempt->result == 0 && !unlocks(attempt) &&
+        (fstat(attempt->handle->fd, &file) < 0 || node->cached != full_stamp(&file))) {
+        node->told = 0;
+        fuse_lowlevel_notify_inval_inode(mount.session, node_id(node), 0, 0);
+    }
+    reply_status(attempt->request, attempt->result);
+}
+
+/* Takes out the attempts that are over, oldest first. */
+static GSList *settle_all(bool *more)
+{
+    GSList *over = NULL;
+    HOLD(&mutex);
+    for (GSList *at = attempts, *next; at; at = next) {
+        next = at->next;
+        if (settle(at->data)) {
+            attempts = g_slist_remove_link(attempts, at);
+            over = g_slist_concat(at, over);
+        }
+    }
+    *more = retrying = attempts != NULL;
+    return g_slist_reverse(over);
 }
 
 static void *retry(void *unused G_GNUC_UNUSED)
 {
     for (bool more = true; more;) {
         g_usleep(POLL_TIME);
-        HOLD(&mutex);
-        for (GSList *at = attempts, *next; at; at = next) {
-            next = at->next;
-            if (settle(at->data)) {
-                g_free(at->data);
-                attempts = g_slist_delete_link(attempts, at);
-            }
-        }
-        more = retrying = attempts != NULL;
+        GSList *over = settle_all(&more);
+        for (const GSList *at = over; at; at = at->next)
+            answer(at->data);
+        g_slist_free_full(over, g_free);
     }
     return NULL;
 }
 
-static void attempt_lock(struct attempt attempt, bool wait)
+static bool settle_or_queue(struct attempt *attempt)
+{
+    HOLD(&mutex);
+    if (settle(attempt))
+        return true;
+    attempts = g_slist_append(attempts, g_memdup2(attempt, sizeof *attempt));
+    if (!retrying) {
+        pthread_t thread;
+        start_thread(retry, NULL, &thread);
+        pthread_detach(thread);
+    }
+    retrying = true;
+    return false;
+}
+
+static void attempt_lock(struct attempt attempt)
 {
     /* A lock that ends with its file is still there when close() returns, since RELEASE comes later. */
-    attempt.deadline = wait ? INT64_MAX : lockdb_now() + CLOSE_LAG;
-    HOLD(&mutex);
-    if (attempt.handle->fd < 0) {
+    attempt.deadline = lockdb_now() + CLOSE_LAG;
+    if (attempt.handle->fd < 0)
         reply_status(attempt.request, -ENOLCK);
-    } else if (!settle(&attempt)) {
-        attempts = g_slist_append(attempts, g_memdup2(&attempt, sizeof attempt));
-        pthread_t thread;
-        if (!retrying) {
-            start_thread(retry, NULL, &thread);
-            pthread_detach(thread);
-        }
-        retrying = true;
-    }
+    else if (settle_or_queue(&attempt))
+        answer(&attempt);
 }
 
 void on_setlk(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *info,
               struct flock *lock, int wait)
 {
-    attempt_lock((struct attempt){request, handle_of(info), info->lock_owner, *lock, 0, 0}, wait);
+    attempt_lock((struct attempt){request, handle_of(info), info->lock_owner, *lock, .waits = wait});
 }
 
 void on_flock(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *info, int operation)
 {
-    attempt_lock((struct attempt){.request = request, .handle = handle_of(info), .operation = operation},
-                 !(operation & LOCK_NB));
+    attempt_lock(
+        (struct attempt){request, handle_of(info), .operation = operation, .waits = !(operation & LOCK_NB)});
 }
 
 /* The backing disk names no process for these locks. An owner here has `lock` if it does not see it itself.
