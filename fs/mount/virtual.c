@@ -77,8 +77,11 @@ int virtual_prepare_entry(fuse_req_t request, const struct node *parent, const c
         return !parent->virtual && operation == OP_RMDIR ? 0 : -EPERM;
     int error = 0;
     if (parent->virtual && operation != OP_UNLINK && operation != OP_RMDIR) {
-        error = become_caller(request) ?: checked(mkdirat(guard.tree->repo_fd, AXIS, 0755));
+        /* The step guards the process's mask. A request to rename or link brings none. */
+        mode_t mask = umask(fuse_req_ctx(request)->umask ?: 022);
+        error = become_caller(request) ?: checked(mkdirat(guard.tree->repo_fd, AXIS, 0777));
         become_daemon();
+        umask(mask);
     }
     return error == -EEXIST ? 0 : error;
 }
@@ -104,7 +107,7 @@ static void describe(fuse_req_t request, enum virtual_kind kind, const char *pat
 int virtual_lookup(fuse_req_t request, struct node *parent, const char *name, struct fuse_entry_param *entry)
 {
     enum virtual_kind kind = parent->virtual == VIRTUAL_AXIS ? file_named(name)->kind : VIRTUAL_AXIS;
-    int error = parent->virtual == VIRTUAL_LOCKS ? lock_file_find(parent, name, &kind) : 0;
+    int error = parent->virtual == VIRTUAL_LOCKS ? lock_file_find(request, parent, name, &kind) : 0;
     if (error)
         return error;
     g_autofree char *path = node_path(parent, name, NULL);

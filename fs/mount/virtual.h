@@ -18,7 +18,7 @@ int virtual_open(fuse_req_t request, const struct node *node, struct handle *han
 /* ---- lock_files.c: .axis/locks ---- */
 
 /* Sets `kind` to VIRTUAL_LOCKS for a directory with locks beneath it, or to VIRTUAL_LOCK. */
-int lock_file_find(const struct node *parent, const char *name, enum virtual_kind *kind);
+int lock_file_find(fuse_req_t request, const struct node *parent, const char *name, enum virtual_kind *kind);
 int lock_file_read(const struct node *node, char **text);
 int virtual_list(struct listing *listing, const struct node *directory, off_t offset);
 int virtual_remove(fuse_req_t request, const struct node *parent, const char *name, bool directory);
