@@ -63,6 +63,8 @@ static int list(struct listing *listing, struct node *directory, off_t offset)
     AUTO_PLACE place = NO_PLACE;
     int error = place_find(listing->request, directory, O_RDONLY | O_DIRECTORY, BY_EITHER, &place);
     /* A directory that is gone is empty. getdents is not tried again. */
+    if (error == -ESTALE)
+        place_arrived(listing->request);
     if (error)
         return error == -ENOENT || error == -ESTALE ? 0 : error;
     /* ext4 takes no offset into a directory that was just removed. */

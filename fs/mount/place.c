@@ -1,84 +1,15 @@
 #include "fs/mount/place.h"
 
 #include "fs/git/undo.h"
+#include "fs/mount/walk.h"
 #include "fs/mount/watcher.h"
 #include "fs/util/path.h"
 
-enum { RETRIES = 127, RETRY_TIME = 2000 /* ms */ };
-
 static const double seconds[] = {[TRUST_NONE] = 0, [TRUST_BRIEFLY] = 0.04, [TRUST_WATCHED] = 3600};
-
-/* A thread that was answered ESTALE, and is walking its path again. The nodes are only compared. */
-struct retry {
-    pid_t thread;
-    int64_t until;
-    enum approach approach;
-    const struct node *stale, *found;
-    const struct node *missed_in; /* the walk ended at a missing name here, and at most a creation follows */
-};
-
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `retries`; nothing is taken inside it */
-static struct retry retries[RETRIES];
-
-static struct retry *retry_of(pid_t thread)
-{
-    for (unsigned i = 0; i < 4; i++) {
-        struct retry *retry = &retries[(thread + i) % RETRIES];
-        if (retry->thread == thread && retry->until && lockdb_now() < retry->until)
-            return retry;
-    }
-    return NULL;
-}
-
-static int walk_again(pid_t thread, const struct node *node, enum approach approach)
-{
-    HOLD(&mutex);
-    struct retry *retry = retry_of(thread);
-    for (unsigned i = 0; !retry_of(thread) && i < 4; i++)
-        if (!retry || retries[(thread + i) % RETRIES].until < retry->until)
-            retry = &retries[(thread + i) % RETRIES];
-    *retry = (struct retry){thread, lockdb_now() + RETRY_TIME, approach, node, NULL, NULL};
-    return -ESTALE;
-}
-
-/* Whether the thread has already walked again, and come to this node or, if it is NULL, to any. */
-static bool has_walked(pid_t thread, const struct node *node, enum approach approach)
-{
-    HOLD(&mutex);
-    const struct retry *retry = retry_of(thread);
-    return retry && !retry->missed_in && (approach == BY_EITHER || retry->approach == BY_NAME) &&
-           (!node || node == retry->stale || node == retry->found);
-}
-
-static void note_found(pid_t thread, const struct node *node)
-{
-    HOLD(&mutex);
-    struct retry *retry = retry_of(thread);
-    if (retry)
-        retry->found = node;
-}
-
-static void note_missed(pid_t thread, const struct node *directory)
-{
-    HOLD(&mutex);
-    struct retry *retry = retry_of(thread);
-    if (retry && !retry->missed_in)
-        retry->missed_in = directory;
-}
-
-static bool has_missed_in(pid_t thread, const struct node *directory)
-{
-    HOLD(&mutex);
-    const struct retry *retry = retry_of(thread);
-    return retry && retry->missed_in == directory;
-}
 
 void place_arrived(fuse_req_t request)
 {
-    HOLD(&mutex);
-    struct retry *retry = retry_of(thread_of(request));
-    if (retry)
-        retry->until = 0;
+    walk_end(thread_of(request));
 }
 
 void place_clear(struct place *place)
@@ -121,21 +52,21 @@ int place_find(fuse_req_t request, struct node *node, int flags, enum approach a
         names_share();
         error = open_by_path(node, flags, place);
     }
+    bool by_name = approach == BY_NAME;
     if (!error) {
         place->lost = false;
-        bool by_old_name = approach == BY_NAME && node_has_moved(node) &&
-                           !has_walked(thread, NULL, approach) && !has_missed_in(thread, node);
-        return by_old_name ? walk_again(thread, NULL, approach) : 0;
+        return by_name && node_has_moved(node) && !walk_is_second(thread) ? walk_again(thread, NULL, true)
+                                                                          : 0;
     }
     if (error != -ENOENT && error != -ESTALE)
         return error;
-    bool walked = has_walked(thread, node, approach);
-    if (approach == BY_NAME && !walked)
-        return walk_again(thread, node, approach);
-    /* Without a handle or a pin, the call was made by name, or on a directory. */
+    bool walked = walk_met(thread, node, by_name);
+    if (by_name && !walked)
+        return walk_again(thread, node, true);
     if (open_nameless(node, flags, place) == 0)
         return 0;
-    return error == -ESTALE && !walked && !node->removed ? walk_again(thread, node, approach) : -ENOENT;
+    /* Without a handle or a pin, the call was made by name, or on a directory. */
+    return error == -ESTALE && !walked && !node->removed ? walk_again(thread, node, false) : -ENOENT;
 }
 
 int place_get(fuse_req_t request, struct node *node, int flags, enum approach approach, struct place *place)
@@ -169,7 +100,7 @@ int entry_find(fuse_req_t request, struct node *parent, const struct place *plac
     bool unsettled = place->lost || undo_may_restore(path);
     *entry = (struct fuse_entry_param){.entry_timeout = unsettled ? 0 : seconds[parent->trust]};
 
-    bool walking = has_walked(thread, NULL, BY_EITHER);
+    bool walking = walk_is_second(thread);
     AUTO_FD pin = walking ? open_beneath(place->fd, name, O_PATH | O_NOFOLLOW, 0) : -1;
     int error = walking ? MIN(pin, 0) ?: checked(fstat(pin, &entry->attr))
                         : checked(fstatat(place->fd, name, &entry->attr, AT_SYMLINK_NOFOLLOW));
@@ -177,7 +108,7 @@ int entry_find(fuse_req_t request, struct node *parent, const struct place *plac
         error = -ENOENT;
     if (error) {
         parent->misses = true;
-        note_missed(thread, parent);
+        walk_found(thread, NULL);
         return error;
     }
     /* The link may have been made where nothing is watched. */
@@ -185,7 +116,7 @@ int entry_find(fuse_req_t request, struct node *parent, const struct place *plac
     struct node *node = node_learn(parent, place->fd, name, &entry->attr, REAL);
     if (walking) {
         node_pin(node, take_fd(&pin));
-        note_found(thread, node);
+        walk_found(thread, node);
     }
     entry->ino = node_id(node);
     entry->attr_timeout = attributes_told(node, &entry->attr);
