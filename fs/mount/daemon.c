@@ -6,8 +6,6 @@
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 
-#include <sys/resource.h>
-
 static struct tree tree;
 static char *fuse_complaint;
 
@@ -166,9 +164,7 @@ static void serve(const struct daemon_options *options, const struct agent *agen
 
 int daemon_run(const struct daemon_options *options)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    descriptors_start();
     loop_catch_signals();
 
     g_autofree char *why = NULL;

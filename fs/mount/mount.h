@@ -27,6 +27,12 @@ bool loop_run(void (*before_stopping)(void));
 int become_caller(fuse_req_t request);
 void become_daemon(void);
 
+/* descriptors.c. Raises the limit on descriptors, and shares it out. */
+void descriptors_start(void);
+/* Call before opening a backing file for a handle. Explains its -EMFILE to the caller. */
+int descriptors_check(fuse_req_t request);
+void descriptors_count(int change);
+
 /* excluder.c. The pid that has the flock on this directory, or 0 if that cannot be seen. */
 int64_t excluder_of(int directory);
 
