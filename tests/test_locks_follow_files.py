@@ -48,6 +48,7 @@ def test_renaming_a_directory_does_not_bring_back_a_guests_lock_that_ran_out(sce
     scene.mount_in_place()
     guest = scene.agent(None)
     guest.write("src/main.c")
+    guest.write("src/util.c")
     time.sleep(11)
     guest.call(os.rename, "src", "lib")
     assert guest.locks() == {}

@@ -6,7 +6,7 @@ its effect. What it yields are holders in whose name it may be refused all the s
 import dataclasses
 import time
 
-from support.model_tree import Entry, File, Impossible, Tree, folded
+from support.model_tree import Entry, File, Impossible, Tree, Unmodelled, folded
 
 
 class Refused(Exception):
@@ -179,9 +179,9 @@ class Model(Tree):
         source, target = self.walk(name), self.walk(new_name)
         one, other = self.at(source), self.at(target)
         require(one)
+        # The kernel may or may not ask the mount about a rename onto itself.
         if source == target:
-            yield
-            return
+            raise Unmodelled
         require(source != target[:len(source)] and target != source[:len(target)])
         require(other if exchange else not other or bool(one.file) == bool(other.file))
         self.respect(agent, self.in_the_way(source, target))
