@@ -73,6 +73,23 @@ def test_file_deleted_under_a_mount(scene, working, name, harm):
     assert_the_cure_works(scene, *working)
 
 
+@pytest.mark.parametrize("harm", [os.unlink, overwrite])
+def test_shared_mount_explains_the_loss_to_old_and_new_agents(scene, harm):
+    alice, bob = scene.agents("shared", "alice", "bob")
+    alice.write("src/main.c")
+    with between_steps(scene):
+        harm(state_file(scene))
+    for done in (bob.run("echo bob > notes.txt"), scene.run("echo guest > notes.txt"),
+                 scene.run("axisfs run -- touch notes.txt")):
+        assert done.returncode == 1 and CURE in done.stderr
+    assert scene.on_disk("notes.txt") == "notes\n"
+    assert scene.sh("cat src/main.c") == bob.read("src/main.c") == "alice\n"
+    for agent in (alice, bob):
+        agent.finish()
+    scene.sh(f"axisfs unmount {scene.repo}", cwd="/")
+    assert_the_cure_works(scene)
+
+
 def test_directory_deleted_under_a_mount(scene, working):
     shutil.rmtree(scene.behind(STATE))
     assert_all_closed(scene, *working, "was deleted or replaced", CURE)

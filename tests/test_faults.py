@@ -57,6 +57,17 @@ def test_daemon_stopped_inside_a_step(scene, cure):
         bob.assert_cannot_write("src/main.c", alice)
 
 
+def test_reads_on_a_shared_mount_go_on_while_steps_are_stuck(scene):
+    alice, = scene.agents("shared", "alice")
+    alice.write("src/main.c")
+    with between_steps(scene):
+        done = scene.run("cat src/main.c && ls src && echo guest > README")
+        assert done.stdout.startswith("alice\n") and "util.c" in done.stdout
+        assert done.returncode == 1 and f"kill -CONT {os.getpid()}" in done.stderr
+    assert scene.on_disk("README") == "readme\n"
+    alice.write("README")
+
+
 @pytest.fixture
 def small_disk(scene):
     """Returns a function that fills the repository's disk with out/ballast, which git ignores."""
@@ -189,6 +200,11 @@ def test_closed_stderr(scene):
 def test_stderr_inside_the_mount(scene, path):
     refusal_with_stderr(scene, f"os.dup2(os.open('{path}', os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)")
     assert scene.on_disk(path) == ""
+
+
+def test_unknown_mount_option_is_named(scene):
+    done = scene.run(f"axisfs mount -o nonsense {scene.repo}", cwd="/")
+    assert done.returncode == 2 and "nonsense" in done.stderr
 
 
 def test_daemon_started_without_standard_streams(scene):

@@ -11,8 +11,10 @@ static char *fuse_complaint;
 
 static void keep_complaint(enum fuse_log_level level G_GNUC_UNUSED, const char *format, va_list arguments)
 {
-    if (!fuse_complaint)
-        fuse_complaint = g_strstrip(g_strdup_vprintf(format, arguments));
+    /* libfuse logs one line in several pieces. */
+    g_autofree char *piece = g_strdup_vprintf(format, arguments);
+    g_autofree char *before = fuse_complaint;
+    fuse_complaint = g_strconcat(before ?: "", piece, NULL);
 }
 
 static bool has_option(char **options, const char *wanted)
@@ -52,9 +54,9 @@ static int make_session(const struct daemon_options *options, char **why)
     mount.session = fuse_session_new(&arguments, &operations, sizeof operations, NULL);
     fuse_set_log_func(NULL);
     fuse_opt_free_args(&arguments);
-    return mount.session
-               ? 0
-               : explain(why, -EINVAL, "%s. See: man mount.fuse3", fuse_complaint ?: "bad -o option");
+    return mount.session ? 0
+                         : explain(why, -EINVAL, "%s. See: man mount.fuse3",
+                                   fuse_complaint ? g_strstrip(fuse_complaint) : "bad -o option");
 }
 
 static int check_place(const struct daemon_options *options, char **why)
