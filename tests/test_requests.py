@@ -75,3 +75,13 @@ def test_writing_again_to_a_held_file_does_not_write_the_database_each_time(scen
     renewals = (time.monotonic() - start) / 0.2 + 2
     assert 0 <= database_writes() - before <= 2 * renewals
     assert scene.on_disk("README") == "1999"
+
+
+def test_changing_the_mode_of_a_file_just_opened_is_still_fenced(scene):
+    """Such a change goes through the open handle instead of the gate."""
+    alice, bob = scene.mount("alice"), scene.mount("bob")
+    alice.execute("fd = os.open('README', os.O_WRONLY); os.fchmod(fd, 0o600)")
+    bob.sh("axisfs unlock --force README")
+    bob.write("README")
+    alice.assert_refused(bob, puppet.execute, "os.fchmod(fd, 0o700)", {})
+    assert os.stat(scene.behind("README")).st_mode & 0o777 == 0o600

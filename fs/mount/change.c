@@ -81,8 +81,22 @@ static int apply(struct request *request, struct change *change)
     return result;
 }
 
+static ssize_t apply_to_descriptor(int fd, void *request)
+{
+    return ((struct request *)request)->apply(request, &(struct end){.fd = fd});
+}
+
 int change_run(struct request *request)
 {
+    /* fchmod and futimens name no handle. Those of tar and cp are as good as a write through theirs. */
+    struct handle *handle = request->operation == OP_ATTRIBUTES
+                                ? handle_just_opened(request->ends[0].node, thread_of(request->fuse))
+                                : NULL;
+    if (handle) {
+        int result = (int)handle_change(request->fuse, handle, apply_to_descriptor, request);
+        handle_close(handle);
+        return result;
+    }
     struct caller caller;
     caller_identify(thread_of(request->fuse), &caller);
     struct change change = {.operation = request->operation, .caller = &caller, .ends = {NO_END, NO_END}};

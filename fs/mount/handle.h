@@ -11,7 +11,17 @@ struct handle {
     bool set_id;
     GString *text; /* of a virtual file */
     struct control *control;
+    pid_t opener;
+    unsigned references; /* guarded by the mutex in handle.c */
 };
+
+/* handle.c. Takes over what `opened` has. */
+struct handle *handle_new(const struct handle *opened, struct node *node, pid_t thread);
+void handle_close(struct handle *handle);
+/* For an open that failed before handle_new. */
+void handle_clear(struct handle *opened);
+/* A reference to the write handle that this thread opened on the node a moment ago, or NULL. Close it. */
+struct handle *handle_just_opened(const struct node *node, pid_t thread);
 
 static inline struct handle *handle_of(const struct fuse_file_info *info)
 {

@@ -96,15 +96,13 @@ static void check_cache(struct node *node, const struct stat *file, struct fuse_
 
 static struct handle *hand_out(struct node *node, const struct opening *opening, struct fuse_file_info *info)
 {
-    struct handle *handle = g_memdup2(&opening->handle, sizeof *handle);
-    handle->node = node;
+    struct handle *handle = handle_new(&opening->handle, node, thread_of(opening->request.fuse));
     info->fh = (uintptr_t)handle;
     if (node->virtual) {
         info->direct_io = info->noflush = true;
         return handle;
     }
     handle->set_id = opening->file.st_mode & (S_ISUID | S_ISGID);
-    node_add_descriptor(node, handle->fd);
     check_cache(node, &opening->file, info);
     /* Only a handle that can read can be mapped, which direct I/O would break. */
     info->direct_io = mount.direct_writes && (info->flags & O_ACCMODE) == O_WRONLY;
@@ -113,26 +111,6 @@ static struct handle *hand_out(struct node *node, const struct opening *opening,
     info->noflush =
         !node->record_locked && (!handle->writer || (fills_new_file && !writer_stages(handle->writer)));
     return handle;
-}
-
-static void clear_handle(struct handle *handle)
-{
-    if (handle->writer)
-        writer_free(handle->writer);
-    if (handle->text)
-        g_string_free(handle->text, true);
-    if (handle->control)
-        control_free(handle->control);
-    close_fd(&handle->fd);
-}
-
-static void free_handle(struct handle *handle)
-{
-    if (handle->node->record_locked)
-        record_locks_release(handle);
-    node_remove_descriptor(handle->node, handle->fd);
-    clear_handle(handle);
-    g_free(handle);
 }
 
 void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
@@ -151,18 +129,18 @@ void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
     int error;
     if (node->virtual)
         error = opening.request.operation == OP_NONE ? virtual_open(request, node, &opening.handle) : -EACCES;
-    else
+    else if ((error = descriptors_check(request)) == 0)
         error = opening.request.operation == OP_NONE ? open_for_reading(request, node, &opening)
                                                      : change_run(&opening.request);
     if (error) {
-        clear_handle(&opening.handle);
+        handle_clear(&opening.handle);
         reply_status(request, error);
         return;
     }
     struct handle *handle = hand_out(node, &opening, info);
     /* No RELEASE follows a reply that did not arrive. */
     if (fuse_reply_open(request, info) != 0)
-        free_handle(handle);
+        handle_close(handle);
 }
 
 /* The kernel believed the name to be free, but another mount may just have made the file. */
@@ -192,20 +170,20 @@ void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t m
         .mode = mode,
         .handle.fd = -1,
     };
-    int error = change_run(&opening.request);
+    int error = descriptors_check(request) ?: change_run(&opening.request);
     /* A process behind the mount made or replaced the file in the middle of the step. */
     for (int attempt = 0; attempt < 8 && error == -EEXIST && !(info->flags & O_EXCL); attempt++)
         error = change_run(&opening.request);
     if (!error && !node_is(node_of(entry.ino), &opening.file))
         error = -ESTALE;
     if (error) {
-        clear_handle(&opening.handle);
+        handle_clear(&opening.handle);
         reply_status(request, error);
     } else {
         struct handle *handle = hand_out(node_of(entry.ino), &opening, info);
         if (fuse_reply_create(request, &entry, info) == 0)
             return;
-        free_handle(handle);
+        handle_close(handle);
     }
     if (entry.ino)
         node_forget(node_of(entry.ino), 1);
@@ -221,6 +199,6 @@ void on_flush(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_
 
 void on_release(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *info)
 {
-    free_handle(handle_of(info));
+    handle_close(handle_of(info));
     reply_status(request, 0);
 }
