@@ -2,6 +2,8 @@
 import os
 import time
 
+import pytest
+
 from support import puppet
 from support.scene import wait_until
 
@@ -88,15 +90,17 @@ def test_a_file_exchanged_with_a_reserved_directory_stays_locked(pair):
     bob.assert_cannot_write("src", alice)
 
 
-def test_an_open_exempt_file_that_moves_into_a_reservation_is_fenced(scene, pair):
+@pytest.mark.parametrize("moved, file", [("out/build.log", "src/moved.log"), ("out", "src/moved.log/build.log")])
+def test_an_open_exempt_file_that_moves_into_a_reservation_is_fenced(scene, pair, moved, file):
     alice, bob = pair
     alice.sh("axisfs lock src")
-    handle = bob.call(os.open, "build.log", os.O_WRONLY | os.O_CREAT)
-    wait_until(lambda: alice.call(os.path.exists, "build.log"))
+    bob.call(os.mkdir, "out")
+    handle = bob.call(os.open, "out/build.log", os.O_WRONLY | os.O_CREAT)
+    wait_until(lambda: alice.call(os.path.exists, "out/build.log"))
     bob.call(os.write, handle, b"before")
-    alice.call(os.rename, "build.log", "src/build.log")
+    alice.call(os.rename, moved, "src/moved.log")
     bob.assert_refused(alice, os.write, handle, b"after")
-    assert scene.on_disk("src/build.log") == "before"
+    assert scene.on_disk(file) == "before"
 
 
 def test_locking_a_removed_name_again_keeps_its_file_held(scene, pair):
