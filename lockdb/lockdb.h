@@ -88,6 +88,8 @@ int lockdb_enter(struct lockdb *db, int64_t patience);
 int lockdb_status(const struct lockdb *db);
 /* Fails the step if the state was deleted, replaced or overwritten. Whatever writes does this first. */
 int lockdb_verify(struct lockdb *db);
+/* Also reads every page, and tries a write. */
+int lockdb_check(struct lockdb *db);
 /* Makes the step's work so far survive a crash. The step goes on. */
 int lockdb_commit(struct lockdb *db);
 int lockdb_leave(struct lockdb *db);
@@ -235,8 +237,17 @@ char *lockdb_last_holder(struct lockdb *db, const char *path);
 /* ---- The queue of those who wait to lock ---- */
 
 /* Keeps a place for these targets, for two seconds. Pass ticket 0 at first, then what was returned. */
-int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agent, int64_t blocker,
+int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agent,
                      const struct lock_target *targets, size_t count);
 void lockdb_dequeue(struct lockdb *db, int64_t ticket);
-/* The name of another agent whose turn at `path` comes before `ticket`'s, or NULL. */
-char *lockdb_ahead(struct lockdb *db, int64_t ticket, int64_t agent, const char *path);
+
+struct waiter {
+    int64_t ticket, agent;
+    char *name;
+    GPtrArray *paths;
+};
+
+/* The waiters of other agents that came before `ticket` (0: all), as struct waiter, in order. */
+GPtrArray *lockdb_ahead(struct lockdb *db, int64_t ticket, int64_t agent);
+/* Whether the waiter wants `path`, or something above or beneath it. */
+bool lockdb_awaits(struct lockdb *db, const struct waiter *waiter, const char *path);

@@ -1,10 +1,9 @@
-/* The order in which waiters get a file. A place lapses unless renewed, so a stopped waiter holds up nobody.
- */
+/* The order in which waiters get a file. A place lapses unless renewed, so a stopped waiter delays nobody. */
 #include "lockdb/store.h"
 
 enum { PLACE_KEPT = 2000 };
 
-int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agent, int64_t blocker,
+int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agent,
                      const struct lock_target *targets, size_t count)
 {
     int64_t now = lockdb_now();
@@ -14,8 +13,8 @@ int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agen
     sql_change(db, "DELETE FROM waiters WHERE ticket = ? OR seen < ?", "ii", ticket, now - PLACE_KEPT);
     for (size_t i = 0; i < count; i++) {
         g_autoptr(GString) key = key_of(targets[i].path);
-        sql_change(db, "INSERT INTO waiters VALUES (?, ?, ?, ?, ?, ?, ?)", "ikpitii", ticket, key,
-                   targets[i].path, agent->id, agent->name, blocker, now);
+        sql_change(db, "INSERT INTO waiters VALUES (?, ?, ?, ?, ?, 0, ?)", "ikpiti", ticket, key,
+                   targets[i].path, agent->id, agent->name, now);
     }
     return ticket;
 }
@@ -26,18 +25,43 @@ void lockdb_dequeue(struct lockdb *db, int64_t ticket)
     db->released = true;
 }
 
-char *lockdb_ahead(struct lockdb *db, int64_t ticket, int64_t agent, const char *path)
+static void waiter_free(void *data)
+{
+    struct waiter *waiter = data;
+    g_free(waiter->name);
+    g_ptr_array_unref(waiter->paths);
+    g_free(waiter);
+}
+
+GPtrArray *lockdb_ahead(struct lockdb *db, int64_t ticket, int64_t agent)
+{
+    GPtrArray *waiters = g_ptr_array_new_with_free_func(waiter_free);
+    QUERY *query = sql_query(db,
+                             "SELECT ticket, agent, name, path FROM waiters"
+                             " WHERE ticket < ? AND agent != ? AND seen >= ? ORDER BY ticket",
+                             "iii", ticket ?: INT64_MAX, agent, lockdb_now() - PLACE_KEPT);
+    for (struct waiter *waiter = NULL; sql_next(db, query);) {
+        if (!waiter || waiter->ticket != sqlite3_column_int64(query, 0)) {
+            waiter = g_new(struct waiter, 1);
+            *waiter =
+                (struct waiter){sqlite3_column_int64(query, 0), sqlite3_column_int64(query, 1),
+                                g_strdup(sql_text(query, 2) ?: ""), g_ptr_array_new_with_free_func(g_free)};
+            g_ptr_array_add(waiters, waiter);
+        }
+        g_ptr_array_add(waiter->paths, g_strdup(sql_text(query, 3) ?: ""));
+    }
+    return waiters;
+}
+
+bool lockdb_awaits(struct lockdb *db, const struct waiter *waiter, const char *path)
 {
     g_autoptr(GString) key = key_of(path);
-    /* Yielding to a waiter that waits for us would stall both. */
-    QUERY *query =
-        sql_query(db,
-                  "SELECT name, path FROM waiters WHERE ticket < ?1 AND agent != ?2 AND blocker != ?2"
-                  " AND seen >= ?3 AND (key >= ?4 AND key < ?5 OR key = substr(?4, 1, length(key)))"
-                  " ORDER BY ticket",
-                  "iiikK", ticket ?: INT64_MAX, agent, lockdb_now() - PLACE_KEPT, key, key);
+    QUERY *query = sql_query(db,
+                             "SELECT path FROM waiters WHERE ticket = ?1"
+                             " AND (key >= ?2 AND key < ?3 OR key = substr(?2, 1, length(key)))",
+                             "ikK", waiter->ticket, key, key);
     while (sql_next(db, query))
-        if (db->options.fold || paths_nest(path, sql_text(query, 1) ?: ""))
-            return g_strdup(sql_text(query, 0));
-    return NULL;
+        if (db->options.fold || paths_nest(path, sql_text(query, 0) ?: ""))
+            return true;
+    return false;
 }

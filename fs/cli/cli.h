@@ -14,6 +14,9 @@ int command_unlock(char **arguments);
 int command_wait(char **arguments);
 int command_log(char **arguments);
 int command_agents(char **arguments);
+int command_watch(char **arguments);
+int command_doctor(char **arguments);
+int command_hook(char **arguments);
 
 /* ---- main.c ---- */
 
@@ -55,6 +58,10 @@ enum link_need { NEED_MOUNT, NEED_STATE };
 
 /* Finds the tree from `path`, or from the current directory if that is NULL. */
 bool link_open(struct link *link, const char *path, enum link_need need);
+/* Opens the tree around a resolved path that is outside every mount, saying nothing. */
+bool link_open_state(struct link *link, const char *path, char **why);
+/* Opens the current directory's tree unless its state is open: a tree that had none may have got one. */
+bool link_keep_open(struct link *link);
 /* Connects to the mount at `point`, saying nothing. Returns 0 or a negative errno. */
 int link_connect(struct link *link, const char *point);
 /* A tree_uncover. */
@@ -96,6 +103,11 @@ char *fuse_problem(void);
 int supervise(char **command);
 /* Ends this process the way that status says. */
 int end_alike(int status);
+
+/* ---- bounded.c ---- */
+
+/* The text that `work` returns, or NULL if it crashed or had no answer in time. It runs in a silent child. */
+char *run_bounded(char *(*work)(const void *data), const void *data);
 
 /* ---- waiting.c ---- */
 

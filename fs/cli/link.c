@@ -95,24 +95,21 @@ char *uncover(const char *path)
     return access(beneath, F_OK) == 0 ? g_steal_pointer(&beneath) : NULL;
 }
 
-static bool open_unmounted(struct link *link, const char *path)
+bool link_open_state(struct link *link, const char *path, char **why)
 {
     g_autofree char *directory = g_strdup(path);
     while (!g_file_test(directory, G_FILE_TEST_IS_DIR)) {
         g_autofree char *child = directory;
         directory = path_parent(child);
     }
-    g_autofree char *why = NULL;
     struct tree *tree = link->tree = guard.tree = g_new(struct tree, 1);
-    int error = tree_find(tree, directory, uncover, &why);
+    int error = tree_find(tree, directory, uncover, why);
     struct lockdb_options store = {.boot = boot_id(), .alive = life_goes_on};
     /* Asking must not create a state. */
     if (!error && tree_has_state(tree))
-        error = tree_open_state(tree, store, &guard.db, &why);
-    if (error) {
-        say("%s", why);
+        error = tree_open_state(tree, store, &guard.db, why);
+    if (error)
         return false;
-    }
     link->point = tree_root_of(directory);
     link->root = g_strdup(tree->root);
     link->prefix = g_strdup("");
@@ -152,8 +149,11 @@ bool link_open(struct link *link, const char *path, enum link_need need)
                    path_within(target ?: entry, link->root)))
         return link->root != NULL;
     link_close(link);
-    if (need == NEED_STATE && !open_unmounted(link, target ?: entry))
+    g_autofree char *why = NULL;
+    if (need == NEED_STATE && !link_open_state(link, target ?: entry, &why)) {
+        say("%s", why);
         return false;
+    }
     if (need == NEED_STATE && (!around || guard.db))
         return true;
     if (around)
@@ -161,6 +161,14 @@ bool link_open(struct link *link, const char *path, enum link_need need)
     else
         say("%s is outside every axisfs mount. Start with axisfs run, or axisfs mount", entry);
     return false;
+}
+
+bool link_keep_open(struct link *link)
+{
+    if (link->control >= 0 || guard.db)
+        return true;
+    link_close(link);
+    return link_open(link, NULL, NEED_STATE);
 }
 
 void link_await(const struct link *link, int64_t milliseconds)

@@ -5,7 +5,7 @@ int command_lock(char **arguments)
     g_autofree char *intent = NULL, *wait = NULL;
     const GOptionEntry options[] = {
         OPTION_TEXT("intent", &intent, "Tell refused agents why", "TEXT"),
-        OPTION_TEXT("wait", &wait, "Wait this long for the paths, in turn", "DURATION"),
+        OPTION_TEXT("wait", &wait, "Wait this long for the paths (such as 30s or 5m), in turn", "DURATION"),
         {0}};
     g_auto(GStrv) given = parse_options(arguments, options, 1, G_MAXUINT);
     int64_t patience = duration_option("--wait", wait, 0);

@@ -1,5 +1,6 @@
 #include "fs/cli/cli.h"
 
+#include <poll.h>
 #include <stdio.h>
 
 enum { FOLLOW_TIME = 200 /* ms */ };
@@ -14,6 +15,12 @@ static void print_events(const json_t *events, bool as_json)
     fputs(text ?: "", stdout);
 }
 
+/* Sleeps until the next look. False once nobody reads the output, as after `| head -1`. */
+static bool has_reader(void)
+{
+    return fflush(stdout) == 0 && poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, FOLLOW_TIME) <= 0;
+}
+
 int command_log(char **arguments)
 {
     gboolean as_json = false, follow = false;
@@ -22,19 +29,15 @@ int command_log(char **arguments)
                                     {0}};
     g_strfreev(parse_options(arguments, options, 0, 0));
     AUTO_LINK link = NO_LINK;
-    for (json_int_t last = 0;; g_usleep(FOLLOW_TIME * 1000UL)) {
-        /* A tree that was never mounted has no log yet, but may get one. */
-        if (link.control < 0 && !guard.db) {
-            link_close(&link);
-            if (!link_open(&link, NULL, NEED_STATE))
-                return STATUS_ERROR;
-        }
+    for (json_int_t last = 0;;) {
+        if (!link_keep_open(&link))
+            return STATUS_ERROR;
         g_autoptr(json_t) reply = link_ask(&link, json_pack("{ss sI}", "do", "log", "after", last));
         if (reply_report(reply) != STATUS_DONE)
             return STATUS_ERROR;
         print_events(json_object_get(reply, "result"), as_json);
         last = json_integer_value(json_object_get(reply, "last")) ?: last;
-        if (!follow || fflush(stdout) != 0)
+        if (!follow || !has_reader())
             return STATUS_DONE;
     }
 }

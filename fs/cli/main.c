@@ -22,6 +22,10 @@ static const struct command {
     {"wait", command_wait, "[--timeout 5m] PATH...", "Wait until no other agent holds these paths"},
     {"log", command_log, "[--json] [--follow]", "Show who took, was refused, released or forced what"},
     {"agents", command_agents, "[--json]", "List the live agents"},
+    {"watch", command_watch, "", "Show agents, their files and the latest refusals, live"},
+    {"doctor", command_doctor, "", "Check this machine and this tree, with a cure for each problem"},
+    {"hook", command_hook, "claude|gemini|codex [--print-config]",
+     "Answer an agent program's tool event, so that its model sees refusals"},
 };
 
 static const struct command *chosen;
@@ -56,16 +60,16 @@ GStrv parse_options(char **arguments, const GOptionEntry *options, unsigned fewe
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse_strv(context, &copy, &error))
         usage_error("%s", error->message);
+    g_autofree char *usage = g_strchomp(g_strjoin(" ", "axisfs", chosen->name, chosen->usage, NULL));
     if (help) {
         g_autofree char *text = g_option_context_get_help(context, true, NULL);
-        printf("Usage: axisfs %s %s\n\n%s.\n\n%s", chosen->name, chosen->usage, chosen->summary,
-               strstr(text, "Options:") ?: "");
+        printf("Usage: %s\n\n%s.\n\n%s\n", usage, chosen->summary,
+               strstr(g_strchomp(text), "Options:") ?: "");
         _exit(fflush(stdout) ? STATUS_ERROR : STATUS_DONE);
     }
     unsigned count = rest ? g_strv_length(rest) : 0;
     if (count < fewest || count > most)
-        usage_error("too %s arguments: axisfs %s %s", count < fewest ? "few" : "many", chosen->name,
-                    chosen->usage);
+        usage_error("too %s arguments: %s", count < fewest ? "few" : "many", usage);
     return rest ?: g_new0(char *, 1);
 }
 
@@ -97,13 +101,15 @@ static void print_help(FILE *stream)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
     fputs("\nStart each agent with, for example: axisfs run -- claude\n"
-          "A command's options: axisfs COMMAND --help\n"
+          "A command's options: axisfs COMMAND --help. The version: axisfs --version\n"
           "Exit status: 0 done, 1 error, 2 wrong usage, 75 held by another agent.\n",
           stream);
 }
 
 static int dispatch(char **arguments)
 {
+    if (same(*arguments, "help") && arguments[1])
+        return dispatch((char *[]){arguments[1], "--help", NULL});
     if (!*arguments || same(*arguments, "--help") || same(*arguments, "-h") || same(*arguments, "help")) {
         print_help(*arguments ? stdout : stderr);
         return *arguments ? STATUS_DONE : STATUS_USAGE;

@@ -6,8 +6,10 @@ enum { ASK_AGAIN = 500 };
 static void show_obstacle(const json_t *lock, char **shown)
 {
     g_autofree char *path = json_get_path(lock);
+    const char *intent = json_text(lock, "intent");
+    g_autofree char *reason = *intent ? g_strdup_printf(", held for \"%s\"", intent) : NULL;
     g_autofree char *obstacle =
-        g_strdup_printf("waiting for %s to release %s", json_text(lock, "holder"), path);
+        g_strdup_printf("waiting for %s to release %s%s", json_text(lock, "holder"), path, reason ?: "");
     if (isatty(STDERR_FILENO) && !same(obstacle, *shown))
         say("%s", obstacle);
     g_free(*shown);

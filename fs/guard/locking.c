@@ -10,7 +10,7 @@ static enum status held(struct call *call, const char *path, const struct lock *
     const char *subject;
     g_autofree char *line = refusal_line(agent, path, lock, &subject);
     call_say(call, "%s", line);
-    json_object_set_new(call->reply, "result", lock_json(lock));
+    call_give(call, lock_json(lock));
     if (counts) {
         refusal_record(agent->name, line);
         lockdb_log(guard.db,
@@ -40,15 +40,31 @@ enum status verb_check(struct call *call)
     return lock ? held(call, path, lock, call_flag(call, "record")) : STATUS_DONE;
 }
 
+static bool is_blocked(const struct waiter *waiter)
+{
+    for (unsigned i = 0; i < waiter->paths->len; i++) {
+        const char *path = waiter->paths->pdata[i];
+        AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
+        struct lock_target target = {path, fd < 0 ? 0 : lockdb_inode(fd, ""), REACH_BENEATH | REACH_ABOVE};
+        g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, waiter->agent, &target);
+        if (lock)
+            return true;
+    }
+    return false;
+}
+
+/* Only to a waiter that could take all its paths now. One that cannot may be waiting for us. */
 static bool has_to_yield(struct call *call)
 {
-    for (size_t i = 0; i < call->count; i++) {
-        const char *path = call->targets[i].path;
-        g_autofree char *ahead = lockdb_ahead(guard.db, call->client->ticket, call->caller->agent.id, path);
-        if (ahead) {
-            call_say(call, "%s is next for %s, who has waited longer", ahead, path);
-            json_object_set_new(call->reply, "result",
-                                json_set_path(json_pack("{so}", "holder", json_of_text(ahead)), path));
+    g_autoptr(GPtrArray) waiters = lockdb_ahead(guard.db, call->client->ticket, call->caller->agent.id);
+    for (unsigned k = 0; k < waiters->len; k++) {
+        const struct waiter *waiter = waiters->pdata[k];
+        for (size_t i = is_blocked(waiter) ? call->count : 0; i < call->count; i++) {
+            const char *path = *call->targets[i].path ? call->targets[i].path : ".";
+            if (!lockdb_awaits(guard.db, waiter, call->targets[i].path))
+                continue;
+            call_say(call, "%s is next for %s, having waited longer", waiter->name, path);
+            call_give(call, json_set_path(json_pack("{so}", "holder", json_of_text(waiter->name)), path));
             return true;
         }
     }
@@ -67,8 +83,7 @@ enum status verb_lock(struct call *call)
     bool waits = call_flag(call, "wait");
     if (lock || ((waits || client->ticket) && has_to_yield(call))) {
         if (waits)
-            client->ticket = lockdb_queue(guard.db, client->ticket, agent, lock ? lock->holder_id : 0,
-                                          call->targets, call->count);
+            client->ticket = lockdb_queue(guard.db, client->ticket, agent, call->targets, call->count);
         return lock ? held(call, path, lock, !waits) : STATUS_HELD;
     }
     if (client->ticket)

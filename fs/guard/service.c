@@ -30,7 +30,7 @@ bool call_intent(struct call *call, const char **intent)
     return fits;
 }
 
-static enum status give(struct call *call, json_t *result)
+enum status call_give(struct call *call, json_t *result)
 {
     json_object_set_new(call->reply, "result", result);
     return STATUS_DONE;
@@ -49,7 +49,7 @@ static enum status verb_locks(struct call *call)
                 json_array_append_new(result, lock_json(lock));
         }
     }
-    return give(call, result);
+    return call_give(call, result);
 }
 
 static enum status verb_agents(struct call *call)
@@ -64,7 +64,7 @@ static enum status verb_agents(struct call *call)
             count += ((const struct lock *)locks->pdata[k])->holder_id == record->agent.id;
         json_array_append_new(result, agent_json(record, count));
     }
-    return give(call, result);
+    return call_give(call, result);
 }
 
 static void add_event(const struct event *event, void *data)
@@ -79,7 +79,7 @@ static enum status verb_log(struct call *call)
     /* Locks end when they are looked at, and the log should say so. */
     lockdb_sweep(guard.db);
     json_int_t limit = json_integer_value(json_object_get(call->request, "limit"));
-    give(call, json_array());
+    call_give(call, json_array());
     lockdb_events(guard.db, json_integer_value(json_object_get(call->request, "after")), limit ?: -1,
                   add_event, call);
     return STATUS_DONE;
@@ -118,7 +118,7 @@ static enum status verb_leave(struct call *call)
 
 static enum status verb_verify(struct call *call G_GNUC_UNUSED)
 {
-    lockdb_verify(guard.db);
+    lockdb_check(guard.db);
     return STATUS_DONE;
 }
 
@@ -137,10 +137,11 @@ static enum status verb_about(struct call *call)
     json_t *texts = json_array();
     for (unsigned i = 0; i < notes->len; i++)
         json_array_append_new(texts, json_of_text(notes->pdata[i]));
-    return give(call, json_pack("{ss si sI so so so ss sb so}", "version", AXISFS_VERSION, "pid", getpid(),
-                                "start", (json_int_t)self.start, "root", path_object(tree->root), "prefix",
-                                path_object(tree->prefix), "state", path_object(tree->state), "beneath",
-                                beneath, "git", tree->git_dir != NULL, "notes", texts));
+    return call_give(call, json_pack("{ss si sI so so so ss so* so}", "version", AXISFS_VERSION, "pid",
+                                     getpid(), "start", (json_int_t)self.start, "root",
+                                     path_object(tree->root), "prefix", path_object(tree->prefix), "state",
+                                     path_object(tree->state), "beneath", beneath, "git",
+                                     tree->git_dir ? path_object(tree->git_dir) : NULL, "notes", texts));
 }
 
 static enum status verb_pause(struct call *call G_GNUC_UNUSED)
@@ -159,7 +160,7 @@ static const struct verb {
     {"check", verb_check, true, true},    {"unlock", verb_unlock, true, true},
     {"join", verb_join, true, false},     {"leave", verb_leave, true, true},
     {"verify", verb_verify, true, false}, {"about", verb_about, false, false},
-    {"pause", verb_pause, false, false},
+    {"pause", verb_pause, false, false},  {"untold", verb_untold, true, true},
 };
 
 /* Inside the step, so that no rename comes between finding the file and claiming it. */

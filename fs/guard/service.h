@@ -43,6 +43,8 @@ struct call {
 };
 
 void call_say(struct call *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Takes over `result` as the reply's, and returns STATUS_DONE. */
+enum status call_give(struct call *call, json_t *result);
 bool call_flag(const struct call *call, const char *name);
 /* The request's intent, through `intent`. False, with a message, if it is too long. */
 bool call_intent(struct call *call, const char **intent);
@@ -51,3 +53,6 @@ bool call_intent(struct call *call, const char **intent);
 enum status verb_lock(struct call *call);
 enum status verb_check(struct call *call);
 enum status verb_unlock(struct call *call);
+
+/* untold.c */
+enum status verb_untold(struct call *call);

@@ -1,0 +1,17 @@
+/* The checks of `axisfs doctor`. Each prints its findings. */
+#pragma once
+
+#include "fs/cli/cli.h"
+#include "fs/tree/mounts.h"
+
+void doctor_well(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* The format gives the problem and then, from the first ". " on, its cure. */
+void doctor_problem(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* doctor_machine.c */
+void check_fuse(void);
+void check_inotify(const char *tree, unsigned directories);
+
+/* doctor_tree.c */
+void check_mount(const struct mounted *mount);
+void check_unmounted(const char *root);

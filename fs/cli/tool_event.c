@@ -1,0 +1,94 @@
+/* The events of Claude Code, Gemini CLI and Codex differ only in names, so one reader takes them all. */
+#include "fs/cli/tool_event.h"
+
+#include "fs/util/path.h"
+
+#define IS_ONE_OF(text, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, text)
+
+static void add_file(struct tool_event *event, const char *path)
+{
+    if (*path)
+        g_ptr_array_add(event->files, *path == '/' ? g_strdup(path) : path_join(event->directory, path));
+}
+
+static void add_patched_files(struct tool_event *event, const char *patch)
+{
+    static const char *const headers[] = {
+        "*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "};
+    g_auto(GStrv) lines = g_strsplit(patch, "\n", -1);
+    for (char **line = lines; *line; line++)
+        for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
+            if (g_str_has_prefix(*line, headers[i]))
+                add_file(event, g_strchomp(*line + strlen(headers[i])));
+}
+
+static void append_texts(GString *text, json_t *value)
+{
+    if (json_is_string(value))
+        g_string_append_printf(text, "%s\n", json_string_value(value));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        append_texts(text, json_object_iter_value(at));
+}
+
+/* The error of a failed tool, which may be "", or NULL. */
+static const char *error_of(const json_t *json)
+{
+    const json_t *response = json_object_get(json, "tool_response");
+    const json_t *error = json_object_get(json, "error") ?: json_object_get(response, "error");
+    if (json_is_string(error) || json_is_object(error))
+        return json_string_value(error) ?: json_text(error, "message");
+    const char *text = json_string_value(response);
+    if (text && g_regex_match_simple("^(failed|error|apply_patch.*failed|exit code: [1-9])", text,
+                                     G_REGEX_CASELESS | G_REGEX_MULTILINE, 0))
+        return text;
+    bool failed = same(json_text(json, "hook_event_name"), "PostToolUseFailure") ||
+                  json_is_false(json_object_get(response, "success"));
+    return failed ? "" : NULL;
+}
+
+static enum tool_moment moment_of(const char *name, const char *tool, bool failed)
+{
+    bool edits =
+        IS_ONE_OF(tool, "Write", "Edit", "MultiEdit", "NotebookEdit", "write_file", "replace", "apply_patch");
+    if (IS_ONE_OF(name, "PreToolUse", "BeforeTool"))
+        return edits ? TOOL_BEFORE_EDIT : TOOL_UNRELATED;
+    if (!IS_ONE_OF(name, "PostToolUse", "PostToolUseFailure", "AfterTool"))
+        return TOOL_UNRELATED;
+    if (IS_ONE_OF(tool, "Bash", "run_shell_command"))
+        return TOOL_AFTER_SHELL;
+    return edits && failed ? TOOL_EDIT_FAILED : TOOL_UNRELATED;
+}
+
+void tool_event_read(const json_t *json, struct tool_event *event)
+{
+    const json_t *input = json_object_get(json, "tool_input");
+    const json_t *duration = json_object_get(json, "duration_ms");
+    const char *error = error_of(json);
+    GString *outcome = g_string_new(NULL);
+    append_texts(outcome, json_object_get(json, "error"));
+    append_texts(outcome, json_object_get(json, "tool_response"));
+    *event = (struct tool_event){
+        .name = json_text(json, "hook_event_name"),
+        .directory = *json_text(json, "cwd") ? json_text(json, "cwd") : ".",
+        .files = g_ptr_array_new_with_free_func(g_free),
+        .command = json_text(input, "command"),
+        .outcome = g_string_free(outcome, false),
+        .error = error ?: "",
+        .duration =
+            json_is_number(duration) ? (int64_t)CLAMP(json_number_value(duration), 0, G_MAXINT32) : -1,
+    };
+    /* A remote tool's paths are not this machine's. */
+    if (!json_is_true(json_object_get(json, "tool_target_is_remote")))
+        event->moment = moment_of(event->name, json_text(json, "tool_name"), error != NULL);
+    if (event->moment == TOOL_BEFORE_EDIT || event->moment == TOOL_EDIT_FAILED) {
+        add_file(event, json_text(input, "file_path"));
+        add_file(event, json_text(input, "notebook_path"));
+        add_patched_files(event, event->command);
+    }
+}
+
+void tool_event_clear(struct tool_event *event)
+{
+    g_ptr_array_unref(event->files);
+    g_free(event->outcome);
+}

@@ -1,0 +1,28 @@
+/* What an agent program tells its hook about a tool call. */
+#pragma once
+
+#include "fs/guard/report.h"
+
+enum tool_moment {
+    TOOL_UNRELATED,
+    TOOL_BEFORE_EDIT,
+    TOOL_EDIT_FAILED,
+    TOOL_AFTER_SHELL, /* failed or not: some programs do not say */
+};
+
+struct tool_event {
+    enum tool_moment moment;
+    const char *name, *directory; /* these point into the JSON */
+    GPtrArray *files;             /* of an edit; absolute, or relative to the hook's own directory */
+    const char *command;          /* of a shell */
+    char *outcome;                /* all the text that the tool gave back */
+    const char *error;            /* the message of a failed edit, or "" */
+    int64_t duration;             /* in ms; -1 if not given */
+};
+
+/* Any JSON will do: what is not understood is TOOL_UNRELATED. */
+void tool_event_read(const json_t *json, struct tool_event *event);
+void tool_event_clear(struct tool_event *event);
+
+/* hook_advice.c. The refusal lines that the model should see, or "". May hang, so is for run_bounded. */
+char *hook_advice(const void *tool_event);
