@@ -92,6 +92,32 @@ static void connect_database(struct lockdb *db, bool in_use)
         open_companions(db);
 }
 
+static void disconnect_database(struct lockdb *db, bool checkpoint)
+{
+    g_hash_table_remove_all(db->statements);
+    if (db->sql)
+        sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !checkpoint, NULL);
+    g_clear_pointer(&db->sql, sqlite3_close);
+    int *descriptors[] = {&db->header, &db->log, &db->index};
+    for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++) {
+        if (*descriptors[i] >= 0)
+            close(*descriptors[i]);
+        *descriptors[i] = -1;
+    }
+}
+
+/* After a restart of the machine, damage is a power failure's, and only the history is left to lose. */
+static void start_afresh(struct lockdb *db)
+{
+    disconnect_database(db, false);
+    unlinkat(db->options.directory, LOCKDB_FILE "-shm", 0);
+    unlinkat(db->options.directory, LOCKDB_FILE "-wal", 0);
+    unlinkat(db->options.directory, LOCKDB_FILE, 0);
+    db->error = 0;
+    db->in_transaction = false;
+    connect_database(db, false);
+}
+
 static int load(struct lockdb *db)
 {
     struct counters counters = read_counters(db);
@@ -104,6 +130,8 @@ static int load(struct lockdb *db)
 
     db->verified = true;
     connect_database(db, in_use);
+    if (db->damaged && !in_use && counters.place == place && counters.boot != db->options.boot)
+        start_afresh(db);
     if (!in_use && (counters.place != place || counters.boot != db->options.boot)) {
         sql_change(db, "DELETE FROM locks", "");
         sql_change(db, "DELETE FROM agents", "");
@@ -155,11 +183,9 @@ static void finalize(void *statement)
 
 static void discard(struct lockdb *db, bool checkpoint)
 {
+    disconnect_database(db, checkpoint);
     g_hash_table_destroy(db->statements);
-    if (db->sql)
-        sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !checkpoint, NULL);
-    sqlite3_close(db->sql);
-    int descriptors[] = {db->header, db->log, db->index, db->counters, db->observer, db->options.directory};
+    int descriptors[] = {db->counters, db->observer, db->options.directory};
     for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);

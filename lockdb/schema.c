@@ -58,7 +58,8 @@ int schema_load(struct lockdb *db)
     check_pages(db);
     lockdb_commit(db);
 
-    execute(db, "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=8000;"
+    /* Only a power failure can harm what is not synced, and that ends every lock anyway. */
+    execute(db, "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=1000;"
                 "PRAGMA temp_store=MEMORY; PRAGMA cache_size=-16384; PRAGMA trusted_schema=OFF");
     for (; version < current && !db->error; version++) {
         g_autofree char *script = g_strdup_printf("BEGIN; %s PRAGMA user_version=%d; COMMIT",

@@ -26,6 +26,7 @@ int store_fail(struct lockdb *db, int error, const char *format, ...)
 
 int store_damaged(struct lockdb *db, const char *how)
 {
+    db->damaged |= !db->error;
     return store_fail(db, -EIO,
                       "%s/" LOCKDB_FILE " %s. Unmount every mount of the tree, remove that file, and mount "
                       "again; this drops all locks",

@@ -43,6 +43,7 @@ struct lockdb {
     GHashTable *statements; /* by the address of their text */
     int error;
     bool in_transaction, verified, released;
+    bool damaged; /* the cause of some error so far */
     uint64_t verified_stamp;
     off_t index_size;
     GPtrArray *taken; /* paths that this step locked */

@@ -136,6 +136,35 @@ def test_damage_before_a_mount(scene, working, harm):
     assert_the_cure_works(scene)
 
 
+def pretend_a_restart(scene):
+    """The counters end with the ids of the boot and of the files."""
+    with open(state_file(scene, "counters"), "r+b") as counters:
+        counters.seek(-16, os.SEEK_END)
+        counters.write(b"earlier!")
+
+
+@pytest.mark.parametrize("start", [0, 1024])
+def test_damage_from_a_power_failure_is_a_fresh_start(scene, working, start):
+    unmount(scene, *working)
+    overwrite(state_file(scene), start)
+    pretend_a_restart(scene)
+    carol, dave = scene.agents("separate", "carol", "dave")
+    carol.write("src/main.c")
+    dave.assert_cannot_write("src/main.c", carol)
+
+
+def test_restart_ends_the_locks_and_keeps_the_history(scene):
+    daemon = scene.mount_in_place()
+    scene.sh("AXIS_AGENT_ID=olga axisfs lock README")
+    scene.sh(f"axisfs unmount {scene.repo}", cwd="/")
+    daemon.wait(30)
+    assert "olga" in scene.sh("axisfs locks")
+    pretend_a_restart(scene)
+    bob = scene.mount("bob")
+    assert bob.locks() == {}
+    assert [event["agent"] for event in bob.events()] == ["olga"]
+
+
 @pytest.mark.parametrize("script", ["DROP TABLE locks", "DROP TABLE events", "PRAGMA user_version = 0"])
 def test_altered_schema_before_a_mount(scene, working, script):
     unmount(scene, *working)
@@ -155,6 +184,7 @@ def test_deletion_between_mounts_is_a_fresh_start(scene, working, name):
 def test_newer_version_before_a_mount_is_left_as_it_is(scene, working):
     unmount(scene, *working)
     sql(scene, "PRAGMA user_version = 99")
+    pretend_a_restart(scene)
     before = scene.on_disk(STATE + "/locks.db")
     assert_mount_is_refused(scene, "format version 99", "Upgrade axisfs")
     assert scene.on_disk(STATE + "/locks.db") == before
