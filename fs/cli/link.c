@@ -1,5 +1,6 @@
 /* A command speaks to its mount through the control file. Without a mount, it opens the state itself. */
 #include "fs/cli/cli.h"
+#include "fs/mount/mount.h"
 #include "fs/tree/mounts.h"
 
 #include <poll.h>
@@ -104,7 +105,7 @@ bool link_open_state(struct link *link, const char *path, char **why)
     }
     struct tree *tree = link->tree = guard.tree = g_new(struct tree, 1);
     int error = tree_find(tree, directory, uncover, why);
-    struct lockdb_options store = {.boot = boot_id(), .alive = life_goes_on};
+    struct lockdb_options store = {.boot = boot_id(), .alive = life_goes_on, .excluder = excluder_of};
     /* Asking must not create a state. */
     if (!error && tree_has_state(tree))
         error = tree_open_state(tree, store, &guard.db, why);
