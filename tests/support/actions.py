@@ -1,4 +1,5 @@
 """The model's operations, done for real. This runs in an agent's process, whose directory is its mount."""
+import contextlib
 import errno
 import fcntl
 import functools
@@ -98,20 +99,25 @@ def sight(path, exact):
         return None
 
 
+def look_afresh(path, behind):
+    """A link from another filesystem cannot succeed, but first makes the kernel look the name up again."""
+    with contextlib.suppress(OSError):
+        os.link(behind + "README", path)
+
+
 def catch_up(paths, behind, exact):
     """Waits until this mount shows the names as they are, since another mount's changes may take 100 ms."""
     deadline = time.monotonic() + 30
     for path in paths:
-        attempts = 0
-        while sight(path, exact) != sight(behind + path, exact):
+        wanted, attempts = sight(behind + path, exact), 0
+        # lstat already misses a symlink that the kernel would still try to follow.
+        if not wanted:
+            look_afresh(path, behind)
+        while sight(path, exact) != wanted:
             assert time.monotonic() < deadline, f"the mount never showed {path} as it is"
             time.sleep(0.001 * min(attempts, 10))
             attempts += 1
-            # A link from another filesystem cannot succeed, but first makes the kernel look the name up afresh.
-            try:
-                os.link(behind + "README", path)
-            except OSError:
-                pass
+            look_afresh(path, behind)
 
 
 def refuser():
