@@ -67,6 +67,16 @@ def test_open_sees_through_a_directory_swapped_a_moment_ago(scene):
         assert reader.read("src/main.c") == str(number)
 
 
+def test_a_file_is_created_where_a_symlink_was_a_moment_ago(scene):
+    writer = scene.mount("writer")
+    for number in range(30):
+        os.symlink("README", scene.behind(f"name{number}"))
+        assert writer.read(f"name{number}") == "readme\n"
+        os.unlink(scene.behind(f"name{number}"))
+        writer.write(f"name{number}")
+        assert scene.on_disk(f"name{number}") == "writer\n"
+
+
 def test_a_file_replaced_without_pause_is_always_whole_and_never_stale(scene):
     reader, writer = scene.mount("reader"), scene.mount("writer")
     writer.write("README", "0\n")

@@ -3,11 +3,13 @@
 /* So short, in ms, that the thread is still the agent it was. */
 enum { MOMENT = 10, RECENT = 31 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `recent`; nothing is taken inside it */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group; nothing is taken inside it */
 static struct {
     struct handle *handle;
     int64_t until;
 } recent[RECENT];
+/* An unmount drops the RELEASEs still on their way. This keeps those handles from looking leaked. */
+static GQueue handles = G_QUEUE_INIT;
 
 struct handle *handle_new(const struct handle *opened, struct node *node, pid_t thread)
 {
@@ -19,8 +21,10 @@ struct handle *handle_new(const struct handle *opened, struct node *node, pid_t 
         node_add_descriptor(node, handle->fd);
         descriptors_count(1);
     }
+    handle->link = (GList){.data = handle};
+    HOLD(&mutex);
+    g_queue_push_head_link(&handles, &handle->link);
     if (handle->writer && thread) {
-        HOLD(&mutex);
         recent[thread % RECENT].handle = handle;
         recent[thread % RECENT].until = lockdb_now() + MOMENT;
     }
@@ -54,12 +58,14 @@ static bool drop_reference(struct handle *handle)
     HOLD(&mutex);
     if (--handle->references == 0 && recent[handle->opener % RECENT].handle == handle)
         recent[handle->opener % RECENT].handle = NULL;
+    if (handle->references == 0)
+        g_queue_unlink(&handles, &handle->link);
     return handle->references == 0;
 }
 
 void handle_close(struct handle *handle)
 {
-    if (handle->writer && !drop_reference(handle))
+    if (!drop_reference(handle))
         return;
     if (handle->node->record_locked)
         record_locks_release(handle);

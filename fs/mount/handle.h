@@ -11,6 +11,7 @@ struct handle {
     bool set_id;
     GString *text; /* of a virtual file */
     struct control *control;
+    GList link; /* among all handles */
     pid_t opener;
     unsigned references; /* guarded by the mutex in handle.c */
 };

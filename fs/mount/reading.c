@@ -1,6 +1,7 @@
 /* Requests that look at a file without opening it. */
 #include "fs/mount/handlers.h"
 #include "fs/mount/virtual.h"
+#include "fs/mount/walk.h"
 #include "fs/util/path.h"
 
 #include <limits.h>
@@ -85,6 +86,9 @@ void on_readlink(fuse_req_t request, fuse_ino_t id)
     AUTO_PLACE place = NO_PLACE;
     int size = place_get(request, node_of(id), O_PATH, BY_EITHER, &place)
                    ?: checked(readlinkat(place.fd, "", target, sizeof target - 1));
+    /* The path was being walked through a symlink that has gone, perhaps to create a file of that name. */
+    if (size == -ENOENT && !walk_is_second(thread_of(request)))
+        size = walk_again(thread_of(request), node_of(id), false);
     if (size < 0)
         reply_status(request, size);
     else
