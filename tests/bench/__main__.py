@@ -103,8 +103,8 @@ def main():
             compare(scene, template, options)
         if options.only in ("", "growth") and not options.no_growth:
             progress("measuring growth\n")
-            for row in itertools.chain(growth.claims(scene, template), growth.size(scene, options.files),
-                                       growth.size(scene, 10 * options.files)):
+            for row in itertools.chain(growth.claims(scene, template), growth.lag(scene, template),
+                                       growth.size(scene, options.files), growth.size(scene, 10 * options.files)):
                 print("%s: %s" % row, flush=True)
     finally:
         scene.close()

@@ -36,6 +36,14 @@ def claims(scene, template):
     yield "first claim, 100,000 locks", claim_cost(agent)
 
 
+def lag(scene, template):
+    """How long a change behind the mount takes to show in stat."""
+    scene.adopt(template)
+    agent = scene.mount("watching")
+    delays = sorted(agent.call(workloads.delays, scene.repo + "/code", "code"))
+    yield "lag of stat and new names", f"median {delays[len(delays) // 2]:.0f} ms, worst {delays[-1]:.0f} ms"
+
+
 def field(pid, name):
     with open(f"/proc/{pid}/status") as status:
         return next(int(line.split()[1]) for line in status if line.startswith(name + ":"))

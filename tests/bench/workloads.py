@@ -55,3 +55,19 @@ def open_times(paths):
         times.append(time.perf_counter() - start)
         os.close(descriptor)
     return times
+
+
+def delays(backing, mounted):
+    """The milliseconds until the making, the growing and the removal of a file each show through the mount."""
+    def size():
+        return os.path.getsize(mounted + "/lag") if os.path.exists(mounted + "/lag") else None
+
+    times = []
+    for wanted in [1, 2, None] * 100:
+        size()
+        puppet.append(backing + "/lag", "x") if wanted else os.unlink(backing + "/lag")
+        start = time.perf_counter()
+        while size() != wanted and time.perf_counter() < start + 5:
+            time.sleep(0.0005)
+        times.append((time.perf_counter() - start) * 1000)
+    return times
