@@ -1,9 +1,11 @@
 #include "fs/cli/cli.h"
+#include "fs/mount/daemon.h"
 #include "fs/tree/mounts.h"
 
 #include <poll.h>
+#include <sys/syscall.h>
 
-enum { BUSY_PATIENCE = 400, END_PATIENCE = 15000 };
+enum { BUSY_PATIENCE = 400, COPY_PATIENCE = 3000, END_PATIENCE = 15000 };
 
 /* Returns a descriptor that is readable once the daemon has ended, if it can be seen from here. */
 static int prepare_daemon(const char *point, pid_t *daemon)
@@ -17,6 +19,37 @@ static int prepare_daemon(const char *point, pid_t *daemon)
     bool visible = process_read(*daemon, &process) &&
                    process.start == json_integer_value(json_object_get(link.about, "start"));
     return visible ? process_watch(*daemon) : -1;
+}
+
+static bool ends_within(int daemon, int milliseconds)
+{
+    return poll(&(struct pollfd){.fd = daemon, .events = POLLIN}, 1, milliseconds) == 1;
+}
+
+static char *other_mountpoint(dev_t device)
+{
+    g_autoptr(GPtrArray) mounts = mounts_list(0);
+    for (unsigned i = 0; i < mounts->len; i++) {
+        const struct mounted *mount = mounts->pdata[i];
+        if (mount->device == device)
+            return g_strconcat("the bind mount at ", mount->point, NULL);
+    }
+    return NULL;
+}
+
+/* Every mount namespace made meanwhile, such as a sandbox's, has a copy that keeps the daemon running. */
+static int await_daemon(const struct mounted *mount, int daemon, pid_t pid)
+{
+    if (ends_within(daemon, BUSY_PATIENCE))
+        return 0;
+    g_autofree char *users = other_mountpoint(mount->device) ?: processes_using(mount->device, pid);
+    if (!users)
+        syscall(SYS_pidfd_send_signal, daemon, SIGNAL_UNMOUNTED, NULL, 0);
+    if (ends_within(daemon, users ? COPY_PATIENCE : END_PATIENCE))
+        return 0;
+    say("%s is unmounted here, but its daemon (%d) keeps its locks while it serves %s", mount->point, pid,
+        users ?: "others");
+    return -EBUSY;
 }
 
 static int unmount(const struct mounted *mount)
@@ -35,10 +68,8 @@ static int unmount(const struct mounted *mount)
             users ?: "processes that cannot be seen from here");
     } else if (error) {
         say("cannot unmount %s: %s. Only its owner or root can", mount->point, g_strerror(-error));
-    } else if (daemon >= 0 && poll(&(struct pollfd){.fd = daemon, .events = POLLIN}, 1, END_PATIENCE) != 1) {
-        say("%s is unmounted here, but is still mounted elsewhere, so its daemon (%d) keeps its locks",
-            mount->point, pid);
-        error = -EBUSY;
+    } else if (daemon >= 0) {
+        error = await_daemon(mount, daemon, pid);
     }
     return error ? STATUS_ERROR : STATUS_DONE;
 }

@@ -3,6 +3,11 @@
 
 #include "fs/tree/tree.h"
 
+#include <signal.h>
+
+/* Tells a daemon that it was unmounted, though another mount namespace keeps a copy. */
+#define SIGNAL_UNMOUNTED SIGUSR1
+
 enum { DEFAULT_TTL = 30 * 60 * 1000 };
 
 struct daemon_options {

@@ -3,6 +3,7 @@
  * and keeps polling for a moment after each request. The main thread adds a worker whenever all are busy
  * while requests wait; a worker that finds no work and another listening goes back to sleep.
  */
+#include "fs/mount/daemon.h"
 #include "fs/mount/mount.h"
 
 #include <poll.h>
@@ -19,10 +20,10 @@ static sem_t calls;
 static atomic_bool listening, asleep, stopping, signalled;
 static atomic_uint awake, busy, parked, served;
 
-static void on_signal(int number G_GNUC_UNUSED)
+static void on_signal(int number)
 {
     int saved = errno;
-    signalled = true;
+    signalled = number != SIGNAL_UNMOUNTED;
     eventfd_write(stop, 1);
     errno = saved;
 }
@@ -131,6 +132,7 @@ void loop_catch_signals(void)
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGHUP, &action, NULL);
+    sigaction(SIGNAL_UNMOUNTED, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
