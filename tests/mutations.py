@@ -1,0 +1,134 @@
+"""The guards that `make mutate` takes out, one at a time, and the tests that should notice."""
+import collections
+import re
+
+Mutation = collections.namedtuple("Mutation", "name file pattern replacement tests")
+
+
+def replace(name, file, old, new, tests):
+    """`old` has to occur once in the file, however its lines are broken."""
+    return Mutation(name, file, r"\s+".join(map(re.escape, old.split())), lambda match: new, tests)
+
+
+def skip(name, file, function, result, tests):
+    """The function returns `result` without doing anything."""
+    return Mutation(name, file, rf"(?m)^\w[^\n(;]*\b{function}\([^;{{}}]*\)\n{{",
+                    lambda match: f"{match[0]} return {result};", tests)
+
+
+def effect(name, operation, new, tests=None):
+    """Changes an operation's row in the gate's table."""
+    tests = tests or f"test_locking.py -k 'each_end and {name.split()[0]}'"
+    return Mutation("gate: " + name, GATE, rf"\[{operation}\] = {{.*}}", f"[{operation}] = {{{new}}}", tests)
+
+
+GATE, WRITER, FOLLOW = "fs/guard/gate.c", "fs/guard/writer.c", "fs/guard/follow.c"
+FIND, CLAIM, AGENTS = "lockdb/find.c", "lockdb/claim.c", "lockdb/agents.c"
+MODEL, RACE, FOLLOWS = "test_model.py", "test_race.py", "test_locks_follow_files.py"
+MID_CHANGE, QUIET = "test_mid_change.py", "test_quiet_guards.py"
+EACH = "test_each_guard.py -k "
+
+MUTATIONS = [
+    replace("key: name", FIND, "if (target->path) {", "if (target->path && !search->except) {", MODEL),
+    replace("key: inode", FIND, "if (target->inode)", "if (false)", MODEL),
+    replace("key: inode generation", "lockdb/key.c", "return key | 1;",
+            "return lockdb_hash(LOCKDB_HASH_SEED, parts, sizeof parts) | 1;", "test_aliases.py -k reused"),
+    replace("key: locks beneath", GATE, "OP_MKDIR ? 0 : REACH_BENEATH", "OP_MKDIR ? 0 : 0", MODEL),
+    skip("key: reservations", FIND, "any_reservation", "false", MODEL),
+    skip("key: of a new file", GATE, "claim_created", "0", MODEL),
+
+    skip("folding: all", "lockdb/key.c", "lockdb_fold", "g_strdup(path)", MODEL + " -k folded"),
+    replace("folding: beyond ASCII", "lockdb/key.c", "if (g_str_is_ascii(path))", "if (true)", MODEL + " -k folded"),
+    skip("folding: only where asked", "lockdb/key.c", "paths_nest", "true", MODEL + " -k exact"),
+    replace("folding: by the holder's mount", FIND, "db->options.fold || (flags & LOCK_FOLDED)", "db->options.fold",
+            "test_folding.py -k one_mount"),
+    skip("folding: the probe", "fs/tree/fold.c", "directory_folds", "false", "test_folding.py"),
+
+    effect("open for writing", "OP_WRITE", "0"),
+    effect("truncate and O_TRUNC", "OP_OVERWRITE", "0"),
+    effect("chmod and other attributes", "OP_ATTRIBUTES", "0"),
+    effect("create", "OP_CREATE", "0"),
+    effect("unlink", "OP_UNLINK", "0"),
+    effect("mkdir", "OP_MKDIR", "0", MODEL),
+    effect("rmdir", "OP_RMDIR", "0", MODEL),
+    effect("rename from", "OP_RENAME", "CHECKS | EXISTS, CLAIMS | DISCARDS"),
+    effect("rename to", "OP_RENAME", "CLAIMS | EXISTS"),
+    effect("exchange from", "OP_EXCHANGE", "CHECKS | EXISTS, CLAIMS | EXISTS"),
+    effect("exchange to", "OP_EXCHANGE", "CLAIMS | EXISTS"),
+    effect("link from", "OP_LINK", "CHECKS | EXISTS | KEEPS, CLAIMS | IS_NEW"),
+    effect("link to", "OP_LINK", "CLAIMS | EXISTS | KEEPS"),
+    skip("gate: a failure leaves no lock", CLAIM, "lockdb_retract", "", "test_locking.py -k failed"),
+    skip("gate: exempt names", "fs/git/exempt.c", "is_exempt", "false", MODEL),
+    skip("gate: tracked files are not exempt", "fs/git/tracked.c", "tracked_contains", "false",
+         QUIET + " -k tracked"),
+    skip("command: lock", "fs/guard/locking.c", "first_conflict", "NULL", MODEL),
+    replace("command: unlock", "fs/guard/locking.c", "!force && i < locks->len", "false && force", MODEL),
+    replace("command: rm of a lock file", "fs/mount/lock_files.c", "lock && lock->holder_id == caller->agent.id",
+            "lock", MODEL),
+
+    skip("rename: locks follow a directory", "lockdb/move.c", "find_moves", "", MODEL),
+    skip("rename: the inode follows a file", FOLLOW, "follow_file", "", MODEL),
+    skip("rename: a held name covers what arrives", FOLLOW, "follow_directory", "", FOLLOWS + " -k brings"),
+    skip("rename: nothing held arrives", FOLLOW, "follow_conflict", "NULL", FOLLOWS + " -k cannot_bring"),
+    skip("rename: a reservation stays one", CLAIM, "absorb_lock", "", FOLLOWS + " -k survives"),
+
+    replace("step: between mounts", "lockdb/step.c", "flock(db->options.directory, LOCK_EX | LOCK_NB) == 0", "true",
+            RACE),
+    replace("step: covers the change", "fs/mount/change.c", "result = gate_admit(&change);",
+            "result = gate_admit(&change); lockdb_leave(guard.db); g_usleep(1000); lockdb_enter(guard.db, 5000);",
+            RACE),
+    replace("step: the claim is committed first", GATE, "follow_begin(change); return lockdb_commit(guard.db);",
+            "follow_begin(change); return 0;", MID_CHANGE),
+
+    replace("fence: a handle claims again", WRITER, "return write_through_gate(writer, thread, disowned, apply, data);",
+            "return apply(writer->fd, data);", MODEL),
+    replace("fence: the counter", "lockdb/fence.c", "store_count(db, COUNT_FENCES);", "", MODEL),
+    replace("fence: waits for writes under way", "lockdb/fence.c", "mark_seen(db, MARK_WRITING, 1)", "false",
+            MID_CHANGE + " -k under_way"),
+    replace("fence: at a release", CLAIM, "lockdb_fence(db, lock->inode);", "", MODEL),
+    skip("fence: at a claim", CLAIM, "fence_claim", "", QUIET + " -k new_lock"),
+    replace("fence: at a directory's rename", "lockdb/move.c", "fence_all(db);", "", FOLLOWS + " -k fenced"),
+    replace("fence: at a file's rename", FOLLOW, "lockdb_fence(guard.db, ends[0].inode);", "",
+            FOLLOWS + " -k fenced"),
+
+    skip("liveness: the dead hold nothing", AGENTS, "is_gone", "false", "test_lock_end.py -k daemon"),
+    replace("liveness: a live mount holds", AGENTS, "return !mark_seen(db, MARK_MOUNTS + row->mount, 1);",
+            "return row->mount != db->mount;", "test_locking.py -k first_writer"),
+    skip("liveness: a killed process", "fs/agent/process.c", "life_goes_on", "true", EACH + "killed"),
+    replace("liveness: another pid namespace", "fs/agent/process.c", "life->space != own_space()", "false",
+            EACH + "cannot_be_seen"),
+    replace("expiry: the TTL", FIND, "!lock->open && end <= now", "false", "test_lock_end.py -k ttl"),
+    replace("expiry: not while open", FIND, "!lock->open && end <= now", "end <= now",
+            "test_lock_end.py -k open_for_writing"),
+    replace("expiry: a guest's ten seconds", FIND, "end = MIN(end, lock->changed + LOCKDB_GUEST_HOLD);", ";",
+            FOLLOWS + " -k guest"),
+
+    replace("naming: a live name is taken", AGENTS, "return known->id == agent->id;", "return true;", EACH + "twice"),
+    skip("naming: one program for a name", AGENTS, "lockdb_bind", "true", EACH + "two_programs"),
+    skip("naming: a run", "fs/agent/lineage.c", "run_of", "NULL", "test_locking.py -k first_writer"),
+    replace("naming: the environment", "fs/agent/lineage.c", '"AXIS_AGENT_ID"', '"UNSET"', EACH + "two_programs"),
+    skip("naming: known programs", "fs/agent/programs.c", "program_of", "NULL", EACH + "two_programs"),
+    skip("naming: a guest for each session", "fs/agent/naming.c", "guest_of",
+         'lockdb_agent(db, AGENT_GUEST, "guest", (struct life){0})', EACH + "two_guests"),
+    replace("naming: orphans", "fs/cli/supervise.c", "PR_SET_CHILD_SUBREAPER, 1", "PR_SET_CHILD_SUBREAPER, 0",
+            EACH + "orphan"),
+
+    skip("stale: the check", "fs/guard/stale.c", "stale_check", "false", EACH + "stale_write"),
+    effect("unlink after a stale read", "OP_UNLINK", "CLAIMS | EXISTS", EACH + "stale_write"),
+    effect("rename over a stale read", "OP_RENAME", "CLAIMS | EXISTS, CLAIMS", EACH + "stale_write"),
+
+    skip("git: the undo", "fs/git/undo.c", "undo_roll_back", "NULL", EACH + "undone"),
+    skip("git: nothing after the undo", "fs/git/undo.c", "undo_was_done", "false", EACH + "undone"),
+    skip("git: the staging guard", "fs/git/staged.c", "index_changes", "0", EACH + "staged"),
+    skip("git: the commit guard", "fs/git/staged.c", "branch_changes", "0", EACH + "staged"),
+    skip("git: uncommitted work stays locked", "fs/git/status.c", "keep_committed", "", EACH + "commit_ends"),
+    replace("git: a lock that was asked for stays", "fs/git/settle.c", "lock->flags & LOCK_PINNED", "false",
+            EACH + "commit_ends"),
+
+    replace("state: deleted", "lockdb/step.c", "if (!still_in_place(db))", "if (false)",
+            "test_damaged_state.py -k deleted"),
+    skip("state: damaged before a mount", "lockdb/schema.c", "check_pages", "", QUIET + " -k damage"),
+    skip("state: cannot be moved", "fs/tree/tree.c", "tree_holds_state", "false", "test_tree.py -k cannot_be_seen"),
+    skip("state: cannot be seen", "fs/tree/tree.c", "tree_hides", "false", "test_tree.py -k cannot_be_seen"),
+    skip("state: one for overlapping mounts", "fs/tree/overlap.c", "check", "0", "test_tree.py -k nested"),
+]
