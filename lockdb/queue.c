@@ -13,7 +13,7 @@ int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agen
     sql_change(db, "DELETE FROM waiters WHERE ticket = ? OR seen < ?", "ii", ticket, now - PLACE_KEPT);
     for (size_t i = 0; i < count; i++) {
         g_autoptr(GString) key = key_of(targets[i].path);
-        sql_change(db, "INSERT INTO waiters VALUES (?, ?, ?, ?, ?, 0, ?)", "ikpiti", ticket, key,
+        sql_change(db, "INSERT INTO waiters VALUES (?, ?, ?, ?, ?, ?)", "ikpiti", ticket, key,
                    targets[i].path, agent->id, agent->name, now);
     }
     return ticket;

@@ -20,7 +20,7 @@ static const char *const migrations[] = {
     "  agent TEXT NOT NULL, path BLOB NOT NULL, holder TEXT, detail TEXT);"
 
     "CREATE TABLE waiters(ticket INTEGER NOT NULL, key BLOB NOT NULL, path BLOB NOT NULL,"
-    "  agent INTEGER NOT NULL, name TEXT NOT NULL, blocker INTEGER NOT NULL, seen INTEGER NOT NULL);",
+    "  agent INTEGER NOT NULL, name TEXT NOT NULL, seen INTEGER NOT NULL);",
 };
 
 static void execute(struct lockdb *db, const char *text)

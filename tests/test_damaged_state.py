@@ -223,7 +223,7 @@ CREATE INDEX reservations ON locks(holder) WHERE flags & 2;
 CREATE TABLE events(id INTEGER PRIMARY KEY, time INTEGER NOT NULL, event TEXT NOT NULL,
   agent TEXT NOT NULL, path BLOB NOT NULL, holder TEXT, detail TEXT);
 CREATE TABLE waiters(ticket INTEGER NOT NULL, key BLOB NOT NULL, path BLOB NOT NULL,
-  agent INTEGER NOT NULL, name TEXT NOT NULL, blocker INTEGER NOT NULL, seen INTEGER NOT NULL);
+  agent INTEGER NOT NULL, name TEXT NOT NULL, seen INTEGER NOT NULL);
 
 INSERT INTO agents VALUES (7, 'olga', 2, 0, 0, 0, 0, 0, 0, 0, NULL, 5, 1700000000000, {now}, 1800000);
 INSERT INTO locks VALUES (x'00' || 'readme' || x'00', 'README', 0, 7, 1, 5, 1700000000000, {now}, {now}, 'reword');

@@ -25,3 +25,12 @@ def test_a_bind_mount_keeps_the_daemon_and_is_named(scene):
     done = scene.run("axisfs unmount " + alice.root)
     assert done.returncode == 1 and scene.path("bound") in done.stderr
     bob.assert_cannot_write("README", alice)
+
+
+def test_a_daemon_that_was_unmounted_lazily_leaves_its_successor_alone(scene):
+    alice = scene.mount("alice")
+    scene.sh("umount --lazy " + alice.root)
+    scene.daemon(alice.root, "--agent", "bob", scene.repo, alice.root)
+    alice.daemon.terminate()
+    assert alice.daemon.wait(10) == 0
+    assert scene.sh(f"cat {alice.root}/.axis/whoami") == "bob\n"

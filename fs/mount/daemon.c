@@ -3,6 +3,7 @@
 #include "fs/git/undo.h"
 #include "fs/guard/service.h"
 #include "fs/mount/watcher.h"
+#include "fs/tree/mounts.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 
@@ -137,8 +138,17 @@ static bool has_live_agents(void)
     return false;
 }
 
+/* Of the axisfs mount that is uppermost at this place; 0 if there is none. */
+static dev_t device_at(const char *point)
+{
+    g_autoptr(GPtrArray) mounts = mounts_list(0);
+    const struct mounted *there = mounts_find(mounts, point);
+    return there && there->axisfs && same(there->point, point) ? there->device : 0;
+}
+
 static void serve(const struct daemon_options *options, const struct agent *agent)
 {
+    dev_t device = device_at(options->mountpoint);
     naming_start(guard.db, options->agent ? agent : NULL);
     watcher_start();
     g_autofree char *recovered = undo_start(&tree, guard.db);
@@ -150,7 +160,8 @@ static void serve(const struct daemon_options *options, const struct agent *agen
     settle_start(&tree, guard.db, guard.fold);
     options->mounted();
 
-    bool unmounted = loop_run(settle_stop);
+    /* After a lazy unmount, libfuse would unmount whatever is at that path now. */
+    bool unmounted = loop_run(settle_stop) || device_at(options->mountpoint) != device;
     /* Uncovering the tree would let those agents go on without locks. */
     if (!unmounted && !options->agent && same(options->mountpoint, options->repo) && has_live_agents())
         say("agents are still at work, so %s stays closed until the next axisfs mount, run or unmount",

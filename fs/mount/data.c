@@ -28,8 +28,11 @@ void on_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size, off_t
     if (handle->control) {
         control_read(request, handle->control, size, offset);
     } else if (handle->text) {
+        /* Copied, because the file may be closed as soon as the reply is out. */
         size_t start = MIN((size_t)offset, handle->text->len);
-        fuse_reply_buf(request, handle->text->str + start, MIN(size, handle->text->len - start));
+        size = MIN(size, handle->text->len - start);
+        g_autofree char *bytes = g_memdup2(handle->text->str + start, size);
+        fuse_reply_buf(request, bytes, size);
     } else {
         g_autofree char *bytes = g_malloc(size);
         ssize_t got = pread(handle->fd, bytes, size, offset);
