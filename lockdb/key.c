@@ -11,6 +11,7 @@ uint64_t lockdb_hash(uint64_t seed, const void *bytes, size_t size)
 {
     /* FNV-1a. Hashes are stored and compared between processes, so the function is part of the format. */
     for (size_t i = 0; i < size; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the bytes of a wider type */
         seed = (seed ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
     return seed;
 }
