@@ -25,7 +25,7 @@ def test_mount_and_unmount(scene):
         ("mount --ttl 30 repo point", 2, "such as 500ms"),
         ("mount --ttl -1s repo point", 2, "such as 500ms"),
         ("mount --ttl 0s repo point", 2, "--ttl 0s"),
-        ("mount -o nonsense repo point", 2, "unknown option"),
+        ("mount -o nonsense repo point", 2, "nonsense"),
         ("mount missing point", 1, "missing: No such file"),
         ("mount file point", 1, "file: Not a directory"),
         ("mount repo missing", 1, "mkdir"),

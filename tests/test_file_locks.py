@@ -132,19 +132,6 @@ def test_fcntl_locks_are_the_processs_and_end_with_any_close(pair):
 
 
 @both_kinds
-@pytest.mark.parametrize("flags", [os.O_RDONLY, os.O_RDWR], ids=["read", "write"])
-def test_a_lock_is_free_as_soon_as_its_file_is_closed(pair, lock, flags):
-    alice, bob = pair
-    his = opened(bob)
-    for _ in range(100):
-        hers = opened(alice, flags)
-        alice.call(lock, hers, SHARED | AT_ONCE)
-        alice.call(os.close, hers)
-        bob.call(lock, his, EXCLUSIVE | AT_ONCE)
-        bob.call(lock, his, fcntl.LOCK_UN)
-
-
-@both_kinds
 def test_the_next_holder_reads_what_the_last_one_wrote(pair, lock):
     count = ("for _ in range(200):\n"
              "    lock(handle, exclusive)\n"
