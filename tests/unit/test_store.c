@@ -80,10 +80,10 @@ static void a_newer_format_is_refused_and_left_alone(void **state G_GNUC_UNUSED)
     assert_int_equal(stored_version(""), 999);
 }
 
-static int64_t wait_for(int64_t ticket, const struct agent *agent, int64_t holder, const char *path)
+static int64_t wait_for(int64_t ticket, const struct agent *agent, const char *path)
 {
     enter();
-    ticket = lockdb_queue(db, ticket, agent, holder, &(struct lock_target){.path = path}, 1);
+    ticket = lockdb_queue(db, ticket, agent, &(struct lock_target){.path = path}, 1);
     leave();
     return ticket;
 }
@@ -91,15 +91,20 @@ static int64_t wait_for(int64_t ticket, const struct agent *agent, int64_t holde
 static char *ahead(int64_t ticket, const struct agent *agent, const char *path)
 {
     enter();
-    char *name = lockdb_ahead(db, ticket, agent->id, path);
+    g_autoptr(GPtrArray) waiters = lockdb_ahead(db, ticket, agent->id);
+    char *name = NULL;
+    for (unsigned i = 0; !name && i < waiters->len; i++) {
+        const struct waiter *waiter = waiters->pdata[i];
+        name = lockdb_awaits(db, waiter, path) ? g_strdup(waiter->name) : NULL;
+    }
     leave();
     return name;
 }
 
 static void waiters_keep_their_order(void **state G_GNUC_UNUSED)
 {
-    int64_t first = wait_for(0, &alice, 0, "src/file"), second = wait_for(0, &bob, 0, "src/file");
-    assert_int_equal(wait_for(first, &alice, 0, "src/file"), first);
+    int64_t first = wait_for(0, &alice, "src/file"), second = wait_for(0, &bob, "src/file");
+    assert_int_equal(wait_for(first, &alice, "src/file"), first);
     assert_text(ahead(second, &bob, "src/file"), "alice");
     assert_null(ahead(first, &alice, "src/file"));
     enter();
@@ -110,22 +115,16 @@ static void waiters_keep_their_order(void **state G_GNUC_UNUSED)
 
 static void a_waiter_is_ahead_only_where_paths_nest(void **state G_GNUC_UNUSED)
 {
-    wait_for(0, &alice, 0, "src/net");
+    wait_for(0, &alice, "src/net");
     assert_text(ahead(0, &bob, "src"), "alice");
     assert_text(ahead(0, &bob, "src/net/socket.c"), "alice");
     assert_null(ahead(0, &bob, "src/network"));
     assert_null(ahead(0, &bob, "SRC/net"));
 }
 
-static void nobody_yields_to_a_waiter_that_waits_for_it(void **state G_GNUC_UNUSED)
-{
-    wait_for(0, &alice, bob.id, "file");
-    assert_null(ahead(0, &bob, "file"));
-}
-
 static void a_place_that_is_not_renewed_lapses(void **state G_GNUC_UNUSED)
 {
-    wait_for(0, &alice, 0, "file");
+    wait_for(0, &alice, "file");
     g_usleep(2100 * 1000L);
     assert_null(ahead(0, &bob, "file"));
 }
@@ -139,7 +138,6 @@ int main(void)
         STORE_TEST(a_newer_format_is_refused_and_left_alone),
         STORE_TEST(waiters_keep_their_order),
         STORE_TEST(a_waiter_is_ahead_only_where_paths_nest),
-        STORE_TEST(nobody_yields_to_a_waiter_that_waits_for_it),
         STORE_TEST(a_place_that_is_not_renewed_lapses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
