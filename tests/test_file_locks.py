@@ -132,10 +132,13 @@ def test_fcntl_locks_are_the_processs_and_end_with_any_close(pair):
 
 
 @both_kinds
-def test_the_next_holder_reads_what_the_last_one_wrote(pair, lock):
+def test_the_next_holder_reads_what_the_last_one_wrote(scene, layout, lock):
+    # At its full length from the start, because the size of a file that grows may lag (docs/locks.md).
+    puppet.write(scene.behind("shared.log"), "000")
+    pair = scene.agents(layout, "alice", "bob")
     count = ("for _ in range(200):\n"
              "    lock(handle, exclusive)\n"
-             "    os.pwrite(handle, b'%d' % (int(os.pread(handle, 20, 0) or 0) + 1), 0)\n"
+             "    os.pwrite(handle, b'%03d' % (int(os.pread(handle, 3, 0)) + 1), 0)\n"
              "    lock(handle, unlock)")
     handles = [opened(agent) for agent in pair]
     for agent, handle in zip(pair, handles):
