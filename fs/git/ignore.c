@@ -36,6 +36,22 @@ static const char *plain_ending(const char *pattern)
     return ending;
 }
 
+/* fnmatch takes such a bracket literally. To git it spoils the rule. */
+static bool has_open_bracket(const char *pattern)
+{
+    const char *first = NULL; /* member of the bracket that is open */
+    for (const char *at = pattern; *at; at++)
+        if (*at == '\\' && at[1])
+            at++;
+        else if (*at == '[' && !first)
+            first = at + 1 + (at[1] == '!' || at[1] == '^');
+        else if (*at == '[' && at[1] == ':' && strstr(at, ":]"))
+            at = strstr(at, ":]") + 1;
+        else if (*at == ']' && first && at > first)
+            first = NULL;
+    return first;
+}
+
 static void add_rule(GArray *list, char *line)
 {
     size_t size = strlen(line);
@@ -50,7 +66,7 @@ static void add_rule(GArray *list, char *line)
     line += rule.negated;
     rule.anchored = strchr(line, '/');
     line += *line == '/';
-    if (!*line)
+    if (!*line || has_open_bracket(line))
         return;
     rule.parts = g_strsplit(line, "/", -1);
     /* An escaped slash separates like any other. */

@@ -12,6 +12,7 @@ struct entry {
     uint64_t before, after; /* the path's state before the command, and as the command last left it */
     int saved;              /* the number of the file that was there */
     mode_t mode;            /* of the directory that was there */
+    nlink_t links;          /* of the file that was there */
     uid_t uid;
     gid_t gid;
     bool foreign; /* another process wrote here between two of the command's changes */
@@ -24,12 +25,14 @@ struct journal {
     GPtrArray *entries; /* oldest first */
     GHashTable *by_path;
     struct saved saved;
-    bool rolled_back;
+    bool rolled_back, moves_head;
+    bool delays; /* the end of some lock */
 };
 
 /* `fd` is the file, or negative if there is none. */
 uint64_t state_of(int fd);
 uint64_t state_at(const struct tree *tree, const char *path);
 
+bool is_head_or_branch(const char *path);
 char *journal_roll_back(const struct tree *tree, struct lockdb *db, struct journal *journal, int64_t agent,
-                        void (*restored)(const char *path));
+                        GPtrArray *restored);

@@ -15,7 +15,7 @@ struct rollback {
     GPtrArray *left; /* paths */
 };
 
-static bool is_head_or_branch(const char *path)
+bool is_head_or_branch(const char *path)
 {
     return is_git_path(path) && !strstr(path, "/logs/") &&
            (same(path_name(path), "HEAD") || strstr(path, "/refs/heads/"));
@@ -86,7 +86,7 @@ static int put_back(const struct rollback *rollback, const struct entry *entry, 
     else if (entry->after != STATE_ABSENT && !entry->saved)
         error = checked(unlinkat(parent, name, 0));
     if (!error && entry->saved)
-        return saved_restore(&rollback->journal->saved, entry->saved, parent, name);
+        return saved_restore(&rollback->journal->saved, entry->saved, entry->links, parent, name);
     if (error || entry->before != STATE_DIRECTORY)
         return error == -ENOTEMPTY && entry->before == STATE_ABSENT ? 0 : error;
     if (mkdirat(parent, name, 0700) < 0)
@@ -152,18 +152,19 @@ static char *report(const struct rollback *rollback, const char *foreign)
 }
 
 char *journal_roll_back(const struct tree *tree, struct lockdb *db, struct journal *journal, int64_t agent,
-                        void (*restored)(const char *path))
+                        GPtrArray *restored)
 {
     g_autoptr(GPtrArray) left = g_ptr_array_new();
     struct rollback rollback = {tree, db, journal, agent, left};
     const char *foreign = built_upon(&rollback);
     for (unsigned i = journal->entries->len; !foreign && i-- > 0;) {
         const struct entry *entry = journal->entries->pdata[i];
-        if (undo_entry(&rollback, entry) < 0)
+        if (undo_entry(&rollback, entry) < 0 &&
+            !g_ptr_array_find_with_equal_func(left, entry->path, g_str_equal, NULL))
             g_ptr_array_add(left, entry->path);
-        restored(entry->path);
+        g_ptr_array_add(restored, g_strdup(entry->path));
         if (entry->moved_to)
-            restored(entry->moved_to);
+            g_ptr_array_add(restored, g_strdup(entry->moved_to));
     }
     return report(&rollback, foreign);
 }

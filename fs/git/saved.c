@@ -9,7 +9,6 @@
 
 #define JOURNALS "undo"
 #define LIST "paths"
-#define PUBLISHED "axis-saved"
 
 struct number {
     char text[16];
@@ -100,13 +99,15 @@ int saved_add(const struct tree *tree, struct saved *saved, int fd, const char *
     return error ?: number;
 }
 
-int saved_restore(const struct saved *saved, int number, int dirfd, const char *name)
+int saved_restore(const struct saved *saved, int number, nlink_t links, int dirfd, const char *name)
 {
-    int error = checked(renameat(saved->directory, name_of(number).text, dirfd, name));
-    if (error == -EXDEV) {
-        AUTO_FD file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+    AUTO_FD file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+    struct stat about;
+    /* A file that was moved, and has to stay where it is, must not become one with its old name. */
+    bool lives_on = fstat(file, &about) == 0 && about.st_nlink > links;
+    int error = lives_on ? -EXDEV : checked(renameat(saved->directory, name_of(number).text, dirfd, name));
+    if (error == -EXDEV)
         error = copy_file(file, dirfd, name);
-    }
     /* Renaming a file onto another link to itself leaves both. */
     if (!error)
         saved_drop(saved, number);
@@ -118,14 +119,20 @@ void saved_drop(const struct saved *saved, int number)
     unlinkat(saved->directory, name_of(number).text, 0);
 }
 
-/* Publishes one file. A path that was saved twice gets its number appended the second time. */
-static int publish(const struct tree *tree, const struct saved *saved, int number, const char *wanted)
+/* Publishes one file beneath `dirfd`. A name that an earlier one has taken gets the file's number appended.
+ */
+static int publish(const struct saved *saved, int number, int dirfd, const char *path)
 {
-    g_autofree char *above = path_parent(wanted);
-    AUTO_FD parent = make_directories(tree->git_fd, above);
-    g_autofree char *numbered = g_strdup_printf("%.200s.%d", path_name(wanted), number);
-    bool taken = faccessat(parent, path_name(wanted), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-    return parent < 0 ? parent : saved_restore(saved, number, parent, taken ? numbered : path_name(wanted));
+    const char *slash = strchrnul(path, '/');
+    g_autofree char *name = g_strndup(path, (size_t)(slash - path));
+    g_autofree char *numbered = g_strdup_printf("%.200s.%d", name, number);
+    struct stat there;
+    bool taken =
+        fstatat(dirfd, name, &there, AT_SYMLINK_NOFOLLOW) == 0 && !(*slash && S_ISDIR(there.st_mode));
+    if (!*slash)
+        return saved_restore(saved, number, 1, dirfd, taken ? numbered : name);
+    AUTO_FD directory = make_directories(dirfd, taken ? numbered : name);
+    return directory < 0 ? directory : publish(saved, number, directory, slash + 1);
 }
 
 static int publish_all(const struct tree *tree, const struct saved *saved, char **place)
@@ -134,14 +141,15 @@ static int publish_all(const struct tree *tree, const struct saved *saved, char 
     g_autoptr(GString) paths = read_all(list, SIZE_MAX);
     if (!paths)
         return list == -ENOENT ? 0 : -EIO;
+    g_autofree char *wanted = path_join(tree->git_dir ? "axis-saved" : ".axis/saved", path_name(saved->name));
     int number = 0, error = 0;
     FOR_EACH_ITEM (path, paths) {
         if (faccessat(saved->directory, name_of(++number).text, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
-        g_autofree char *wanted = g_build_filename(PUBLISHED, path_name(saved->name), path, NULL);
-        error = (path_is_plain(path) ? publish(tree, saved, number, wanted) : -EINVAL) ?: error;
+        AUTO_FD directory = make_directories(tree->git_dir ? tree->git_fd : tree->root_fd, wanted);
+        error = (path_is_plain(path) ? publish(saved, number, directory, path) : -EINVAL) ?: error;
         if (!*place)
-            *place = g_build_filename(tree->git_dir, PUBLISHED, path_name(saved->name), NULL);
+            *place = path_join(tree->git_dir ?: tree->root, wanted);
     }
     return error;
 }

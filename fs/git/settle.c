@@ -1,5 +1,5 @@
 /* A thread that sleeps until a locked file or a repository changes, and then compares with HEAD. */
-#include "fs/git/git.h"
+#include "fs/git/undo.h"
 #include "fs/util/path.h"
 
 #include <poll.h>
@@ -103,7 +103,7 @@ static bool find_candidates(GHashTable *paths, GPtrArray *candidates)
     return true;
 }
 
-static void release(const GPtrArray *committed)
+static void release(const GPtrArray *committed, uint64_t undone)
 {
     unsigned done = 0;
     if (committed->len == 0 || lockdb_enter(db, LOCKDB_PATIENCE))
@@ -113,7 +113,8 @@ static void release(const GPtrArray *committed)
         g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){.path = seen->path}, 0, 1);
         const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
         /* Any change since git looked has renewed the lock. */
-        if (lock && lock->changed == seen->changed && lock->flags == seen->flags && !lock->open)
+        if (lock && lock->changed == seen->changed && lock->flags == seen->flags && !lock->open &&
+            !undo_delays_end(lock->path, undone))
             lockdb_release(db, lock, "no uncommitted work is left");
         if (!next_in_batch(&done))
             return;
@@ -143,8 +144,9 @@ static void inspect(const GPtrArray *candidates)
         bool in_git = !same(root, "/");
         if (in_git)
             watch_repository(root);
+        uint64_t undone = undo_count();
         keep_committed(tree, in_git ? root : NULL, locks, fold);
-        release(locks);
+        release(locks, undone);
         if (git_is_paused())
             settle_later(NULL);
     }

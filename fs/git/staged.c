@@ -37,6 +37,15 @@ static int index_changes(const char *root, const char *new_index, const GPtrArra
     return 0;
 }
 
+/* A branch that is renamed onto itself is unborn for a moment, but keeps its log. */
+static bool has_log(const char *root, const char *ref)
+{
+    AUTO_FD git_fd = repository_open(root);
+    g_autofree char *path = path_join("logs", ref);
+    AUTO_FD log = open_beneath(git_fd, path, O_PATH, 0);
+    return log >= 0;
+}
+
 /* `ref` is named as in the git directory, such as "refs/heads/main". */
 static int branch_changes(const char *root, const char *ref, int fd, const GPtrArray *paths,
                           GPtrArray *changed)
@@ -52,8 +61,13 @@ static int branch_changes(const char *root, const char *ref, int fd, const GPtrA
     const char *const difference[] = {"diff-tree", "-r",   "-z", "--name-only", "--no-renames",
                                       "HEAD",      commit, "--", NULL};
     const char *const first_commit[] = {"ls-tree", "-r", "-z", "--name-only", commit, "--", NULL};
-    g_autoptr(GString) output =
-        git_run(root, NULL, difference, paths) ?: git_run(root, NULL, first_commit, paths);
+    g_autoptr(GString) output = git_run(root, NULL, difference, paths);
+    g_autofree char *head = output ? NULL : git_line(GIT(root, "rev-parse", "--revs-only", "HEAD"));
+    bool unborn = same(head, "");
+    if (unborn && has_log(root, ref))
+        return 0;
+    if (unborn)
+        output = git_run(root, NULL, first_commit, paths);
     if (!output)
         return -EIO;
     FOR_EACH_ITEM (path, output)

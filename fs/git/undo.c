@@ -11,8 +11,11 @@ static const struct tree *tree;
 static struct lockdb *db;
 static int endings = -1;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards the journals; taken inside a step */
+/* Guards the journals. Lookups take it while they hold the mount's names, so never call the mount inside it.
+ */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static GSList *journals;
+static _Atomic uint64_t rollbacks;
 
 uint64_t state_of(int fd)
 {
@@ -40,6 +43,8 @@ static void entry_free(void *data)
 
 static void journal_free(struct journal *journal)
 {
+    if (journal->delays)
+        settle_later(NULL);
     saved_clear(tree, &journal->saved);
     epoll_ctl(endings, EPOLL_CTL_DEL, journal->watch, NULL);
     close(journal->watch);
@@ -118,16 +123,33 @@ static struct journal *find_or_start(const struct life *command)
     return journal;
 }
 
+static bool has(const char *directory, const char *name)
+{
+    g_autofree char *path = path_join(directory, name);
+    struct stat file;
+    return tree_stat(tree, path, &file) == 0;
+}
+
+/* A branch or a submodule can be called "objects" too. */
+static bool is_object(const char *path)
+{
+    for (const char *at = path; (at = strstr(at + 1, "/objects/"));) {
+        g_autofree char *above = g_strndup(path, (size_t)(at - path));
+        if (same(path_name(above), ".git") || g_str_has_suffix(above, ".git/lfs") ||
+            (has(above, "HEAD") && has(above, "refs")))
+            return true;
+    }
+    return false;
+}
+
 bool undo_records(const char *path, bool is_git)
 {
     /* What a hook or an editor writes into the work tree is another process's work. */
     if (!is_git_path(path))
         return is_git;
-    /* Objects are only ever added, and others may already refer to them. A typed message is worth keeping. */
-    const char *objects = strstr(path, "/objects/");
-    const char *refs = strstr(path, "/refs/");
-    return !(objects && (!refs || objects < refs)) && !g_str_has_suffix(path, ".lock") &&
-           !g_str_has_suffix(path, "_EDITMSG");
+    /* Others may already refer to an object or a shared index. A typed message is worth keeping. */
+    return !g_str_has_suffix(path, ".lock") && !g_str_has_prefix(path_name(path), "sharedindex") &&
+           !g_str_has_suffix(path, "_EDITMSG") && !is_object(path);
 }
 
 bool undo_was_done(const struct life *command)
@@ -156,8 +178,12 @@ int undo_save(const struct life *command, const char *path, bool in_place)
         known->foreign = true;
     struct stat file = {0};
     fstat(fd, &file);
-    struct entry entry = {
-        .before = state, .after = state, .mode = file.st_mode, .uid = file.st_uid, .gid = file.st_gid};
+    struct entry entry = {.before = state,
+                          .after = state,
+                          .mode = file.st_mode,
+                          .links = file.st_nlink,
+                          .uid = file.st_uid,
+                          .gid = file.st_gid};
     if (state != STATE_ABSENT && state != STATE_DIRECTORY)
         entry.saved = saved_add(tree, &journal->saved, fd, path, in_place);
     if (entry.saved < 0)
@@ -185,6 +211,7 @@ void undo_note(const struct life *command, const char *path, bool failed, bool l
         g_ptr_array_remove(journal->entries, entry);
     } else {
         entry->noted = true;
+        journal->moves_head |= is_head_or_branch(path);
     }
 }
 
@@ -204,13 +231,14 @@ void undo_note_directory_move(const struct life *command, const char *from, cons
             g_hash_table_iter_remove(&position);
 }
 
-char *undo_roll_back(const struct life *command, int64_t agent, void (*restored)(const char *path))
+char *undo_roll_back(const struct life *command, int64_t agent, GPtrArray *restored)
 {
     HOLD(&mutex);
     struct journal *journal = find_or_start(command);
     if (!journal || journal->rolled_back)
         return NULL;
     journal->rolled_back = true;
+    rollbacks++;
     return journal_roll_back(tree, db, journal, agent, restored);
 }
 
@@ -220,5 +248,25 @@ bool undo_may_restore(const char *path)
     for (GSList *at = journals; at; at = at->next)
         if (g_hash_table_contains(((struct journal *)at->data)->by_path, path))
             return true;
+    return false;
+}
+
+uint64_t undo_count(void)
+{
+    return rollbacks;
+}
+
+bool undo_delays_end(const char *path, uint64_t count)
+{
+    if (count != rollbacks) {
+        settle_later(path);
+        return true;
+    }
+    HOLD(&mutex);
+    for (GSList *at = journals; at; at = at->next) {
+        struct journal *journal = at->data;
+        if (!journal->rolled_back && (journal->moves_head || g_hash_table_contains(journal->by_path, path)))
+            return journal->delays = true;
+    }
     return false;
 }

@@ -25,8 +25,19 @@ int undo_save(const struct life *command, const char *path, bool in_place);
 void undo_note(const struct life *command, const char *path, bool failed, bool locked);
 void undo_note_directory_move(const struct life *command, const char *from, const char *to);
 
-/* Returns what to tell the user, or NULL if that was done before. `restored` hears of each path. */
-char *undo_roll_back(const struct life *command, int64_t agent, void (*restored)(const char *path));
+/* Returns what to tell the user, or NULL if that was done before. Adds each path to `restored`. */
+char *undo_roll_back(const struct life *command, int64_t agent, GPtrArray *restored);
 
 /* Whether a roll-back might change this path behind the kernel's back. No step needed. */
 bool undo_may_restore(const char *path);
+
+/* How many commands have been rolled back. No step needed. */
+uint64_t undo_count(void);
+/*
+ * Whether a roll-back since `count`, or one that may yet come, brings back uncommitted work at this path.
+ * If so, its lock is looked at again later.
+ */
+bool undo_delays_end(const char *path, uint64_t count);
+
+/* heedless.c. Call outside a step, when a git process whose command was rolled back is refused an unlink. */
+void undo_stop_heedless(pid_t git);

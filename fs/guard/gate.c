@@ -66,6 +66,10 @@ int gate_enter(struct change *change)
 static int check_shape(struct change *change, struct end *end)
 {
     unsigned effect = effect_at(change, end);
+    /* git tries this on its own directory when it tidies up. */
+    if (change->operation == OP_RMDIR && end->path && tree_holds_state(guard.tree, end->path) &&
+        !tree_hides(guard.tree, end->path, &end->file))
+        return -ENOTEMPTY;
     if (end->path && (tree_holds_state(guard.tree, end->path) ||
                       (end->fd >= 0 && tree_hides(guard.tree, end->path, &end->file)))) {
         g_autofree char *why =
@@ -242,7 +246,10 @@ void gate_leave(struct change *change)
     /* What may still fail here is tidying. The locks that protect the change were committed before it. */
     if (change->entered)
         lockdb_leave(guard.db);
+    bool may_go_on = change->refusal.second_line && change->operation == OP_UNLINK && change->caller->is_git;
     refusal_deliver(&change->refusal, change->caller);
+    if (may_go_on)
+        undo_stop_heedless(change->caller->pid);
     for (struct end *end = change->ends; end < change->ends + 2; end++) {
         g_free(end->path);
         close_fd(&end->parent);

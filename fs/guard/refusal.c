@@ -63,8 +63,12 @@ int refuse_because(struct refusal *refusal, int error, const char *path, const c
 void refusal_undo(struct refusal *refusal, const struct caller *caller, const char *path)
 {
     bool is_the_command = caller->command.pid && (caller->is_git || (path && is_git_path(path)));
-    if (guard.guards_git && is_the_command && !refusal->second_line)
-        refusal->second_line = undo_roll_back(&caller->command, caller->agent.id, guard.restored);
+    if (!guard.guards_git || !is_the_command || refusal->second_line)
+        return;
+    g_autoptr(GPtrArray) restored = g_ptr_array_new_with_free_func(g_free);
+    refusal->second_line = undo_roll_back(&caller->command, caller->agent.id, restored);
+    for (unsigned i = 0; i < restored->len; i++)
+        guard.restored(restored->pdata[i]);
 }
 
 int refuse_held(struct refusal *refusal, const struct caller *caller, const char *path,

@@ -166,8 +166,9 @@ class Scene:
         for point in reversed(mounts_in(self.directory)):
             for command in (["axisfs", "unmount"], ["umount", "--no-canonicalize", "-f", "-l"], ["fusermount3", "-uz"]):
                 if point in mounts_in(point):
+                    # Not subprocess.run, which after a timeout would wait for a process stuck in the mount.
                     with contextlib.suppress(subprocess.TimeoutExpired):
-                        subprocess.run([*command, point], env=self.environment, capture_output=True, timeout=20)
+                        self.start([*command, point], stderr=subprocess.DEVNULL).wait(20)
 
     def close(self):
         """Fails if a daemon crashed or would not end, a mount stayed, or a sanitizer spoke."""
