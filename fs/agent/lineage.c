@@ -18,50 +18,71 @@ static bool is_git(const struct process *process)
     return same(process->name, "git") || g_str_has_prefix(process->name, "git-");
 }
 
-/* False once the nearest program and its wrappers are behind. */
-static bool look_for_program(struct lineage *lineage, const struct process *process)
+/*
+ * False once the nearest program and its wrappers are behind. `copy` is the last process of the program that
+ * was more than a fork, or has pid 0.
+ */
+static bool look_for_program(struct lineage *lineage, const struct process *process, struct process *copy,
+                             const GPtrArray *agents)
 {
     g_auto(GStrv) arguments = process_strings(process->pid, "cmdline");
     const struct program *program = program_of(arguments);
-    if (lineage->program && program != lineage->program)
+    if (!program || (lineage->program && program != lineage->program))
+        return !lineage->program;
+    /* A wrapper's subshell. */
+    if (copy->pid && process->forked)
+        return true;
+    if (copy->pid && agents && !wraps(process, copy, agents))
         return false;
-    if (program) {
-        lineage->program = program;
-        lineage->program_life = process_life(process);
-        if (program->shared_server && g_strv_contains((const char *const *)arguments, program->shared_server))
-            lineage->problem = program->shared_server_cure;
-    }
+    if (!process->forked)
+        *copy = *process;
+    lineage->program = program;
+    lineage->program_life = process_life(process);
+    if (program->shared_server && g_strv_contains((const char *const *)arguments, program->shared_server))
+        lineage->problem = program->shared_server_cure;
     return true;
+}
+
+static enum climb trace_ancestors(struct lineage *lineage, const GPtrArray *agents)
+{
+    struct process process = lineage->self, copy = {0};
+    bool looking = true;
+    enum climb climb = CLIMBED;
+    while (climb == CLIMBED && !(lineage->run = run_of(agents, &process))) {
+        looking = looking && look_for_program(lineage, &process, &copy, agents);
+        /* An agent that git started is not part of that git command. */
+        if (!lineage->program && is_git(&process))
+            lineage->command = process_life(&process);
+        climb = looking || agents ? process_climb(&process) : AT_THE_TOP;
+    }
+    return climb;
+}
+
+static enum climb find_variable(struct lineage *lineage)
+{
+    struct process process = lineage->self;
+    enum climb climb = CLIMBED;
+    while (climb == CLIMBED && !*lineage->variable) {
+        g_auto(GStrv) environment = process_strings(process.pid, "environ");
+        const char *name = g_environ_getenv(environment, "AXIS_AGENT_ID");
+        g_strlcpy(lineage->variable, name ?: "", sizeof lineage->variable);
+        if (!*lineage->variable)
+            climb = process_climb(&process);
+    }
+    return climb;
 }
 
 bool lineage_trace(pid_t pid, const GPtrArray *agents, struct lineage *lineage)
 {
-    *lineage = (struct lineage){0};
-    if (!process_read(pid, &lineage->self))
-        return false;
-    lineage->is_git = is_git(&lineage->self);
-    struct process process = lineage->self;
-    bool looking = true;
-    do {
-        lineage->run = run_of(agents, &process);
-        if (lineage->run)
-            break;
-        looking = looking && look_for_program(lineage, &process);
-        /* An agent that git started is not part of that git command. */
-        if (!lineage->program && is_git(&process))
-            lineage->command = process_life(&process);
-    } while ((looking || agents) && process_climb(&process));
-    return true;
-}
-
-char *lineage_variable(const struct lineage *lineage)
-{
-    struct process process = lineage->self;
-    do {
-        g_auto(GStrv) environment = process_strings(process.pid, "environ");
-        const char *name = g_environ_getenv(environment, "AXIS_AGENT_ID");
-        if (name && *name)
-            return g_strdup(name);
-    } while (process_climb(&process));
-    return NULL;
+    /* Ancestors that end during the walk would hide those above them. Each new attempt has fewer. */
+    for (int attempt = 0; attempt < 64; attempt++) {
+        *lineage = (struct lineage){0};
+        if (!process_read(pid, &lineage->self))
+            return false;
+        lineage->is_git = is_git(&lineage->self);
+        if (trace_ancestors(lineage, agents) != CUT_OFF &&
+            (lineage->run || !agents || find_variable(lineage) != CUT_OFF))
+            return true;
+    }
+    return false;
 }

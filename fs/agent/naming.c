@@ -12,7 +12,9 @@ enum {
     KEPT = 1000,      /* ms until a change among the ancestors is noticed */
     BURST = 8,        /* a thread that stayed the same this often... */
     BURST_TRUST = 20, /* ...is not looked at again for so many ms, if it only reads */
-    READ_PATIENCE = 20,
+    /* A read that is not put down to its agent is missed as stale, or fails to clear staleness. */
+    READ_PATIENCE = 500,
+    READ_RESPITE = 5000, /* reads wait for no step for so long after one waited in vain */
 };
 
 struct slot {
@@ -28,6 +30,7 @@ struct slot {
 static struct lockdb *db;
 static struct agent fixed;
 static struct slot slots[SLOTS];
+static _Atomic int64_t respite_until;
 
 /* A copy of the tree's agents, so that most callers are named without a step. */
 static struct {
@@ -150,7 +153,7 @@ static void apply_rules(const struct lineage *lineage, const GPtrArray *agents, 
                         struct caller *caller)
 {
     struct candidates candidates = {0};
-    g_autofree char *variable = lineage->run ? NULL : lineage_variable(lineage);
+    const char *variable = *lineage->variable ? lineage->variable : NULL;
     if (lineage->problem || (variable && !is_agent_name(variable))) {
         fail(caller, -EPERM, lineage->problem ?: "AXIS_AGENT_ID is not usable: " AGENT_NAME_RULE);
         return;
@@ -180,7 +183,7 @@ static void name_anew(pid_t thread, int64_t patience, struct caller *caller)
         if (!fixed.id)
             fail(caller, -EPERM,
                  "the mount cannot see this process, so cannot name it. Mount in the same pid "
-                 "namespace, or with --agent");
+                 "namespace and with that namespace's /proc, or with --agent");
         return;
     }
     caller->life = process_life(&lineage.self);
@@ -211,7 +214,7 @@ static bool still_holds(struct slot *slot, pid_t thread, bool reading)
 static void identify(pid_t thread, bool reading, struct caller *caller)
 {
     struct slot *slot = &slots[(unsigned)thread % SLOTS];
-    int64_t patience = reading ? READ_PATIENCE : LOCKDB_PATIENCE;
+    int64_t patience = !reading ? LOCKDB_PATIENCE : lockdb_now() < respite_until ? 0 : READ_PATIENCE;
     /* Another thread in this slot may be waiting for a step. */
     if (pthread_mutex_trylock(&slot->mutex) != 0) {
         name_anew(thread, patience, caller);
@@ -240,4 +243,6 @@ void caller_identify(pid_t thread, struct caller *caller)
 void caller_guess(pid_t thread, struct caller *caller)
 {
     identify(thread, true, caller);
+    if (caller->error == -ETIMEDOUT)
+        respite_until = lockdb_now() + READ_RESPITE;
 }

@@ -18,7 +18,7 @@ struct caller {
 /* `fixed`, if not NULL, is the name of every caller. */
 void naming_start(struct lockdb *db, const struct agent *fixed);
 void caller_identify(pid_t thread, struct caller *caller);
-/* For a read: waits for nobody, and may be some milliseconds behind. */
+/* For a read: waits only briefly, and may be some milliseconds behind. */
 void caller_guess(pid_t thread, struct caller *caller);
 
 /* lineage.c. What a process's ancestors say about it, up to the nearest `axisfs run`. */
@@ -28,11 +28,13 @@ struct lineage {
     const struct program *program; /* the nearest */
     struct life program_life;      /* of its outermost wrapper */
     const char *problem;
+    char variable[LOCKDB_NAME_MAX + 2]; /* the nearest AXIS_AGENT_ID; one that is too long stays too long */
     struct life command;
     bool is_git;
 };
 
 /* `agents` are the tree's, as struct agent_record; NULL if only git is of interest. */
 bool lineage_trace(pid_t pid, const GPtrArray *agents, struct lineage *lineage);
-/* The nearest AXIS_AGENT_ID, or NULL. */
-char *lineage_variable(const struct lineage *lineage);
+
+/* wrappers.c. Whether two processes of one program, the first an ancestor of the second, are one agent. */
+bool wraps(const struct process *wrapper, const struct process *copy, const GPtrArray *agents);

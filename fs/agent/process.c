@@ -7,8 +7,23 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 
+/* After `unshare --pid` without a new /proc, each number there is some other process's. */
+static bool proc_is_ours(void)
+{
+    static _Atomic bool known;
+    if (!known) {
+        g_autofree char *status = NULL, *self = g_strdup_printf("\nNSpid:\t%d\n", getpid());
+        /* A kernel without pid namespaces has no such line. */
+        known = g_file_get_contents("/proc/self/status", &status, NULL, NULL) &&
+                (strstr(status, self) || !strstr(status, "\nNSpid:"));
+    }
+    return known;
+}
+
 int process_open(pid_t thread)
 {
+    if (!proc_is_ours())
+        return -1;
     /* The process's own "stat" would add up the times of all its threads. */
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task/%d/stat", thread, thread);
@@ -22,12 +37,14 @@ bool process_read_from(int fd, struct process *process)
         STATE = 3,
         PARENT = 4,
         SESSION = 6,
+        FLAGS = 9,
         THREADS = 20,
         START = 22,
         STACK = 28,
         ENVIRONMENT = 50,
         LAST = 51
     };
+    enum { PF_FORKNOEXEC = 0x40 };
     char text[1280];
     ssize_t size = pread(fd, text, sizeof text - 1, 0);
     if (size <= 0)
@@ -52,6 +69,7 @@ bool process_read_from(int fd, struct process *process)
         .start = strtoll(fields[START], NULL, 10),
         /* A first thread that left before the others is a zombie too. */
         .ended = strchr("ZX", *fields[STATE]) && strtol(fields[THREADS], NULL, 10) <= 1,
+        .forked = strtoul(fields[FLAGS], NULL, 10) & PF_FORKNOEXEC,
         .image = strtoull(fields[STACK], NULL, 10) ^ strtoull(fields[ENVIRONMENT], NULL, 10) << 16,
     };
     g_strlcpy(process->name, name + 1, sizeof process->name);
@@ -64,25 +82,26 @@ bool process_read(pid_t pid, struct process *process)
     return fd >= 0 && process_read_from(fd, process);
 }
 
-bool process_climb(struct process *process)
+enum climb process_climb(struct process *process)
 {
     /* A parent that just ended has passed its children on, and a younger one only has its pid. */
     for (int attempt = 0; attempt < 3 && process->parent > 0; attempt++) {
         struct process parent;
         if (process_read(process->parent, &parent) && parent.start <= process->start && !parent.ended) {
             *process = parent;
-            return true;
+            return CLIMBED;
         }
-        if (!process_read(process->pid, process))
-            break;
+        int64_t start = process->start;
+        if (!process_read(process->pid, process) || process->start != start || process->ended)
+            return CUT_OFF;
     }
-    return false;
+    return AT_THE_TOP;
 }
 
 GString *process_file(pid_t pid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_FD fd = proc_is_ours() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     return fd < 0 ? NULL : read_all(fd, 16 << 20);
 }
 

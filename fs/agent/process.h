@@ -13,6 +13,7 @@ struct process {
     pid_t pid, parent, session;
     int64_t start;
     bool ended;
+    bool forked; /* still runs its parent's program */
     char name[16];
     uint64_t image; /* changes with exec */
 };
@@ -21,8 +22,9 @@ struct process {
 int process_open(pid_t thread);
 bool process_read_from(int fd, struct process *process);
 bool process_read(pid_t pid, struct process *process);
-/* Replaces `process` by its parent. False at the top. */
-bool process_climb(struct process *process);
+enum climb { CLIMBED, AT_THE_TOP, CUT_OFF };
+/* Replaces `process` by its parent. CUT_OFF: it has ended, and its children have other ancestors now. */
+enum climb process_climb(struct process *process);
 pid_t process_of_thread(pid_t thread);
 
 /* A file of /proc/PID, or NULL. */

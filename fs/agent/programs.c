@@ -6,18 +6,23 @@
 
 #include "fs/util/path.h"
 
+#include <fnmatch.h>
+
 static const struct program programs[] = {
-    {.name = "claude", .paths = {"/claude/versions/", "/@anthropic-ai/claude-code/cli", "claude bg-spare"}},
+    {.name = "claude",
+     .paths = {"/claude/versions/", "/@anthropic-ai/claude-code/cli", "claude bg-spare"},
+     .helpers = {"--ripgrep", "--mcp-cli", "--bg-pty-host"}},
     {.name = "codex",
-     .paths = {"/codex-x86_64-", "/codex-aarch64-"},
+     .paths = {"codex-x86_64-", "codex-aarch64-"},
+     .helpers = {"--codex-run-as-*"},
      .shared_server = "--managed-daemon",
      .shared_server_cure =
          "Codex's background server runs all its sessions as one process, so they cannot be "
          "told apart. Start each with: codex --no-daemon"},
-    {.name = "gemini", .paths = {"/@google/gemini-cli/"}},
+    {.name = "gemini", .paths = {"/@google/gemini-cli/dist/index.js"}},
     {.name = "opencode"},
-    {.name = "aider"},
-    {.name = "cursor-agent", .paths = {"/cursor-agent/versions/"}},
+    {.name = "aider", .paths = {"aider.main", "/aider/__main__.py"}},
+    {.name = "cursor-agent", .paths = {"/cursor-agent/versions/"}, .helpers = {"worker-server"}},
     {.name = "copilot"},
     {.name = "qwen", .paths = {"/@qwen-code/qwen-code/cli"}},
     {.name = "amp"},
@@ -25,35 +30,42 @@ static const struct program programs[] = {
     {.name = "crush"},
 };
 
-/* Prefixes of an argument by which a program starts a copy of itself that is no agent. */
-static const char *const helper_arguments[] = {"--codex-run-as-", "--ripgrep", "--mcp-cli", "--bg-pty-host",
-                                               "worker-server"};
-static const char *const interpreters[] = {"node", "nodejs", "bun",  "deno", "python",
-                                           "sh",   "bash",   "dash", "zsh",  NULL};
-static const char *const options_with_value[] = {"-r", "--require", "--import", "--loader",
-                                                 "-W", "-X",        "-o",       NULL};
-static const char *const options_with_code[] = {"-c", "-lc", "-ic", "-e", "--eval", "-p", NULL};
+/* Each field is a pattern for fnmatch with FNM_EXTMATCH. */
+static const struct interpreter {
+    const char *name;
+    const char *code;  /* an option that brings the code itself, so that there is no script */
+    const char *value; /* an option whose value is the next argument */
+    const char *verb;  /* a word before the script */
+} interpreters[] = {
+    /* Cursor starts node under the name "agent", which other programs have too. */
+    {"@(node|nodejs|agent)*([0-9.])", "@(-e|-p|-pe|--eval?(=*)|--print)",
+     "@(-r|--require|--import|--loader|--experimental-loader|-C|--conditions|--env-file|--disable-warning)",
+     ""},
+    {"@(bun|deno)", "@(-e|-p|--eval|--print|eval)", "@(-r|--preload)", "run"},
+    {"@(python|pypy)*([0-9.])", "-*([bBdEiIOPqsSuvx])c*", "-[WX]", ""},
+    {"@(sh|bash|dash|zsh)", "-*([a-zA-Z])c*([a-zA-Z])", "-*([a-zA-Z])[oO]", ""},
+};
+
 static const char *const endings[] = {"", ".exe", ".js", ".mjs", ".cjs", ".py", ".sh", NULL};
 
+static bool fits(const char *pattern, const char *text)
+{
+    /* Backtracking is slow on long text, such as a prompt, and no name or option is long. */
+    return strnlen(text, 64) < 64 && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
 /* The place of the script among an interpreter's arguments, or NULL. */
-static char **script_of(char **arguments)
+static char **script_of(const struct interpreter *interpreter, char **arguments)
 {
     for (char **argument = arguments + 1; *argument; argument++) {
-        if (g_strv_contains(options_with_code, *argument))
+        if (fits(interpreter->code, *argument) || same(*argument, "-"))
             return NULL;
-        if (**argument != '-')
+        if (**argument != '-' && !fits(interpreter->verb, *argument))
             return argument;
-        if (g_strv_contains(options_with_value, *argument) && argument[1])
+        if (fits(interpreter->value, *argument) && argument[1])
             argument++;
     }
     return NULL;
-}
-
-static bool is_interpreter(const char *path)
-{
-    const char *name = path_name(path);
-    g_autofree char *unversioned = g_strndup(name, strcspn(name, G_CSET_DIGITS));
-    return g_strv_contains(interpreters, unversioned);
 }
 
 static bool is_path_of(const struct program *program, const char *path, bool script)
@@ -70,14 +82,19 @@ static bool is_path_of(const struct program *program, const char *path, bool scr
     return false;
 }
 
+static bool is_helper(const struct program *program, const char *argument)
+{
+    for (size_t i = 0; argument && i < G_N_ELEMENTS(program->helpers); i++)
+        if (program->helpers[i] && fits(program->helpers[i], argument))
+            return true;
+    return false;
+}
+
 static const struct program *match(char **place, bool script)
 {
-    for (size_t i = 0; place[1] && i < G_N_ELEMENTS(helper_arguments); i++)
-        if (g_str_has_prefix(place[1], helper_arguments[i]))
-            return NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(programs); i++)
+    for (size_t i = 0; place && i < G_N_ELEMENTS(programs); i++)
         if (is_path_of(&programs[i], *place, script))
-            return &programs[i];
+            return is_helper(&programs[i], place[1]) ? NULL : &programs[i];
     return NULL;
 }
 
@@ -85,9 +102,8 @@ const struct program *program_of(char **arguments)
 {
     if (!*arguments)
         return NULL;
-    /* Cursor starts node under the name "agent", which other programs have too. */
-    if (!is_interpreter(*arguments) && !same(path_name(*arguments), "agent"))
-        return match(arguments, false);
-    char **script = script_of(arguments);
-    return script ? match(script, true) : NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(interpreters); i++)
+        if (fits(interpreters[i].name, path_name(*arguments)))
+            return match(script_of(&interpreters[i], arguments), true);
+    return match(arguments, false);
 }

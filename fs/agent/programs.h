@@ -5,7 +5,8 @@
 
 struct program {
     const char *name;
-    const char *paths[3]; /* parts of the path of its executable or script, where that has another name */
+    const char *paths[3];   /* parts of the path of its executable or script, where that has another name */
+    const char *helpers[4]; /* patterns of a first argument that makes it a tool, not an agent */
     /* An argument that makes it one server for several sessions, which cannot be told apart. */
     const char *shared_server, *shared_server_cure;
 };

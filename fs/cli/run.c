@@ -14,16 +14,29 @@ static char *ensure_mount(const char *here)
     return start_mount(&options, false, true) == STATUS_DONE ? g_steal_pointer(&root) : NULL;
 }
 
-static char *default_name(const char *program)
+/* Runs in different pid namespaces can have the same pid, so later attempts add a number. */
+static char *default_name(const char *program, int attempt)
 {
     enum { ROOM_FOR_PID = 12 };
     g_autofree char *name = text_escape(path_name(program));
     while (strlen(name) > LOCKDB_NAME_MAX - ROOM_FOR_PID)
         *g_utf8_find_prev_char(name, name + strlen(name)) = '\0';
-    return g_strdup_printf("%s-%d", name, getpid());
+    return attempt > 1 ? g_strdup_printf("%s-%d.%d", name, getpid(), attempt)
+                       : g_strdup_printf("%s-%d", name, getpid());
 }
 
-static int join(struct link *link, const char *here, const char *name, const char *intent)
+static bool is_taken(struct link *link, const char *name)
+{
+    g_autoptr(json_t) reply = link_ask(link, json_pack("{ss}", "do", "agents"));
+    const json_t *agents = json_object_get(reply, "result");
+    for (size_t i = 0; i < json_array_size(agents); i++)
+        if (same(json_text(json_array_get(agents, i), "name"), name))
+            return true;
+    return false;
+}
+
+static int join(struct link *link, const char *here, const char *program, const char *given,
+                const char *intent)
 {
     /* Only by walking the path again do we get from beneath the mount into it. */
     if (!link_open(link, here, NEED_MOUNT))
@@ -32,9 +45,15 @@ static int join(struct link *link, const char *here, const char *name, const cha
         say("cannot enter %s: %s", here, g_strerror(errno));
         return STATUS_ERROR;
     }
-    g_autoptr(json_t) reply =
-        link_ask(link, json_pack("{ss ss so}", "do", "join", "name", name, "intent", json_of_text(intent)));
-    return reply_report(reply);
+    enum { MOST_ATTEMPTS = 999 };
+    for (int attempt = 1;; attempt++) {
+        g_autofree char *name = given ? g_strdup(given) : default_name(program, attempt);
+        g_autoptr(json_t) reply = link_ask(
+            link, json_pack("{ss ss so}", "do", "join", "name", name, "intent", json_of_text(intent)));
+        if (reply_status_of(reply) == STATUS_DONE || given || attempt == MOST_ATTEMPTS ||
+            !is_taken(link, name))
+            return reply_report(reply);
+    }
 }
 
 int command_run(char **arguments)
@@ -47,16 +66,16 @@ int command_run(char **arguments)
     g_auto(GStrv) command = parse_options(arguments, options, 1, G_MAXUINT);
     check_agent_option(name);
     check_intent_option(intent);
-    name = name ?: default_name(command[0]);
     int error = path_resolve(".", &here);
     if (error)
         say("cannot find the current directory: %s. Run: cd \"$PWD\"", g_strerror(-error));
     g_autofree char *point = error ? NULL : ensure_mount(here);
     AUTO_LINK link = NO_LINK;
-    int status = point ? join(&link, here, name, intent) : STATUS_ERROR;
+    int status = point ? join(&link, here, command[0], name, intent) : STATUS_ERROR;
     if (status != STATUS_DONE)
         return status;
 
+    link_close(&link);
     status = supervise(command);
     /* Our end frees the locks in any case. This wakes those who wait, and the daemon may be a new one by now.
      */

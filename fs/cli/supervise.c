@@ -3,6 +3,7 @@
  * subreaper. So it stays, and passes on signals, stops and the exit status.
  */
 #include "fs/cli/cli.h"
+#include "fs/cli/witness.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -35,13 +36,33 @@ static void suffer(int number)
     sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
-/* The terminal signals the whole process group, and so does a command that stops itself. */
-static bool child_got_it_too(const siginfo_t *sent, pid_t child)
+static void pass_on(const siginfo_t *sent, pid_t child)
 {
-    /* A hangup, though, goes to the session's leader alone. */
-    if (sent->si_code == SI_KERNEL)
-        return !(getsid(0) == getpid() && (sent->si_signo == SIGHUP || sent->si_signo == SIGCONT));
-    return sent->si_pid == child;
+    int number = sent->si_signo, to_group = witness_saw(number);
+    /* The terminal signals the whole group, but its hangup goes to the session's leader alone. */
+    if (to_group < 0)
+        to_group =
+            sent->si_code == SI_KERNEL && !(getsid(0) == getpid() && (number == SIGHUP || number == SIGCONT));
+    pid_t group = getpgid(child);
+    /* A command that made a group of its own would, in our place, have led ours already. */
+    if (to_group && group == child && getpgrp() == getpid())
+        kill(-group, number);
+    else if (!to_group && sent->si_pid != child)
+        kill(child, number);
+}
+
+/* The shell that started us sees a stop only if we stop. */
+static void stop_alike(pid_t child, int number)
+{
+    AUTO_FD terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    pid_t group = getpgid(child), foreground = tcgetpgrp(terminal);
+    /* SIGSTOP away from the terminal is a debugger's, which will continue only the command. */
+    if (number == SIGSTOP && foreground != group && foreground != getpgrp())
+        return;
+    suffer(number);
+    /* `fg` gives the terminal to our group. An interactive shell has left that, and expects it back. */
+    if (group != getpgrp() && tcgetpgrp(terminal) == getpgrp())
+        tcsetpgrp(terminal, group);
 }
 
 /* Reaps orphans too. True once the command has ended. */
@@ -50,11 +71,18 @@ static bool reap(pid_t child, int *status)
     for (pid_t pid; (pid = waitpid(-1, status, WNOHANG | WUNTRACED)) > 0;) {
         if (pid == child && !WIFSTOPPED(*status))
             return true;
-        /* The shell that started us sees a stop only if we stop. SIGSTOP is a debugger's, undone by pid. */
-        if (pid == child && (WSTOPSIG(*status) != SIGSTOP || tcgetpgrp(STDIN_FILENO) == getpgrp()))
-            suffer(WSTOPSIG(*status));
+        if (pid == child)
+            stop_alike(child, WSTOPSIG(*status));
     }
     return false;
+}
+
+/* The other end of a pipe must see it close when the command closes it. */
+static void let_go_of_streams(void)
+{
+    closefrom(0);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        (void)!open("/dev/null", O_RDWR);
 }
 
 int supervise(char **command)
@@ -71,18 +99,20 @@ int supervise(char **command)
         say("cannot start %s: %s", command[0], g_strerror(errno));
         return W_EXITCODE(CANNOT_EXECUTE, 0);
     }
-    /* A reader must see the end of a pipe when the command closes it. */
-    close(STDOUT_FILENO);
-    (void)!open("/dev/null", O_WRONLY);
+    let_go_of_streams();
+    witness_start();
 
     int status = 0;
-    for (siginfo_t sent;;) {
+    for (bool ended = false; !ended;) {
+        siginfo_t sent;
         int number = sigwaitinfo(&all, &sent);
-        if (number == SIGCHLD && reap(child, &status))
-            return status;
-        if (number > 0 && number != SIGCHLD && !child_got_it_too(&sent, child))
-            kill(child, number);
+        if (number == SIGCHLD)
+            ended = reap(child, &status);
+        else if (number > 0)
+            pass_on(&sent, child);
     }
+    witness_stop();
+    return status;
 }
 
 int end_alike(int status)

@@ -6,15 +6,19 @@
 enum { SETS = 65536, WAYS = 8, WRITE_COUNTERS = 1024 };
 
 /* No content stamp is even. */
-#define OUTDATED UINT64_C(2)
+enum { OUTDATED = 2, REPLACED = 4 };
 
 struct memory {
-    uint64_t key, stamp;
+    uint64_t key;
+    uint32_t stamp;
+    uint32_t turn; /* counts what is remembered, and wraps */
 };
 
 /* Two kinds of entry: (agent, path) -> what it read; (agent, inode) -> what its last change left. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `sets`; nothing is taken inside it */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards these two; nothing is taken inside it */
 static struct memory sets[SETS][WAYS];
+static uint32_t turns;
+
 static _Atomic unsigned writing[WRITE_COUNTERS];
 
 static uint64_t read_key(const struct agent *agent, const char *path)
@@ -33,23 +37,30 @@ static struct memory *set_of(uint64_t key)
     return sets[(key >> 20) % SETS];
 }
 
-static uint64_t recall(uint64_t key)
+static uint32_t stamp_of(const struct stat *file)
+{
+    uint64_t stamp = content_stamp(file);
+    return (uint32_t)(stamp ^ stamp >> 32) | 1;
+}
+
+/* Its stamp is 0 if there is none. */
+static struct memory recall(uint64_t key)
 {
     const struct memory *set = set_of(key);
     for (unsigned way = 0; way < WAYS; way++)
         if (set[way].key == key)
-            return set[way].stamp;
-    return 0;
+            return set[way];
+    return (struct memory){0};
 }
 
-static void remember(uint64_t key, uint64_t stamp)
+static void remember(uint64_t key, uint32_t stamp)
 {
     struct memory *set = set_of(key);
     unsigned way = 0;
     while (way < WAYS - 1 && set[way].key != key)
         way++;
     memmove(set + 1, set, way * sizeof *set);
-    set[0] = (struct memory){key, stamp};
+    set[0] = (struct memory){key, stamp, ++turns};
 }
 
 void stale_note_read(const struct caller *caller, const char *path, const struct stat *file)
@@ -58,7 +69,18 @@ void stale_note_read(const struct caller *caller, const char *path, const struct
         return;
     uint64_t key = read_key(&caller->agent, path);
     HOLD(&mutex);
-    remember(key, content_stamp(file));
+    remember(key, stamp_of(file));
+}
+
+static bool may_be_own_change(const struct agent *agent, const struct stat *file, const struct memory *read)
+{
+    uint64_t key = change_key(agent, file);
+    uint32_t left = recall(key).stamp;
+    if (left)
+        return left == stamp_of(file);
+    /* The change may have been dropped before the read that it followed. */
+    const struct memory *oldest = &set_of(key)[WAYS - 1];
+    return oldest->stamp && turns - oldest->turn < turns - read->turn;
 }
 
 bool stale_check(const struct agent *agent, const char *path, int fd)
@@ -66,11 +88,11 @@ bool stale_check(const struct agent *agent, const char *path, int fd)
     uint64_t key = read_key(agent, path);
     struct stat file;
     HOLD(&mutex);
-    uint64_t read = recall(key);
-    if (!read || read == OUTDATED)
-        return read;
-    if (fstat(fd, &file) < 0 || writing[file.st_ino % WRITE_COUNTERS] || read == content_stamp(&file) ||
-        recall(change_key(agent, &file)) == content_stamp(&file))
+    struct memory read = recall(key);
+    if (!read.stamp || read.stamp == OUTDATED)
+        return read.stamp;
+    if (fstat(fd, &file) < 0 || writing[file.st_ino % WRITE_COUNTERS] || read.stamp == stamp_of(&file) ||
+        may_be_own_change(agent, &file, &read))
         return false;
     /* Appending, which is allowed, must not make the other change look like the agent's own. */
     remember(key, OUTDATED);
@@ -82,8 +104,8 @@ void stale_forget(const struct agent *agent, const char *path)
     uint64_t key = read_key(agent, path);
     HOLD(&mutex);
     /* Not forgotten outright: a later change by someone else still makes it stale. */
-    if (recall(key) == OUTDATED)
-        remember(key, OUTDATED + 2);
+    if (recall(key).stamp == OUTDATED)
+        remember(key, REPLACED);
 }
 
 void stale_note_change(const struct agent *agent, int fd)
@@ -91,7 +113,7 @@ void stale_note_change(const struct agent *agent, int fd)
     struct stat file;
     HOLD(&mutex);
     if (agent->kind != AGENT_GUEST && fstat(fd, &file) == 0)
-        remember(change_key(agent, &file), content_stamp(&file));
+        remember(change_key(agent, &file), stamp_of(&file));
 }
 
 void stale_write_begin(uint64_t inode_number)
