@@ -40,6 +40,19 @@ def test_a_disk_that_ignores_case_has_one_lock_for_all_spellings(scene, exfat, l
 
 
 @needs_exfat
+def test_a_read_counts_under_every_spelling(scene, exfat):
+    scene.use_repository(exfat + "/repo")
+    alice, bob = scene.agents("shared", "alice", "bob")
+    alice.read("readme")
+    alice.write("README")
+    alice.write("ReadMe", "again\n")
+    alice.unlock("README")
+    bob.write("README")
+    bob.unlock("README")
+    assert alice.outcome(puppet.write, "README", "late\n") == "ESTALE"
+
+
+@needs_exfat
 @pytest.mark.parametrize("git, state", [("git init -q", ".GIT/AXIS"), (None, ".AXIS/STATE")])
 def test_the_state_is_hidden_under_every_spelling(scene, exfat, git, state):
     scene.use_repository(exfat + "/repo", git)

@@ -55,7 +55,8 @@ def assert_exempt(scene, paths, ignored, rules):
     alice = scene.mount("alice")
     alice.execute("for path in paths:\n with open(path, 'a') as file: file.write('x')", paths=paths)
     exempt = paths - set(alice.locks())
-    wrong = {path: {file: text for file, text in rules.items() if ('/' + path).startswith(os.path.join('/', os.path.dirname(file), ''))}
+    wrong = {path: {file: text for file, text in rules.items()
+                    if ('/' + path).startswith(os.path.join('/', os.path.dirname(file), ''))}
              for path in sorted(exempt ^ ignored)[:3]}
     assert not wrong, f"git ignores {ignored & set(wrong)}: {wrong}"
     print(f"{len(paths)} paths, {len(ignored)} ignored")

@@ -61,8 +61,9 @@ def test_a_helper_is_the_agent_that_started_it(scene):
 
 @pytest.mark.parametrize("launcher", [[], ["axisfs", "run", "--agent", "alice", "--"]], ids=["alone", "run"])
 def test_a_wrapper_and_its_copies_in_turn_are_one_agent(scene, launcher):
-    install(scene, "gemini", f'case $1 in wrapper) echo a > {FILE}; (echo b >> {FILE}); gemini middle; gemini middle;;\n'
-                             f'middle) (gemini copy; true);; copy) echo c >> {FILE}; cat .axis/whoami;; esac; exit')
+    install(scene, "gemini",
+            f'case $1 in wrapper) echo a > {FILE}; (echo b >> {FILE}); gemini middle; gemini middle;;\n'
+            f'middle) (gemini copy; true);; copy) echo c >> {FILE}; cat .axis/whoami;; esac; exit')
     one, two = scene.sh(" ".join([*launcher, "gemini wrapper"])).split()
     assert one == two and one.startswith("alice" if launcher else "gemini-")
     assert scene.on_disk(FILE) == "a\nb\nc\nc\n"

@@ -16,16 +16,14 @@ def assert_alike(found, expected):
 @pytest.mark.parametrize("calls", [random_calls.on_names, random_calls.on_content])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_same_results(scene, calls, seed):
-    # A guest, whose writes are never refused as stale.
-    scene.mount_in_place()
-    guest = scene.agent(None)
-    plain, mounted = scene.path("plain"), guest.root + "/work"
+    alice, = scene.agents("shared", "alice")
+    plain, mounted = scene.path("plain"), alice.root + "/work"
     for directory in (plain, mounted):
-        guest.call(os.mkdir, directory)
-    expected = guest.call(calls, plain, seed, 3000)
-    assert_alike(guest.call(calls, mounted, seed, 3000), expected)
+        alice.call(os.mkdir, directory)
+    expected = alice.call(calls, plain, seed, 3000)
+    assert_alike(alice.call(calls, mounted, seed, 3000), expected)
     assert random_calls.survey(scene.behind("work")) == random_calls.survey(plain)
-    assert guest.call(random_calls.survey, mounted) == random_calls.survey(plain)
+    assert alice.call(random_calls.survey, mounted) == random_calls.survey(plain)
 
 
 def descriptors(daemon):

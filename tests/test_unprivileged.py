@@ -1,6 +1,7 @@
 """Everything works for a user who is not root."""
 import fcntl
 import os
+import subprocess
 
 import pytest
 
@@ -38,6 +39,19 @@ def test_agents_on_a_mount_in_place(scene, user):
     user.sh("axisfs unmount repo")
     assert user.read("repo/README") == "notes\n"
     assert not user.call(os.path.exists, "repo/.axis")
+
+
+@pytest.mark.needs_root("a pipe that another user owns")
+def test_a_refusal_reaches_a_stderr_of_another_user(scene):
+    user = scene.agent("user", scene.directory, launcher=drop_privileges(scene), stderr=subprocess.PIPE)
+    user.sh("mkdir a b && axisfs mount --agent alice repo a && axisfs mount --agent bob repo b")
+    user.write("a/README")
+    # Yama lets only ancestors take a process's descriptors, unless the process allows more.
+    user.execute("import ctypes; ctypes.CDLL(None).prctl(0x59616d61, ctypes.c_long(-1), 0, 0, 0)")
+    outcome = user.outcome(puppet.write, "b/README", "bob\n")
+    user.sh("axisfs unmount a; axisfs unmount b")
+    user.finish()
+    assert outcome == "EBUSY" and b"README is locked by alice" in user.process.stderr.read()
 
 
 def test_permissions_apply_and_a_denied_change_leaves_no_lock(user):

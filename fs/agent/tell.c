@@ -3,7 +3,9 @@
 #include "fs/tree/mounts.h"
 #include "fs/util/path.h"
 
+#include <limits.h>
 #include <linux/major.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -62,9 +64,12 @@ void tell(pid_t thread, const char *line, const char *tree_root)
     } else if (S_ISFIFO(about.stx_mode) || is_terminal(&about)) {
         /* A description of our own, so that not blocking does not become the process's problem. */
         AUTO_FD stream = open(fd_path(file).text, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        /* After su or sudo, the stream is another user's and cannot be opened again. */
+        if (stream < 0 && errno == EACCES && size <= PIPE_BUF)
+            stream = borrow(pid, file);
         struct termios modes;
         bool full_screen = tcgetattr(stream, &modes) == 0 && !(modes.c_lflag & ICANON);
-        if (!full_screen)
+        if (!full_screen && poll(&(struct pollfd){.fd = stream, .events = POLLOUT}, 1, 0) == 1)
             (void)!write(stream, line, size);
     } else if (S_ISREG(about.stx_mode) && !is_in_a_mount(pid, file, &about, tree_root)) {
         AUTO_FD log = borrow(pid, file);

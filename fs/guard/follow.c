@@ -1,6 +1,7 @@
 #include "fs/guard/follow.h"
 
 #include "fs/git/git.h"
+#include "fs/guard/stale.h"
 #include "fs/util/path.h"
 
 static bool moves_directory(const struct change *change)
@@ -56,6 +57,8 @@ void follow_begin(const struct change *change)
 
 static void follow_directory(const struct change *change, const struct end *from, const struct end *to)
 {
+    if (!change->caller->is_git)
+        stale_note_move(&change->caller->agent, to->path);
     g_autoptr(GPtrArray) own = locks_beneath(to);
     for (unsigned i = 0; i < own->len; i++) {
         const struct lock *lock = own->pdata[i];

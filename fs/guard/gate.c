@@ -109,7 +109,8 @@ static int check_freshness(struct change *change, struct end *end)
     end->lockable = named && !is_exempt(end->path);
     /* An exempt name takes no lock, but one that was asked for is renewed, and learns of a new file. */
     end->claims = end->lockable || (named && lockdb_holds(guard.db, caller->agent.id, end->path));
-    if (!end->lockable || end->fd < 0 || !stale_check(&caller->agent, end->path, end->fd))
+    if (!end->lockable || end->fd < 0 || is_directory(end) ||
+        !stale_check(&caller->agent, end->path, end->fd))
         return 0;
     return (effect & DISCARDS) && !caller->is_git ? refuse_stale(&change->refusal, caller, end->path) : 0;
 }

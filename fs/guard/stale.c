@@ -14,7 +14,10 @@ struct memory {
     uint32_t turn; /* counts what is remembered, and wraps */
 };
 
-/* Two kinds of entry: (agent, path) -> what it read; (agent, inode) -> what its last change left. */
+/*
+ * Three kinds of entry: (agent, path) -> what it read; (agent, inode) -> what its last change left;
+ * (agent, path) -> when it moved a directory there.
+ */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards these two; nothing is taken inside it */
 static struct memory sets[SETS][WAYS];
 static uint32_t turns;
@@ -27,20 +30,29 @@ static uint64_t read_key(const struct agent *agent, const char *path)
     return lockdb_hash((uint64_t)agent->id, folded ?: path, strlen(folded ?: path));
 }
 
+static uint64_t move_key(const struct agent *agent, const char *path)
+{
+    return ~read_key(agent, path);
+}
+
+/* A disk that folds may give each spelling of a name its own inode number. */
+static uint32_t stamp_of(const struct stat *file)
+{
+    struct stat known = *file;
+    known.st_ino = guard.tree->disk_folds ? 0 : file->st_ino;
+    uint64_t stamp = content_stamp(&known);
+    return (uint32_t)(stamp ^ stamp >> 32) | 1;
+}
+
 static uint64_t change_key(const struct agent *agent, const struct stat *file)
 {
-    return lockdb_hash(~(uint64_t)agent->id, &file->st_ino, sizeof file->st_ino);
+    uint64_t identity = guard.tree->disk_folds ? stamp_of(file) : file->st_ino;
+    return lockdb_hash(~(uint64_t)agent->id, &identity, sizeof identity);
 }
 
 static struct memory *set_of(uint64_t key)
 {
     return sets[(key >> 20) % SETS];
-}
-
-static uint32_t stamp_of(const struct stat *file)
-{
-    uint64_t stamp = content_stamp(file);
-    return (uint32_t)(stamp ^ stamp >> 32) | 1;
 }
 
 /* Its stamp is 0 if there is none. */
@@ -83,14 +95,28 @@ static bool may_be_own_change(const struct agent *agent, const struct stat *file
     return oldest->stamp && turns - oldest->turn < turns - read->turn;
 }
 
+static bool moved_here_since(const struct agent *agent, const char *path, const struct memory *read)
+{
+    g_autofree char *above = g_strdup(path);
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        struct memory move = recall(move_key(agent, above));
+        if (move.stamp && turns - move.turn < turns - read->turn)
+            return true;
+    }
+    return false;
+}
+
 bool stale_check(const struct agent *agent, const char *path, int fd)
 {
     uint64_t key = read_key(agent, path);
     struct stat file;
     HOLD(&mutex);
     struct memory read = recall(key);
-    if (!read.stamp || read.stamp == OUTDATED)
-        return read.stamp;
+    if (!read.stamp || moved_here_since(agent, path, &read))
+        return false;
+    if (read.stamp == OUTDATED)
+        return true;
     if (fstat(fd, &file) < 0 || writing[file.st_ino % WRITE_COUNTERS] || read.stamp == stamp_of(&file) ||
         may_be_own_change(agent, &file, &read))
         return false;
@@ -114,6 +140,13 @@ void stale_note_change(const struct agent *agent, int fd)
     HOLD(&mutex);
     if (agent->kind != AGENT_GUEST && fstat(fd, &file) == 0)
         remember(change_key(agent, &file), stamp_of(&file));
+}
+
+void stale_note_move(const struct agent *agent, const char *directory)
+{
+    uint64_t key = move_key(agent, directory);
+    HOLD(&mutex);
+    remember(key, REPLACED);
 }
 
 void stale_write_begin(uint64_t inode_number)

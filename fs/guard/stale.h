@@ -15,6 +15,8 @@ bool stale_check(const struct agent *agent, const char *path, int fd);
 void stale_forget(const struct agent *agent, const char *path);
 /* Call after each change to the file that `fd` names. */
 void stale_note_change(const struct agent *agent, int fd);
+/* The agent has moved a directory to this path, so the names beneath it mean other files by its own doing. */
+void stale_note_move(const struct agent *agent, const char *directory);
 
 /* Around a write outside a step, during which the file is in a state that nobody has noted. */
 void stale_write_begin(uint64_t inode_number);
