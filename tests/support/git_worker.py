@@ -19,7 +19,10 @@ class Worker:
         self.uncommitted, self.report = {}, Report(collections.Counter(), [], [])
 
     def git(self, command):
-        done = puppet.run("git " + command)
+        # git gives up at once when another git has the index, on any disk.
+        while "index.lock': File exists" in (done := puppet.run("git " + command)).stderr:
+            self.report.counts["retried"] += 1
+            self.rest()
         undone = "undone: nothing was changed" in done.stderr
         self.report.counts["undone" if undone else "partly undone" if "partly applied" in done.stderr else
                            "git failed" if done.returncode else "git worked"] += 1
@@ -73,6 +76,7 @@ class Worker:
 
 
 def work(name, seed, seconds):
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     worker = Worker(name, seed)
     actions = [worker.edit] * 4 + [worker.commit] * 2 + [worker.discard] * 2 + [worker.rest] * 2
     deadline = time.monotonic() + seconds
