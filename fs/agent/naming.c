@@ -20,10 +20,10 @@ enum {
 struct slot {
     pthread_mutex_t mutex; /* guards the slot; taken before `roster.mutex` and before a step */
     int status;            /* from process_open, so a reused id cannot match */
+    unsigned confirmations;
     struct process process;
     uint64_t agents;
     int64_t named, confirmed;
-    unsigned confirmations;
     struct caller caller;
 };
 

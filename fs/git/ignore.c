@@ -73,7 +73,7 @@ static void add_rule(GArray *list, char *line)
     for (char **part = rule.parts; part[0] && part[1]; part++)
         if (is_escaped(*part, strlen(*part)))
             (*part)[strlen(*part) - 1] = '\0';
-    rule.ending = plain_ending(rule.parts[0]);
+    rule.ending = plain_ending(rule.parts[0] ?: "");
     g_array_append_val(list, rule);
 }
 

@@ -191,12 +191,13 @@ static void release(struct node *node, uint64_t count)
 static void attach(struct node *node, struct node *parent, const char *name)
 {
     struct node *former = node->parent;
-    g_autofree char *former_name = node->name;
+    char *former_name = node->name;
     if (former)
         node_detach(node);
     node_detach(node_child(parent, name));
     node->parent = parent;
     node->name = g_strdup(name);
+    g_free(former_name);
     node->detached = node->removed = false;
     if (node->type != S_IFDIR)
         node->trust = parent->trust;

@@ -4,8 +4,8 @@ enum { SLOTS = 127, WAYS = 4, LONG = 2000 /* ms */, SHORT = 50 };
 
 /* The nodes are only compared. */
 struct walk {
-    pid_t thread;
     int64_t until;
+    pid_t thread;
     bool arriving;
     bool may_open; /* a file that went stale under a call that opens nothing says nothing about an open */
     const struct node *stale, *found;
@@ -38,7 +38,7 @@ int walk_again(pid_t thread, const struct node *stale, bool arriving)
     HOLD(&mutex);
     struct walk *walk = walk_of(thread) ?: oldest_slot(thread);
     *walk =
-        (struct walk){thread, lockdb_now() + LONG, arriving, arriving || stale->type == S_IFDIR, stale, NULL};
+        (struct walk){lockdb_now() + LONG, thread, arriving, arriving || stale->type == S_IFDIR, stale, NULL};
     return -ESTALE;
 }
 
