@@ -52,7 +52,8 @@ static uint64_t change_key(const struct agent *agent, const struct stat *file)
 
 static struct memory *set_of(uint64_t key)
 {
-    return sets[(key >> 20) % SETS];
+    /* Names that differ only at their end share most of their hash, and would crowd one set. */
+    return sets[(key * UINT64_C(0x9e3779b97f4a7c15) >> 48) % SETS];
 }
 
 /* Its stamp is 0 if there is none. */
