@@ -14,8 +14,9 @@ UNTIMELY = ("RELEASE", "FORGET", "BATCH_FORGET")
 
 @pytest.fixture
 def log(scene):
-    scene.sh(f"mkdir many && for n in $(seq {FILES}); do echo $n > many/$n; done && touch -d yesterday many/*"
-             " && git add . && git commit -qm many && sleep 0.1")
+    # git reads a file again and again while it is as young as the index.
+    scene.sh(f"mkdir many && for n in $(seq {FILES}); do echo $n > many/$n; done && git add ."
+             " && git ls-files -z | xargs -0 touch -hd yesterday && git add . && git commit -qm many && sleep 0.1")
     return RequestLog(scene)
 
 
