@@ -27,6 +27,8 @@ FIND, CLAIM, AGENTS = "lockdb/find.c", "lockdb/claim.c", "lockdb/agents.c"
 MODEL, RACE, FOLLOWS = "test_model.py", "test_race.py", "test_locks_follow_files.py"
 MID_CHANGE, QUIET = "test_mid_change.py", "test_quiet_guards.py"
 EACH = "test_each_guard.py -k "
+UNDO, ROLLBACK, STAGED = "fs/git/undo.c", "fs/git/rollback.c", "fs/git/staged.c"
+COMMANDS, UNDOES, PROGRAMS = "test_git_commands.py -k ", "test_git_undo.py -k ", "test_known_programs.py -k "
 
 MUTATIONS = [
     replace("key: name", FIND, "if (target->path) {", "if (target->path && !search->except) {", MODEL),
@@ -112,15 +114,26 @@ MUTATIONS = [
          'lockdb_agent(db, AGENT_GUEST, "guest", (struct life){0})', EACH + "two_guests"),
     replace("naming: orphans", "fs/cli/supervise.c", "PR_SET_CHILD_SUBREAPER, 1", "PR_SET_CHILD_SUBREAPER, 0",
             EACH + "orphan"),
+    skip("naming: a wrapper is its copy", "fs/agent/wrappers.c", "wraps", "false", PROGRAMS + "wrapper"),
+    skip("naming: copies side by side", "fs/agent/wrappers.c", "wraps", "true", PROGRAMS + "side_by_side"),
+    skip("run: a signal arrives once", "fs/cli/witness.c", "witness_saw", "0", "test_run.py -k once"),
 
     skip("stale: the check", "fs/guard/stale.c", "stale_check", "false", EACH + "stale_write"),
     effect("unlink after a stale read", "OP_UNLINK", "CLAIMS | EXISTS", EACH + "stale_write"),
     effect("rename over a stale read", "OP_RENAME", "CLAIMS | EXISTS, CLAIMS", EACH + "stale_write"),
+    skip("stale: not by an own move", "fs/guard/stale.c", "stale_note_move", "", "test_stale.py -k own"),
 
-    skip("git: the undo", "fs/git/undo.c", "undo_roll_back", "NULL", EACH + "undone"),
-    skip("git: nothing after the undo", "fs/git/undo.c", "undo_was_done", "false", EACH + "undone"),
-    skip("git: the staging guard", "fs/git/staged.c", "index_changes", "0", EACH + "staged"),
-    skip("git: the commit guard", "fs/git/staged.c", "branch_changes", "0", EACH + "staged"),
+    skip("git: the undo", UNDO, "undo_roll_back", "NULL", EACH + "undone"),
+    skip("git: nothing after the undo", UNDO, "undo_was_done", "false", EACH + "undone"),
+    skip("git: no exit status 0 after the undo", "fs/git/heedless.c", "undo_stop_heedless", "", COMMANDS + "undone"),
+    skip("git: work that may come back stays locked", UNDO, "undo_delays_end", "false", UNDOES + "come_back"),
+    skip("git: a branch named objects is undone", UNDO, "is_object", 'strstr(path, "/objects/")',
+         COMMANDS + "'undone or any_name'"),
+    skip("git: a later commit stays", ROLLBACK, "built_upon", "NULL", UNDOES + "commit_made"),
+    replace("git: a later write stays", ROLLBACK, "if (!untouched ||", "if (", UNDOES + "meanwhile"),
+    skip("git: a renamed branch is no first commit", STAGED, "has_log", "false", COMMANDS + "own_work"),
+    skip("git: the staging guard", STAGED, "index_changes", "0", EACH + "staged"),
+    skip("git: the commit guard", STAGED, "branch_changes", "0", EACH + "staged"),
     skip("git: uncommitted work stays locked", "fs/git/status.c", "keep_committed", "", EACH + "commit_ends"),
     replace("git: a lock that was asked for stays", "fs/git/settle.c", "lock->flags & LOCK_PINNED", "false",
             EACH + "commit_ends"),

@@ -195,8 +195,8 @@ def test_runs_with_one_pid_in_two_namespaces_get_two_names(scene):
 def test_a_caller_that_the_mount_cannot_see_may_only_read(scene):
     launcher = [*OWN_PIDS, "axisfs", "mount", "--foreground", scene.repo]
     scene.start(["unshare", "--mount", "--propagation", "unchanged", *launcher[:4], "--mount-proc", *launcher[4:]])
-    pid = wait_until(lambda: puppet.read(f"/proc/{scene.processes[-1].pid}/mountinfo").count("fuse.axisfs")
-                     and scene.processes[-1].pid)
+    pid = scene.processes[-1].pid
+    wait_until(lambda: f" {scene.repo} " in puppet.read(f"/proc/{pid}/mountinfo"))
     root = f"/proc/{pid}/root{scene.repo}"
     outsider = scene.agent("outsider")
     assert outsider.read(f"{root}/{FILE}") == "main\n"

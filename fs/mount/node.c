@@ -16,6 +16,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group, 
 static struct node root;
 static GHashTable *by_watch; /* a watch is the one name for a directory that is never reused */
 static GHashTable *by_inode; /* the first of each chain of links */
+static GHashTable
+    *nameless; /* detached directories: only the kernel refers to them, unseen by a leak check */
 static GQueue pinned = G_QUEUE_INIT;
 static int watches = -1;
 static void (*report_move)(const struct node *parent, const char *name);
@@ -79,6 +81,7 @@ void nodes_start(int inotify, void (*on_move)(const struct node *, const char *)
     report_move = on_move;
     by_watch = g_hash_table_new(NULL, NULL);
     by_inode = g_hash_table_new(inode_hash, inode_equal);
+    nameless = g_hash_table_new(NULL, NULL);
     root = (struct node){
         .device = file.st_dev, .number = file.st_ino, .type = S_IFDIR, .references = 1, .pin = -1};
     if (!guard.tree->disk_folds)
@@ -137,10 +140,12 @@ struct node *node_child(const struct node *parent, const char *name)
 
 void node_detach(struct node *node)
 {
-    if (node && !node->detached)
-        g_hash_table_remove(node->parent->children, node->name);
-    if (node)
-        node->detached = true;
+    if (!node || node->detached)
+        return;
+    g_hash_table_remove(node->parent->children, node->name);
+    node->detached = true;
+    if (node->type == S_IFDIR || node->virtual)
+        g_hash_table_add(nameless, node);
 }
 
 static void unpin(struct node *node)
@@ -174,6 +179,7 @@ static void release(struct node *node, uint64_t count)
     while (node != &root && (node->references -= count) == 0) {
         struct node *parent = node->parent;
         node_detach(node);
+        g_hash_table_remove(nameless, node);
         unpin(node);
         unchain(node);
         if (node->watch) {
@@ -199,6 +205,7 @@ static void attach(struct node *node, struct node *parent, const char *name)
     node->name = g_strdup(name);
     g_free(former_name);
     node->detached = node->removed = false;
+    g_hash_table_remove(nameless, node);
     if (node->type != S_IFDIR)
         node->trust = parent->trust;
     parent->references++;
