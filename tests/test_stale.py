@@ -97,6 +97,14 @@ def test_an_agents_own_changes_never_make_it_stale(scene, own):
     assert alice.refusals() == []
 
 
+def test_an_own_move_of_a_directory_that_others_filled(scene, pair):
+    alice, bob = pair
+    bob.sh("mkdir new; echo bob > new/main.c; axisfs unlock --all")
+    alice.sh(f"cat {FILE}; mv src old; mv new src")
+    alice.write(FILE)
+    assert alice.refusals() == []
+
+
 def test_a_read_after_an_own_move_is_followed_again(pair):
     alice, bob = pair
     alice.sh(f"mv src old; mv old src; cat {FILE}")
