@@ -6,8 +6,6 @@
 #include <sys/inotify.h>
 #include <sys/statfs.h>
 
-enum { MOST_PINS = 128 };
-
 #define WATCHED_EVENTS                                                                                       \
     (IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_EXCL_UNLINK | IN_ONLYDIR)
 
@@ -15,10 +13,8 @@ static pthread_rwlock_t names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_N
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group, and the nodes */
 static struct node root;
 static GHashTable *by_watch; /* a watch is the one name for a directory that is never reused */
-static GHashTable *by_inode; /* the first of each chain of links */
 static GHashTable
     *nameless; /* detached directories: only the kernel refers to them, unseen by a leak check */
-static GQueue pinned = G_QUEUE_INIT;
 static int watches = -1;
 static void (*report_move)(const struct node *parent, const char *name);
 
@@ -62,17 +58,6 @@ static void set_watch(struct node *node, int watch)
         g_hash_table_insert(by_watch, GINT_TO_POINTER(watch), node);
 }
 
-static guint inode_hash(const void *node)
-{
-    return (guint)((const struct node *)node)->number;
-}
-
-static gboolean inode_equal(const void *one, const void *other)
-{
-    const struct node *a = one, *b = other;
-    return a->number == b->number && a->device == b->device;
-}
-
 void nodes_start(int inotify, void (*on_move)(const struct node *, const char *))
 {
     struct stat file = {0};
@@ -80,7 +65,7 @@ void nodes_start(int inotify, void (*on_move)(const struct node *, const char *)
     watches = inotify;
     report_move = on_move;
     by_watch = g_hash_table_new(NULL, NULL);
-    by_inode = g_hash_table_new(inode_hash, inode_equal);
+    links_start();
     nameless = g_hash_table_new(NULL, NULL);
     root = (struct node){
         .device = file.st_dev, .number = file.st_ino, .type = S_IFDIR, .references = 1, .pin = -1};
@@ -148,26 +133,6 @@ void node_detach(struct node *node)
         g_hash_table_add(nameless, node);
 }
 
-static void unpin(struct node *node)
-{
-    if (node->pin >= 0)
-        g_queue_remove(&pinned, node);
-    close_fd(&node->pin);
-    node->pin = -1;
-}
-
-static void unchain(struct node *node)
-{
-    struct node *link = g_hash_table_lookup(by_inode, node);
-    if (link == node && node->next_link)
-        g_hash_table_add(by_inode, node->next_link);
-    else if (link == node)
-        g_hash_table_remove(by_inode, node);
-    for (; link; link = link->next_link)
-        if (link->next_link == node)
-            link->next_link = node->next_link;
-}
-
 void node_lose_watch(struct node *node)
 {
     g_hash_table_remove(by_watch, GINT_TO_POINTER(node->watch));
@@ -180,8 +145,8 @@ static void release(struct node *node, uint64_t count)
         struct node *parent = node->parent;
         node_detach(node);
         g_hash_table_remove(nameless, node);
-        unpin(node);
-        unchain(node);
+        node_pin(node, -1);
+        links_remove(node);
         if (node->watch) {
             inotify_rm_watch(watches, node->watch);
             node_lose_watch(node);
@@ -289,10 +254,8 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
         attach(node, parent, name);
         if (watchable)
             set_watch(node, watch);
-        if (node->type != S_IFDIR && !virtual) {
-            node->next_link = g_hash_table_lookup(by_inode, node);
-            g_hash_table_add(by_inode, node);
-        }
+        if (node->type != S_IFDIR && !virtual)
+            links_add(node);
     }
     node->moved = false;
     node->references++;
@@ -320,29 +283,11 @@ void node_forget(struct node *node, uint64_t lookups)
     AUTO_FD pin = -1;
     names_share();
     pthread_mutex_lock(&mutex);
-    if (node->references == lookups && node->pin >= 0) {
-        pin = take_fd(&node->pin);
-        g_queue_remove(&pinned, node);
-    }
+    if (node->references == lookups)
+        pin = node_unpin(node);
     release(node, lookups);
     pthread_mutex_unlock(&mutex);
     names_release();
-}
-
-static void pin(struct node *node, int fd)
-{
-    unpin(node);
-    node->pin = fd;
-    if (fd >= 0)
-        g_queue_push_head(&pinned, node);
-    if (pinned.length > MOST_PINS)
-        unpin(g_queue_peek_tail(&pinned));
-}
-
-void node_pin(struct node *node, int fd)
-{
-    HOLD(&mutex);
-    pin(node, fd);
 }
 
 void node_remove(struct node *parent, const char *name, int fd, int64_t agent)
@@ -357,7 +302,7 @@ void node_remove(struct node *parent, const char *name, int fd, int64_t agent)
     node->removed_by = agent;
     struct stat about;
     if (fstat(file, &about) == 0 && node_is(node, &about))
-        pin(node, take_fd(&file));
+        node_pin(node, take_fd(&file));
 }
 
 void node_rename(struct node *parent, const char *name, struct node *new_parent, const char *new_name,
@@ -375,46 +320,9 @@ void node_rename(struct node *parent, const char *name, struct node *new_parent,
         attach(other, parent, name);
 }
 
-void node_add_descriptor(struct node *node, int fd)
-{
-    HOLD(&mutex);
-    node->descriptors = g_slist_prepend(node->descriptors, GINT_TO_POINTER(fd));
-}
-
-void node_remove_descriptor(struct node *node, int fd)
-{
-    HOLD(&mutex);
-    node->descriptors = g_slist_remove(node->descriptors, GINT_TO_POINTER(fd));
-}
-
-int node_borrow(struct node *node)
-{
-    HOLD(&mutex);
-    int fd = node->descriptors ? GPOINTER_TO_INT(node->descriptors->data) : node->pin;
-    return fd < 0 ? -ENOENT : checked(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-}
-
-bool node_stat_open(struct node *node, struct stat *file)
-{
-    HOLD(&mutex);
-    return node->descriptors && fstat(GPOINTER_TO_INT(node->descriptors->data), file) == 0;
-}
-
 struct node *node_watched_by(int watch)
 {
     return g_hash_table_lookup(by_watch, GINT_TO_POINTER(watch));
-}
-
-void nodes_outdated(const struct stat *file, void (*visit)(struct node *node))
-{
-    if (S_ISDIR(file->st_mode) || file->st_nlink < 2)
-        return;
-    HOLD(&mutex);
-    struct node *link =
-        g_hash_table_lookup(by_inode, &(struct node){.device = file->st_dev, .number = file->st_ino});
-    for (; link; link = link->next_link)
-        if (link->told && link->told != full_stamp(file))
-            visit(link);
 }
 
 GList *nodes_watched(void)

@@ -2,7 +2,7 @@
  * The names that the kernel knows. A node is one name of one file, not an inode, so that a request always
  * says which name it is about. Nodes keep no descriptor: each request finds its file by path (place.h).
  *
- * Lock order: the step, then `names`, then the table's own mutex.
+ * Lock order: the step, then `names`, then the table's own mutex, then that of links.c or borrow.c.
  */
 #pragma once
 
@@ -28,12 +28,14 @@ struct node {
     struct node *parent;
     char *name;
     GHashTable *children;
-    struct node *next_link; /* another name of the same inode */
-    uint64_t references;    /* the kernel's lookups, and the nodes that have this one as parent */
-    GSList *descriptors;    /* of its open handles */
-    int pin;                /* keeps a file reachable that has lost its name; -1 if none */
+    uint64_t references; /* the kernel's lookups, and the nodes that have this one as parent */
     int watch;
     bool moved; /* found under another name, which the kernel has not looked up yet */
+
+    /* Guarded by the mutexes of links.c and borrow.c. */
+    int pin;                /* keeps a file reachable that has lost its name; -1 if none */
+    GSList *descriptors;    /* of its open handles */
+    struct node *next_link; /* another name of the same inode */
 
     _Atomic enum trust trust;    /* a file has its directory's */
     _Atomic bool detached;       /* `name` is the one that it had */
@@ -76,14 +78,23 @@ void node_remove(struct node *parent, const char *name, int fd, int64_t agent);
 void node_rename(struct node *parent, const char *name, struct node *new_parent, const char *new_name,
                  bool exchange);
 
+/* ---- links.c ---- */
+
+void links_start(void);
+void links_add(struct node *node);
+void links_remove(struct node *node);
 /* Visits the nodes of a file with several links whose attributes the kernel has otherwise. `visit` may not
  * wait. */
-void nodes_outdated(const struct stat *file, void (*visit)(struct node *node));
+void links_outdated(const struct stat *file, void (*visit)(struct node *node));
+
+/* ---- borrow.c ---- */
 
 void node_add_descriptor(struct node *node, int fd);
 void node_remove_descriptor(struct node *node, int fd);
 /* Takes over `fd`. Only so many pins are kept. */
 void node_pin(struct node *node, int fd);
+/* Hands the pin over; -1 if there is none. */
+int node_unpin(struct node *node);
 /* A new descriptor from an open handle or the pin, or a negative errno. */
 int node_borrow(struct node *node);
 bool node_stat_open(struct node *node, struct stat *file);

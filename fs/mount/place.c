@@ -112,7 +112,7 @@ int entry_find(fuse_req_t request, struct node *parent, const struct place *plac
         return error;
     }
     /* The link may have been made where nothing is watched. */
-    nodes_outdated(&entry->attr, attributes_revoke);
+    links_outdated(&entry->attr, attributes_revoke);
     struct node *node = node_learn(parent, place->fd, name, &entry->attr, REAL);
     if (walking) {
         node_pin(node, take_fd(&pin));

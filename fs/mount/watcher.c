@@ -82,7 +82,7 @@ static void check_entry(struct node *directory, int fd, const char *name, uint32
     if (node && (events & IN_CLOSE_WRITE))
         node->cached = 0;
     if (exists)
-        nodes_outdated(&file, attributes_revoke);
+        links_outdated(&file, attributes_revoke);
 }
 
 /* `entries` maps names to their events. The name "" stands for the directory itself. */
