@@ -24,6 +24,7 @@ def effect(name, operation, new, tests=None):
 
 GATE, WRITER, FOLLOW = "fs/guard/gate.c", "fs/guard/writer.c", "fs/guard/follow.c"
 FIND, CLAIM, AGENTS = "lockdb/find.c", "lockdb/claim.c", "lockdb/agents.c"
+LINEAGE = "fs/agent/lineage.c"
 MODEL, RACE, FOLLOWS = "test_model.py", "test_race.py", "test_locks_follow_files.py"
 MID_CHANGE, QUIET = "test_mid_change.py", "test_quiet_guards.py"
 EACH = "test_each_guard.py -k "
@@ -107,8 +108,8 @@ MUTATIONS = [
 
     replace("naming: a live name is taken", AGENTS, "return known->id == agent->id;", "return true;", EACH + "twice"),
     skip("naming: one program for a name", AGENTS, "lockdb_bind", "true", EACH + "two_programs"),
-    skip("naming: a run", "fs/agent/lineage.c", "run_of", "NULL", "test_locking.py -k first_writer"),
-    replace("naming: the environment", "fs/agent/lineage.c", '"AXIS_AGENT_ID"', '"UNSET"', EACH + "two_programs"),
+    skip("naming: a run", LINEAGE, "run_of", "NULL", "test_locking.py -k first_writer"),
+    replace("naming: the environment", LINEAGE, '"AXIS_AGENT_ID"', '"UNSET"', EACH + "two_programs"),
     skip("naming: known programs", "fs/agent/programs.c", "program_of", "NULL", EACH + "two_programs"),
     skip("naming: a guest for each session", "fs/agent/naming.c", "guest_of",
          'lockdb_agent(db, AGENT_GUEST, "guest", (struct life){0})', EACH + "two_guests"),
@@ -126,6 +127,10 @@ MUTATIONS = [
     skip("git: the undo", UNDO, "undo_roll_back", "NULL", EACH + "undone"),
     skip("git: nothing after the undo", UNDO, "undo_was_done", "false", EACH + "undone"),
     skip("git: no exit status 0 after the undo", "fs/git/heedless.c", "undo_stop_heedless", "", COMMANDS + "undone"),
+    skip("git: nor after a late hook", "fs/git/heedless.c", "undo_stop_above_hook", "", COMMANDS + "late_hook"),
+    replace("git: a script is not git", LINEAGE, "return !program ||", "return true ||", COMMANDS + "named_like"),
+    skip("git: a journal is one agent's", LINEAGE, "is_part_of", "true", COMMANDS + "apart"),
+    replace("git: its directory is not reserved", GATE, "lock && caller->command.pid", "false", COMMANDS + "whole"),
     skip("git: work that may come back stays locked", UNDO, "undo_delays_end", "false", UNDOES + "come_back"),
     skip("git: a branch named objects is undone", UNDO, "is_object", 'strstr(path, "/objects/")',
          COMMANDS + "'undone or any_name'"),

@@ -97,7 +97,8 @@ def test_commands_inside_a_mount(scene, pair):
         ("locks ../elsewhere", 1, "outside"),
     ]:
         assert_one_line(bob.run("axisfs " + arguments), status, naming)
-    bob.sh("axisfs unlock notes.txt missing && axisfs unlock --holder nobody && axisfs wait notes.txt missing")
+    bob.sh("axisfs unlock notes.txt missing && axisfs wait notes.txt missing")
+    assert_one_line(bob.run("axisfs unlock --holder alicee"), 0, "alicee has no lock")
     alice.sh("axisfs wait README")
     assert bob.locks() == {"README": "alice"}
 

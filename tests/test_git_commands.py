@@ -1,4 +1,7 @@
 """A git command that meets another agent's file changes nothing. One that does not is never hindered."""
+import pytest
+
+from support import puppet
 from support.checkout import assert_undone, hook, journals
 from support.scene import wait_until
 
@@ -145,6 +148,48 @@ def test_a_hook_that_stages_a_held_file_undoes_the_commit(scene, pair):
     alice.write("src/main.c")
     bob.sh("echo bob >README; git add README")
     assert_undone(scene, bob, "git commit -m own", alice)
+
+
+@pytest.mark.parametrize("name, script, command", [
+    ("post-commit", "git add -u; git commit --amend -m wrong", "git commit -m own README"),
+    ("post-merge", "git restore src/main.c; git tag wrong", "git pull --ff-only . other"),
+])
+def test_a_command_undone_by_a_late_hook_does_not_exit_0(scene, layout, name, script, command):
+    scene.sh("git switch -qc other; echo 1 >new; git add new; git commit -qm new; git switch -q main")
+    alice, bob = scene.agents(layout, "alice", "bob")
+    hook(scene, name, script)
+    alice.write("src/main.c")
+    bob.write("README")
+    # `cat` ends with the last process of the command.
+    assert_undone(scene, bob, f"bash -o pipefail -c '{command} 2>&1 | cat >&2'", alice)
+
+
+def test_a_script_named_like_git_is_no_git_command(scene, pair):
+    alice, bob = pair
+    alice.write("src/main.c")
+    script = scene.path("git-report")
+    puppet.write(script, "#!/bin/sh\necho results >report; git add -A || git add report\n")
+    bob.sh(f"chmod +x {script}; {script}")
+    assert bob.sh("git status --porcelain") == "A  report\n M src/main.c\n"
+
+
+def test_agents_that_one_git_command_starts_are_undone_apart(scene):
+    scene.mount_in_place()
+    alice, person = scene.run_agent("alice"), scene.agent("person")
+    alice.write("src/main.c")
+    team = 'AXIS_AGENT_ID=one sh -c "echo 1 >README; git commit -m one README"; AXIS_AGENT_ID=two git add -A'
+    done = person.run(f"git -c alias.team='!{team}' team")
+    assert "src/main.c is locked by alice" in done.stderr
+    assert alice.sh("git log --format=%s").split() == ["one", "start"]
+
+
+def test_reserving_the_whole_tree_leaves_git_its_directory(scene, pair):
+    alice, bob = pair
+    alice.sh("axisfs lock .; echo alice >README")
+    bob.sh("git status && git branch topic && git tag v1")
+    assert bob.refusals() == []
+    for command in ("git add -u", "git restore README"):
+        assert_undone(scene, bob, command, alice)
 
 
 def test_a_submodule_may_have_any_name(scene, layout):

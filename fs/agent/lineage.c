@@ -1,6 +1,7 @@
 /* Walking a caller's ancestors. */
 #include "fs/agent/naming.h"
 #include "fs/agent/programs.h"
+#include "fs/util/path.h"
 
 static const struct agent *run_of(const GPtrArray *agents, const struct process *process)
 {
@@ -15,7 +16,28 @@ static const struct agent *run_of(const GPtrArray *agents, const struct process 
 
 static bool is_git(const struct process *process)
 {
-    return same(process->name, "git") || g_str_has_prefix(process->name, "git-");
+    if (!same(process->name, "git") && !g_str_has_prefix(process->name, "git-"))
+        return false;
+    /* A script has its own name but its interpreter's program. What it writes is not git's to undo. */
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", process->pid);
+    g_autofree char *program = g_file_read_link(link, NULL);
+    return !program || g_str_has_prefix(path_name(program), "git");
+}
+
+static char *variable_of(pid_t pid)
+{
+    g_auto(GStrv) environment = process_strings(pid, "environ");
+    return g_strdup(g_environ_getenv(environment, "AXIS_AGENT_ID") ?: "");
+}
+
+/* An agent that git started is not part of that git command. */
+static bool is_part_of(const struct lineage *lineage, const struct process *git)
+{
+    if (lineage->program || git->pid == lineage->self.pid)
+        return !lineage->program;
+    g_autofree char *own = variable_of(lineage->self.pid);
+    g_autofree char *gits = variable_of(git->pid);
+    return !*own || same(own, gits);
 }
 
 /*
@@ -50,8 +72,7 @@ static enum climb trace_ancestors(struct lineage *lineage, const GPtrArray *agen
     enum climb climb = CLIMBED;
     while (climb == CLIMBED && !(lineage->run = run_of(agents, &process))) {
         looking = looking && look_for_program(lineage, &process, &copy, agents);
-        /* An agent that git started is not part of that git command. */
-        if (!lineage->program && is_git(&process))
+        if (is_git(&process) && is_part_of(lineage, &process))
             lineage->command = process_life(&process);
         climb = looking || agents ? process_climb(&process) : AT_THE_TOP;
     }
@@ -63,9 +84,8 @@ static enum climb find_variable(struct lineage *lineage)
     struct process process = lineage->self;
     enum climb climb = CLIMBED;
     while (climb == CLIMBED && !*lineage->variable) {
-        g_auto(GStrv) environment = process_strings(process.pid, "environ");
-        const char *name = g_environ_getenv(environment, "AXIS_AGENT_ID");
-        g_strlcpy(lineage->variable, name ?: "", sizeof lineage->variable);
+        g_autofree char *name = variable_of(process.pid);
+        g_strlcpy(lineage->variable, name, sizeof lineage->variable);
         if (!*lineage->variable)
             climb = process_climb(&process);
     }

@@ -1,6 +1,7 @@
 /*
- * A few git commands only warn when they cannot remove a file, and heed no later error or meet none.
- * They would exit 0 although they were undone, so they are ended by a signal.
+ * git commands that would exit 0 although they were undone, and so are ended by a signal. A few only warn
+ * when they cannot remove a file, and heed no later error or meet none. None heeds a hook that runs
+ * afterwards.
  */
 #include "fs/agent/process.h"
 #include "fs/git/undo.h"
@@ -28,4 +29,34 @@ void undo_stop_heedless(pid_t git)
     if (same(*command, "apply") || same(*command, "sparse-checkout") ||
         (same(*command, "restore") && has_source(command)))
         kill(git, SIGTERM);
+}
+
+static bool is_late_hook(pid_t pid)
+{
+    /* Any argument, since a hook manager gets the hook's name as one. */
+    g_auto(GStrv) arguments = process_strings(pid, "cmdline");
+    for (char **argument = arguments; *argument; argument++)
+        if (fnmatch("?(*[/=])post-@(commit|merge|rewrite|applypatch|index-change)", *argument,
+                    FNM_EXTMATCH) == 0)
+            return true;
+    return false;
+}
+
+void undo_stop_above_hook(pid_t refused, const struct life *command)
+{
+    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(pid_t));
+    struct process process;
+    bool in_hook = false;
+    if (!process_read(refused, &process))
+        return;
+    g_array_append_val(chain, refused);
+    while (process.pid != command->pid) {
+        in_hook |= is_late_hook(process.pid);
+        if (process_climb(&process) != CLIMBED)
+            return;
+        g_array_append_val(chain, process.pid);
+    }
+    /* All of them: what outlived the command would go on, and might amend the wrong commit. */
+    for (unsigned i = chain->len; in_hook && i-- > 0;)
+        kill(g_array_index(chain, pid_t, i), SIGTERM);
 }

@@ -41,3 +41,5 @@ bool undo_delays_end(const char *path, uint64_t count);
 
 /* heedless.c. Call outside a step, when a git process whose command was rolled back is refused an unlink. */
 void undo_stop_heedless(pid_t git);
+/* Call outside a step after any roll-back, while the refused process still waits. */
+void undo_stop_above_hook(pid_t refused, const struct life *command);

@@ -89,6 +89,12 @@ static int check_holder(struct change *change, struct end *end)
     struct lock_target target = {end->path, end->inode,
                                  REACH_RESERVED | (change->operation == OP_MKDIR ? 0 : REACH_BENEATH)};
     g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, caller->agent.id, &target);
+    /* Reserving a work tree leaves git its own directory, or others could not even run `git status`. */
+    if (lock && caller->command.pid && end->path && is_git_path(end->path) && !is_git_path(lock->path)) {
+        target.reach &= ~(unsigned)REACH_RESERVED;
+        lock_free(lock);
+        lock = lockdb_conflict(guard.db, caller->agent.id, &target);
+    }
     if (!lock && end == &change->ends[1])
         lock = follow_conflict(change);
     if (!lock)

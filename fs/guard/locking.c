@@ -147,6 +147,9 @@ enum status verb_unlock(struct call *call)
     const struct agent *agent = &call->caller->agent;
     bool force = call_flag(call, "force");
     g_autoptr(GPtrArray) locks = choose(call);
+    const char *holder = json_string_value(json_object_get(call->request, "holder"));
+    if (holder && locks->len == 0)
+        call_say(call, "%s has no lock to release. `axisfs locks` lists the holders", holder);
     for (unsigned i = 0; !force && i < locks->len; i++) {
         const struct lock *lock = locks->pdata[i];
         if (lock->holder_id != agent->id)

@@ -190,6 +190,8 @@ void refusal_deliver(struct refusal *refusal, const struct caller *caller)
             tell(caller->thread, both, guard.tree->root);
         }
     }
+    if (refusal->second_line)
+        undo_stop_above_hook(caller->pid, &caller->command);
     g_free(refusal->path);
     g_free(refusal->line);
     g_free(refusal->second_line);
