@@ -279,8 +279,7 @@ bool node_has_moved(const struct node *node)
 
 void node_forget(struct node *node, uint64_t lookups)
 {
-    /* Closing the last descriptor of a large file takes a while, so not under the locks. */
-    AUTO_FD pin = -1;
+    int pin = -1;
     names_share();
     pthread_mutex_lock(&mutex);
     if (node->references == lookups)
@@ -288,6 +287,7 @@ void node_forget(struct node *node, uint64_t lookups)
     release(node, lookups);
     pthread_mutex_unlock(&mutex);
     names_release();
+    pin_close(pin);
 }
 
 void node_remove(struct node *parent, const char *name, int fd, int64_t agent)
