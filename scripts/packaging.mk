@@ -7,7 +7,7 @@ INSTALLED = $(BUILD)/axisfs:bin/axisfs \
     scripts/packaging/axisfs.zsh:$(ZSH_COMPLETIONS)/_axisfs \
     scripts/packaging/axisfs.fish:share/fish/vendor_completions.d/axisfs.fish \
     LICENSE:share/doc/axisfs/copyright \
-    $(foreach page,$(wildcard README.md docs/*.md),$(page):share/doc/axisfs/$(page))
+    $(foreach page,$(wildcard README.md docs/*.md docs/*.svg),$(page):share/doc/axisfs/$(page))
 
 .PHONY: install uninstall deb
 

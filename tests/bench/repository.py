@@ -34,7 +34,8 @@ def generate(scene, name, count):
     fill(root + "/code", count)
     add_c_sources(root)
     puppet.write(root + "/.gitignore", "out/\n*.log\n*.o\n")
-    scene.sh("git init -q && git config gc.auto 0 && git add . && git commit -qm start && git gc -q", root)
+    scene.sh("git init -q && git config gc.auto 0 && git add . && git commit -qm start && git gc -q", root,
+             timeout=1800)
     return root
 
 

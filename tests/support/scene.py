@@ -87,13 +87,13 @@ class Scene:
         with contextlib.suppress(FileNotFoundError):
             return puppet.read(self.behind(path))
 
-    def run(self, command, cwd=None, **options):
+    def run(self, command, cwd=None, timeout=60, **options):
         """Runs a shell command as a guest, in a session of its own."""
-        return puppet.run(command, cwd=cwd or self.repo, env=self.environment, start_new_session=True, timeout=60,
-                          **options)
+        return puppet.run(command, cwd=cwd or self.repo, env=self.environment, start_new_session=True,
+                          timeout=timeout, **options)
 
-    def sh(self, command, cwd=None):
-        done = self.run(command, cwd)
+    def sh(self, command, cwd=None, **options):
+        done = self.run(command, cwd, **options)
         assert done.returncode == 0, f"{command}: exit {done.returncode}: {done.stderr}"
         return done.stdout
 
