@@ -33,3 +33,10 @@ def test_open_files_reach_the_daemons_limit(scene):
 
     alice.execute("for handle in handles: os.close(handle)")
     wait_until(lambda: bob.can_write("notes.txt"))
+
+
+def test_the_daemon_lets_go_of_removed_files(scene):
+    """Or their space would stay in use."""
+    daemon = scene.mount_in_place()
+    scene.run_agent("alice").sh("mkdir many && (cd many && touch $(seq 200)) && rm -r many")
+    wait_until(lambda: "/many" not in scene.run(f"ls -l /proc/{daemon.pid}/fd").stdout)

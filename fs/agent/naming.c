@@ -81,6 +81,13 @@ static GPtrArray *current_agents(int64_t patience, struct caller *caller)
     return agents;
 }
 
+/* Under the mutex, since ThreadSanitizer cannot see GLib count references. */
+static void drop_agents(GPtrArray **agents)
+{
+    HOLD(&roster.mutex);
+    g_clear_pointer(agents, g_ptr_array_unref);
+}
+
 static const struct agent_record *record_named(const GPtrArray *agents, const char *name)
 {
     for (unsigned i = 0; i < agents->len; i++)
@@ -177,7 +184,8 @@ static void apply_rules(const struct lineage *lineage, const GPtrArray *agents, 
 static void name_anew(pid_t thread, int64_t patience, struct caller *caller)
 {
     *caller = (struct caller){.thread = thread, .pid = process_of_thread(thread), .agent = fixed};
-    g_autoptr(GPtrArray) agents = fixed.id ? NULL : current_agents(patience, caller);
+    __attribute__((cleanup(drop_agents))) GPtrArray *agents =
+        fixed.id ? NULL : current_agents(patience, caller);
     struct lineage lineage;
     if (!lineage_trace(caller->pid, agents, &lineage)) {
         if (!fixed.id)

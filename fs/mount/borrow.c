@@ -1,7 +1,7 @@
 /* Reaching a node's file without its name: through an open handle, or a descriptor pinned to the node. */
 #include "fs/mount/node.h"
 
-enum { MOST_PINS = 128, MOST_CLOSING = 16 };
+enum { MOST_PINS = 128 };
 
 /* Guards `pinned`, and each node's `descriptors` and `pin`. Nothing is taken inside it. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -31,25 +31,6 @@ int node_unpin(struct node *node)
 {
     HOLD(&mutex);
     return take_pin(node);
-}
-
-static void close_pushed(void *fd_plus_one, void *unused G_GNUC_UNUSED)
-{
-    close(GPOINTER_TO_INT(fd_plus_one) - 1);
-}
-
-/* The last close of a removed file frees its blocks, which would hold up the next request. */
-void pin_close(int fd)
-{
-    static GThreadPool *closer;
-    if (fd < 0)
-        return;
-    if (g_once_init_enter(&closer))
-        g_once_init_leave(&closer, g_thread_pool_new(close_pushed, NULL, 1, true, NULL));
-    if (g_thread_pool_unprocessed(closer) < MOST_CLOSING)
-        g_thread_pool_push(closer, GINT_TO_POINTER(fd + 1), NULL);
-    else
-        close(fd);
 }
 
 void node_add_descriptor(struct node *node, int fd)

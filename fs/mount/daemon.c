@@ -150,6 +150,7 @@ static void serve(const struct daemon_options *options, const struct agent *agen
 {
     dev_t device = device_at(options->mountpoint);
     naming_start(guard.db, options->agent ? agent : NULL);
+    closer_start();
     watcher_start();
     g_autofree char *recovered = undo_start(&tree, guard.db);
     g_autoptr(GPtrArray) notes = guard_notes();

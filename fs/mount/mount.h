@@ -33,6 +33,11 @@ void descriptors_start(void);
 int descriptors_check(fuse_req_t request);
 void descriptors_count(int change);
 
+/* closer.c */
+void closer_start(void);
+/* Takes over `fd`, which may be negative. */
+void close_soon(int fd);
+
 /* excluder.c. The pid that has the flock on this directory, or 0 if that cannot be seen. */
 int64_t excluder_of(int directory);
 

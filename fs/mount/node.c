@@ -287,7 +287,7 @@ void node_forget(struct node *node, uint64_t lookups)
     release(node, lookups);
     pthread_mutex_unlock(&mutex);
     names_release();
-    pin_close(pin);
+    close_soon(pin);
 }
 
 void node_remove(struct node *parent, const char *name, int fd, int64_t agent)

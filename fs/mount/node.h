@@ -95,8 +95,6 @@ void node_remove_descriptor(struct node *node, int fd);
 void node_pin(struct node *node, int fd);
 /* Hands the pin over; -1 if there is none. */
 int node_unpin(struct node *node);
-/* Closes a pin, if it is one, without waiting. */
-void pin_close(int fd);
 /* A new descriptor from an open handle or the pin, or a negative errno. */
 int node_borrow(struct node *node);
 bool node_stat_open(struct node *node, struct stat *file);
