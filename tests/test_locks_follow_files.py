@@ -116,3 +116,12 @@ def test_a_rename_that_changes_only_case_keeps_the_file_held(scene):
     alice.sh("axisfs lock notes.txt")
     alice.call(os.rename, "notes.txt", "NOTES.txt")
     bob.assert_cannot_write("alias", alice)
+
+
+def test_a_file_exchanged_with_a_reserved_directory_stays_held_under_an_ignored_name(scene, pair):
+    alice, bob = pair
+    alice.sh("mkdir x.log; axisfs lock x.log; echo alice >notes.txt")
+    alice.call(puppet.exchange, "notes.txt", "x.log")
+    wait_until(lambda: bob.call(os.path.isfile, "x.log"))
+    bob.assert_refused(alice, puppet.write, "x.log", "bob\n")
+    assert scene.on_disk("x.log") == "alice\n"
