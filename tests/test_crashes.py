@@ -1,13 +1,13 @@
 """kill -9 of a daemon at random moments. AXISFS_KILLS sets how many in each test, AXISFS_SEED which."""
 import os
 import random
-import select
 import signal
 import time
 
 import pytest
 
 from support import crash_load, puppet
+from support.daemons import helpers_of, kill
 from support.scene import wait_until
 
 KILLS = int(os.environ.get("AXISFS_KILLS", 8))
@@ -22,21 +22,6 @@ def start_load(scene, agents, chance):
         wait_until(lambda: os.path.exists(scene.path("end-started-" + agent.name)), 60)
         os.unlink(scene.path("end-started-" + agent.name))
     time.sleep(chance.uniform(0, 0.1))
-
-
-def helpers_of(daemon):
-    """Descriptors that become readable when the daemon's children end."""
-    return [os.pidfd_open(pid) for pid in crash_load.children_named(daemon.pid, "axis-notifier")]
-
-
-def kill(daemon):
-    helpers = helpers_of(daemon)
-    assert helpers
-    daemon.kill()
-    daemon.wait(60)
-    for helper in helpers:
-        assert select.select([helper], [], [], 60)[0], "the daemon's helper outlived it"
-        os.close(helper)
 
 
 def assert_cut_off(error):

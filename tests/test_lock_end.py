@@ -7,6 +7,7 @@ import time
 import pytest
 
 from support import puppet
+from support.daemons import kill
 from support.scene import mounts_in, wait_until
 
 
@@ -134,8 +135,7 @@ def test_locks_are_free_when_unmount_returns(scene):
 def test_locks_end_with_the_daemon_of_their_mount(scene, ending):
     alice, bob = scene.agents("separate", "alice", "bob")
     handle = open_for_writing(alice, "README")
-    alice.daemon.send_signal(ending)
-    alice.daemon.wait(20)
+    kill(alice.daemon, ending)
     bob.write("README")
     assert alice.outcome(os.write, handle, b"late") == "ENOTCONN"
     assert scene.on_disk("README") == "bob\n"

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import puppet
+from support.daemons import kill
 from support.programs import state_of
 from support.scene import mounts_in, wait_until
 from support.terminal import Terminal
@@ -99,8 +100,7 @@ def test_the_next_run_repairs_a_dead_mount_and_live_agents_keep_their_locks(scen
     alice, gone = scene.agents("shared", "alice", "gone")
     alice.write(FILE)
     gone.write("README")
-    alice.daemon.kill()
-    alice.daemon.wait()
+    kill(alice.daemon)
     assert alice.outcome(puppet.write, "notes.txt", "unguarded\n") == "ENOTCONN"
     gone.finish()
     # Only a process that is in a dead mount already can start something there.

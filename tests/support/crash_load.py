@@ -1,7 +1,6 @@
 """The work that goes on while a daemon is killed."""
 import contextlib
 import errno
-import glob
 import itertools
 import os
 import random
@@ -10,16 +9,6 @@ import traceback
 from support import puppet
 
 CONTESTED = [f"work/contested-{number}" for number in range(200)]
-
-
-def children_named(pid, name):
-    found = []
-    for path in glob.glob("/proc/[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            head, _, rest = puppet.read(path).rpartition(") ")
-            if head.endswith("(" + name) and int(rest.split()[1]) == pid:
-                found.append(int(head.split()[0]))
-    return found
 
 
 def change_something(chance, own, line):
