@@ -150,8 +150,9 @@ static void serve(const struct daemon_options *options, const struct agent *agen
 {
     dev_t device = device_at(options->mountpoint);
     naming_start(guard.db, options->agent ? agent : NULL);
-    closer_start();
+    /* Before any thread, since it forks: the child would inherit the locks that a starting thread holds. */
     watcher_start();
+    closer_start();
     g_autofree char *recovered = undo_start(&tree, guard.db);
     g_autoptr(GPtrArray) notes = guard_notes();
     if (recovered)
