@@ -67,6 +67,21 @@ def test_open_sees_through_a_directory_swapped_a_moment_ago(scene):
         assert reader.read("src/main.c") == str(number)
 
 
+@pytest.mark.parametrize("name, outcome", [("new", "ok"), ("there", "EEXIST")])
+@pytest.mark.parametrize("make", [[os.mkdir], [os.mknod], [os.symlink, "target"], [os.link, "README"]],
+                         ids=lambda make: make[0].__name__)
+def test_a_name_is_made_in_a_directory_replaced_a_moment_ago(scene, make, name, outcome):
+    writer = scene.mount("writer")
+    for number in range(20):
+        os.mkdir(scene.behind("next"))
+        puppet.write(scene.behind("next/there"), "")
+        writer.call(os.mkdir, f"out{number}")
+        os.rename(scene.behind("next"), scene.behind(f"out{number}"))
+        assert writer.outcome(*make, f"out{number}/{name}") == outcome
+        writer.write(f"out{number}/after")
+        assert set(os.listdir(scene.behind(f"out{number}"))) == {"there", name, "after"}
+
+
 def test_a_file_is_created_where_a_symlink_was_a_moment_ago(scene):
     writer = scene.mount("writer")
     for number in range(30):

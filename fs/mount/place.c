@@ -66,7 +66,8 @@ int place_find(fuse_req_t request, struct node *node, int flags, enum approach a
     if (open_nameless(node, flags, place) == 0)
         return 0;
     /* Without a handle or a pin, the call was made by name, or on a directory. */
-    return error == -ESTALE && !walked && !node->removed ? walk_again(thread, node, false) : -ENOENT;
+    bool again = error == -ESTALE && !walked && !node->removed && approach != BY_LOOKUP;
+    return again ? walk_again(thread, node, false) : -ENOENT;
 }
 
 int place_get(fuse_req_t request, struct node *node, int flags, enum approach approach, struct place *place)

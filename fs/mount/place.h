@@ -12,8 +12,9 @@
 #include "fs/mount/node.h"
 
 enum approach {
-    BY_NAME,  /* opens, truncate and operations on entries, which must meet what has the name now */
-    BY_EITHER /* the call may have been made on a descriptor, and then the kernel does not try again */
+    BY_NAME,   /* opens, truncate and operations on entries, which must meet what has the name now */
+    BY_EITHER, /* the call may have been made on a descriptor, and then the kernel does not try again */
+    BY_LOOKUP  /* never ESTALE: mkdir, mknod, symlink and link try again only if their own request says so */
 };
 
 struct place {

@@ -19,7 +19,7 @@ void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
     }
     AUTO_PLACE place = NO_PLACE;
     names_share();
-    int error = place_find(request, directory, O_PATH, BY_EITHER, &place)
+    int error = place_find(request, directory, O_PATH, BY_LOOKUP, &place)
                     ?: entry_find(request, directory, &place, name, &entry);
     names_release();
     /* An entry with no node says that the name is missing, for as long as any other. */
