@@ -2,6 +2,7 @@
 import contextlib
 import os
 import signal
+import time
 
 import pytest
 
@@ -167,21 +168,42 @@ def test_changes_lost_in_an_inotify_overflow_are_found(scene):
     assert_follows(scene, reader)
 
 
-@pytest.mark.needs_root("a user namespace with inotify limits of its own")
-@pytest.mark.parametrize("limit", ["max_inotify_watches", "max_inotify_instances"])
-def test_changes_are_seen_when_inotify_runs_out(scene, limit):
-    scene.sh("ln -s README pointer; mkdir ../point")
+def reader_short_of(scene, limit):
+    scene.sh("mkdir ../point")
     script = f"""
         echo 1 > /proc/sys/user/{limit}; test {limit} = max_inotify_watches || echo 0 > /proc/sys/user/{limit}
         axisfs mount --foreground --agent reader repo point &
         until test -e point/.axis/whoami; do sleep 0.02; done
         cd point && exec "$@"
     """
-    reader = scene.agent("reader", scene.directory, ["unshare", "-Urm", "sh", "-c", script, "sh"])
+    return scene.agent("reader", scene.directory, ["unshare", "-Urm", "sh", "-c", script, "sh"])
+
+
+@pytest.mark.needs_root("a user namespace with inotify limits of its own")
+@pytest.mark.parametrize("limit", ["max_inotify_watches", "max_inotify_instances"])
+def test_changes_are_seen_when_inotify_runs_out(scene, limit):
+    scene.sh("ln -s README pointer")
+    reader = reader_short_of(scene, limit)
     for change in ("create", "remove", "replace", "remake-directory", "hard-link"):
         survey(reader)
         scene.sh(CHANGES[change])
         assert_follows(scene, reader)
+
+
+@pytest.mark.needs_root("a user namespace with inotify limits of its own")
+@pytest.mark.parametrize("limit", ["max_inotify_watches", "max_inotify_instances"])
+def test_open_sees_through_a_swapped_directory_when_inotify_runs_out(scene, limit):
+    reader = reader_short_of(scene, limit)
+    reader.read("src/main.c")
+    for number in range(10):
+        os.mkdir(scene.behind("next"))
+        puppet.write(scene.behind("next/main.c"), str(number))
+        # The file's cached entry runs out, and its directory's is renewed.
+        time.sleep(0.06)
+        reader.call(os.stat, "src")
+        os.rename(scene.behind("src"), scene.behind(f"old{number}"))
+        os.rename(scene.behind("next"), scene.behind("src"))
+        assert reader.read("src/main.c") == str(number)
 
 
 def test_changes_are_seen_after_the_notifier_is_killed(scene):

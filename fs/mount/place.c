@@ -119,6 +119,9 @@ int entry_find(fuse_req_t request, struct node *parent, const struct place *plac
         node_pin(node, take_fd(&pin));
         walk_found(thread, node);
     }
+    /* If this entry outlived its children's, they would be missed in a directory that has been replaced. */
+    if (node->type == S_IFDIR && node->trust == TRUST_BRIEFLY)
+        entry->entry_timeout = 0;
     entry->ino = node_id(node);
     entry->attr_timeout = attributes_told(node, &entry->attr);
     if (unsettled)
