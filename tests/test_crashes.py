@@ -7,7 +7,7 @@ import time
 import pytest
 
 from support import crash_load, puppet
-from support.daemons import helpers_of, kill
+from support.daemons import helper_of, kill
 from support.scene import wait_until
 
 KILLS = int(os.environ.get("AXISFS_KILLS", 8))
@@ -101,9 +101,7 @@ def test_dead_mount_says_how_to_repair_it(scene):
 def test_mount_outlives_its_helper(scene):
     alice = scene.mount("alice")
     assert alice.outcome(os.stat, "later") == "ENOENT"
-    helper, = helpers_of(alice.daemon)
-    signal.pidfd_send_signal(helper, signal.SIGKILL)
-    os.close(helper)
+    os.kill(helper_of(alice.daemon), signal.SIGKILL)
     puppet.write(scene.behind("later"), "")
     wait_until(lambda: alice.outcome(os.stat, "later") == "ok")
     kill(alice.daemon)

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from support import puppet
+from support.daemons import helper_of
 from support.scene import wait_until
 
 SURVEY = "find . -name .git -prune -o -type d -printf '%p %m\\n' -o -printf '%p %y %m %s %n %l\\n' | sort"
@@ -209,6 +210,6 @@ def test_open_sees_through_a_swapped_directory_when_inotify_runs_out(scene, limi
 def test_changes_are_seen_after_the_notifier_is_killed(scene):
     reader = scene.mount("reader")
     survey(reader)
-    os.kill(int(scene.sh(f"pgrep -x -P {reader.daemon.pid} axis-notifier")), signal.SIGKILL)
+    os.kill(helper_of(reader.daemon), signal.SIGKILL)
     scene.sh(CHANGES["create"])
     assert_follows(scene, reader)

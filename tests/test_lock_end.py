@@ -135,7 +135,7 @@ def test_locks_are_free_when_unmount_returns(scene):
 def test_locks_end_with_the_daemon_of_their_mount(scene, ending):
     alice, bob = scene.agents("separate", "alice", "bob")
     handle = open_for_writing(alice, "README")
-    kill(alice.daemon, ending)
+    kill(alice.daemon, ending, seconds=20)
     bob.write("README")
     assert alice.outcome(os.write, handle, b"late") == "ENOTCONN"
     assert scene.on_disk("README") == "bob\n"

@@ -1,30 +1,22 @@
-"""Ending a daemon together with the helper process that shares its connection to the kernel."""
-import contextlib
-import glob
+"""Ending a daemon, or the helper process that shares its connection to the kernel."""
 import os
 import select
 import signal
+import subprocess
 
-from support import puppet
 from support.scene import wait_until
 
 
-def helpers_of(daemon):
-    """Descriptors that become readable when the daemon's helpers end."""
-    found = []
-    for path in glob.glob("/proc/[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            head, _, rest = puppet.read(path).rpartition(") ")
-            if head.endswith("(axis-notifier") and int(rest.split()[1]) == daemon.pid:
-                found.append(os.pidfd_open(int(head.split()[0])))
-    return found
+def helper_of(daemon):
+    """Its pid. A new helper takes a moment to name itself."""
+    command = ["pgrep", "-x", "-P", str(daemon.pid), "axis-notifier"]
+    return int(wait_until(lambda: subprocess.run(command, capture_output=True).stdout))
 
 
-def kill(daemon, ending=signal.SIGKILL):
+def kill(daemon, ending=signal.SIGKILL, seconds=60):
     """Until the helper has gone too, a new call may fail with ECONNABORTED in place of ENOTCONN."""
-    helpers = wait_until(lambda: helpers_of(daemon))
+    helper = os.pidfd_open(helper_of(daemon))
     daemon.send_signal(ending)
-    daemon.wait(60)
-    for helper in helpers:
-        assert select.select([helper], [], [], 60)[0], "the daemon's helper outlived it"
-        os.close(helper)
+    daemon.wait(seconds)
+    assert select.select([helper], [], [], seconds)[0], "the daemon's helper outlived it"
+    os.close(helper)
