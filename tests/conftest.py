@@ -37,3 +37,16 @@ def layout(request):
 @pytest.fixture
 def pair(scene, layout):
     return scene.agents(layout, "alice", "bob")
+
+
+@pytest.fixture
+def exfat(scene):
+    """The path of a mounted exFAT disk, which ignores case. The scene unmounts it."""
+    device = scene.sh("truncate -s 64M disk.img && mkfs.exfat disk.img >&2 && losetup --find --show disk.img",
+                      scene.directory).strip()
+    try:
+        scene.sh(f"mkdir disk && mount.exfat-fuse {device} disk", scene.directory)
+    finally:
+        # The kernel puts this off until the disk is unmounted.
+        scene.sh(f"losetup --detach {device}")
+    return scene.path("disk")

@@ -8,19 +8,6 @@ from support import puppet
 needs_exfat = pytest.mark.needs_root("a loop device")
 
 
-@pytest.fixture
-def exfat(scene):
-    """The path of a mounted exFAT disk, which ignores case. The scene unmounts it."""
-    device = scene.sh("truncate -s 64M disk.img && mkfs.exfat disk.img >&2 && losetup --find --show disk.img",
-                      scene.directory).strip()
-    try:
-        scene.sh(f"mkdir disk && mount.exfat-fuse {device} disk", scene.directory)
-    finally:
-        # The kernel puts this off until the disk is unmounted.
-        scene.sh(f"losetup --detach {device}")
-    return scene.path("disk")
-
-
 @needs_exfat
 @pytest.mark.parametrize("git", ["git init -q", None])
 def test_a_disk_that_ignores_case_has_one_lock_for_all_spellings(scene, exfat, layout, git):

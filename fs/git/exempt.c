@@ -2,6 +2,7 @@
 #include "fs/git/git.h"
 #include "fs/git/ignore.h"
 #include "fs/util/path.h"
+#include "fs/util/stamp.h"
 
 enum { TRUSTED = 400 /* ms */, MOST_DIRECTORIES = 4096 };
 
@@ -69,7 +70,7 @@ static void load(struct source *source, int fd, const char *shown)
     AUTO_FD file = fd;
     struct stat about;
     bool absent = fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP || fd == -EBADF;
-    bool regular = fd >= 0 && fstat(file, &about) == 0 && S_ISREG(about.st_mode);
+    bool regular = fd >= 0 && stat_afresh(file, "", &about) == 0 && S_ISREG(about.st_mode);
     uint64_t stamp = regular ? full_stamp(&about) : 0;
     if (stamp && stamp == source->stamp && !source->unusable)
         return;

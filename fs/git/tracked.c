@@ -7,6 +7,7 @@
  */
 #include "fs/git/git.h"
 #include "fs/util/path.h"
+#include "fs/util/stamp.h"
 
 #include <git2.h>
 #include <stdlib.h>
@@ -110,7 +111,7 @@ static struct tracked *refreshed(const char *root, bool *wanted)
     }
     AUTO_FD git_fd = repository_open(root);
     struct stat index;
-    uint64_t stamp = fstatat(git_fd, "index", &index, AT_SYMLINK_NOFOLLOW) == 0 ? full_stamp(&index) : 2;
+    uint64_t stamp = stat_afresh(git_fd, "index", &index) == 0 ? full_stamp(&index) : 2;
     if (stamp == tracked->stamp || tracked->listing)
         return tracked;
     tracked->stamp = stamp;

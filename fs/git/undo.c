@@ -4,6 +4,7 @@
 #include "fs/agent/process.h"
 #include "fs/git/journal.h"
 #include "fs/util/path.h"
+#include "fs/util/stamp.h"
 
 #include <sys/epoll.h>
 
@@ -20,7 +21,7 @@ static _Atomic uint64_t rollbacks;
 uint64_t state_of(int fd)
 {
     struct stat file;
-    if (fd < 0 || fstat(fd, &file) < 0)
+    if (fd < 0 || stat_afresh(fd, "", &file) < 0)
         return STATE_ABSENT;
     /* Not ctime: saving a link and renaming both move it. */
     uint64_t parts[] = {content_stamp(&file), file.st_mode, lockdb_inode(fd, "")};

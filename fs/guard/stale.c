@@ -1,6 +1,7 @@
 #include "fs/guard/stale.h"
 
 #include "fs/util/path.h"
+#include "fs/util/stamp.h"
 
 /* 8 MiB. A set drops its oldest entry when it is full. */
 enum { SETS = 65536, WAYS = 8, WRITE_COUNTERS = 1024 };
@@ -118,8 +119,8 @@ bool stale_check(const struct agent *agent, const char *path, int fd)
         return false;
     if (read.stamp == OUTDATED)
         return true;
-    if (fstat(fd, &file) < 0 || writing[file.st_ino % WRITE_COUNTERS] || read.stamp == stamp_of(&file) ||
-        may_be_own_change(agent, &file, &read))
+    if (stat_afresh(fd, "", &file) < 0 || writing[file.st_ino % WRITE_COUNTERS] ||
+        read.stamp == stamp_of(&file) || may_be_own_change(agent, &file, &read))
         return false;
     /* Appending, which is allowed, must not make the other change look like the agent's own. */
     remember(key, OUTDATED);
@@ -139,7 +140,7 @@ void stale_note_change(const struct agent *agent, int fd)
 {
     struct stat file;
     HOLD(&mutex);
-    if (agent->kind != AGENT_GUEST && fstat(fd, &file) == 0)
+    if (agent->kind != AGENT_GUEST && stat_afresh(fd, "", &file) == 0)
         remember(change_key(agent, &file), stamp_of(&file));
 }
 

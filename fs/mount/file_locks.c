@@ -5,6 +5,7 @@
 #include "fs/mount/handle.h"
 #include "fs/mount/handlers.h"
 #include "fs/util/path.h"
+#include "fs/util/stamp.h"
 
 #include <sys/file.h>
 
@@ -131,7 +132,7 @@ static void answer(const struct attempt *attempt)
     struct node *node = attempt->handle->node;
     struct stat file;
     if (attempt->result == 0 && !unlocks(attempt) &&
-        (fstat(attempt->handle->fd, &file) < 0 || node->cached != full_stamp(&file))) {
+        (stat_afresh(attempt->handle->fd, "", &file) < 0 || node->cached != full_stamp(&file))) {
         node->told = 0;
         fuse_lowlevel_notify_inval_inode(mount.session, node_id(node), 0, 0);
     }

@@ -2,6 +2,7 @@
 #include "fs/mount/node.h"
 
 #include "fs/util/path.h"
+#include "fs/util/stamp.h"
 
 /* Guards `by_inode` and each node's `next_link`. Nothing is taken inside it. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;

@@ -6,6 +6,7 @@
 #include "fs/mount/handlers.h"
 #include "fs/mount/virtual.h"
 #include "fs/util/path.h"
+#include "fs/util/stamp.h"
 
 /* Not O_APPEND, which each write brings along, since a mapping's must not append. Nor O_DIRECT. */
 #define PASSED_FLAGS (O_ACCMODE | O_TRUNC | O_SYNC | O_DSYNC | O_NOATIME)
@@ -37,7 +38,7 @@ static int open_backing(struct request *request, const struct end *ends)
     opening->handle.fd = ends->fd >= 0
                              ? open(fd_path(ends->fd).text, flags)
                              : openat(ends->parent, ends->name, flags | O_CREAT | O_EXCL, opening->mode);
-    return opening->handle.fd < 0 ? -errno : checked(fstat(opening->handle.fd, &opening->file));
+    return opening->handle.fd < 0 ? -errno : stat_afresh(opening->handle.fd, "", &opening->file);
 }
 
 static int attach_writer(struct request *request, struct change *change)
@@ -68,13 +69,13 @@ static int open_for_reading(fuse_req_t request, struct node *node, struct openin
     } else {
         opening->handle.fd = take_fd(&place.fd);
     }
-    opening->file = place.file;
-    if (opening->handle.fd >= 0 && !executes && !is_git_path(place.path)) {
+    error = MIN(opening->handle.fd, 0) ?: stat_afresh(opening->handle.fd, "", &opening->file);
+    if (!error && !executes && !is_git_path(place.path)) {
         struct caller caller;
         caller_guess(thread_of(request), &caller);
-        stale_note_read(&caller, place.path, &place.file);
+        stale_note_read(&caller, place.path, &opening->file);
     }
-    return MIN(opening->handle.fd, 0);
+    return error;
 }
 
 /* A second change within the same tick of the disk's clock would leave the same stamp. */

@@ -4,6 +4,7 @@
 #include "fs/mount/walk.h"
 #include "fs/mount/watcher.h"
 #include "fs/util/path.h"
+#include "fs/util/stamp.h"
 
 static const double seconds[] = {[TRUST_NONE] = 0, [TRUST_BRIEFLY] = 0.04, [TRUST_WATCHED] = 3600};
 

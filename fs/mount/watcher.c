@@ -7,6 +7,7 @@
 #include "fs/git/git.h"
 #include "fs/mount/place.h"
 #include "fs/util/path.h"
+#include "fs/util/stamp.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -1,7 +1,5 @@
 #include "fs/util/path.h"
 
-#include "lockdb/lockdb.h"
-
 #include <dirent.h>
 #include <limits.h>
 #include <linux/openat2.h>
@@ -158,18 +156,4 @@ GStrv list_directory(int dirfd, const char *name)
         free(entries);
     g_ptr_array_add(names, NULL);
     return (GStrv)g_ptr_array_free(names, false);
-}
-
-uint64_t content_stamp(const struct stat *file)
-{
-    int64_t parts[] = {(int64_t)file->st_ino, file->st_size, file->st_mtim.tv_sec, file->st_mtim.tv_nsec};
-    return lockdb_hash(LOCKDB_HASH_SEED, parts, sizeof parts) | 1;
-}
-
-uint64_t full_stamp(const struct stat *file)
-{
-    int64_t parts[] = {file->st_ctim.tv_sec ^ file->st_ctim.tv_nsec << 32,
-                       file->st_mode ^ (int64_t)file->st_nlink << 16,
-                       file->st_uid ^ (int64_t)file->st_gid << 31};
-    return lockdb_hash(content_stamp(file), parts, sizeof parts) | 1;
 }

@@ -32,8 +32,3 @@ char *fd_location(int fd);
 GString *read_all(int fd, size_t limit);
 /* The names in a directory, without "." and "..". Empty if it cannot be read. */
 GStrv list_directory(int dirfd, const char *name);
-
-/* Equal stamps mean the same file with the same content. Never 0. */
-uint64_t content_stamp(const struct stat *file);
-/* Also moves with mode, owner and link count. */
-uint64_t full_stamp(const struct stat *file);
