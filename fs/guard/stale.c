@@ -1,6 +1,5 @@
 #include "fs/guard/stale.h"
 
-#include "fs/util/path.h"
 #include "fs/util/stamp.h"
 
 /* 8 MiB. A set drops its oldest entry when it is full. */

@@ -1,7 +1,6 @@
 /* The nodes that are names of one file. */
 #include "fs/mount/node.h"
 
-#include "fs/util/path.h"
 #include "fs/util/stamp.h"
 
 /* Guards `by_inode` and each node's `next_link`. Nothing is taken inside it. */
