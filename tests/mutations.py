@@ -28,7 +28,7 @@ LINEAGE = "fs/agent/lineage.c"
 MODEL, RACE, FOLLOWS = "test_model.py", "test_race.py", "test_locks_follow_files.py"
 MID_CHANGE, QUIET = "test_mid_change.py", "test_quiet_guards.py"
 EACH = "test_each_guard.py -k "
-UNDO, ROLLBACK, STAGED = "fs/git/undo.c", "fs/git/rollback.c", "fs/git/staged.c"
+UNDO, ROLLBACK, STAGED = "fs/undo/undo.c", "fs/undo/rollback.c", "fs/git/staged.c"
 COMMANDS, UNDOES, PROGRAMS = "test_git_commands.py -k ", "test_git_undo.py -k ", "test_known_programs.py -k "
 
 MUTATIONS = [
@@ -126,8 +126,8 @@ MUTATIONS = [
 
     skip("git: the undo", UNDO, "undo_roll_back", "NULL", EACH + "undone"),
     skip("git: nothing after the undo", UNDO, "undo_was_done", "false", EACH + "undone"),
-    skip("git: no exit status 0 after the undo", "fs/git/heedless.c", "undo_stop_heedless", "", COMMANDS + "undone"),
-    skip("git: nor after a late hook", "fs/git/heedless.c", "undo_stop_above_hook", "", COMMANDS + "late_hook"),
+    skip("git: no exit status 0 after the undo", "fs/undo/heedless.c", "undo_stop_heedless", "", COMMANDS + "undone"),
+    skip("git: nor after a late hook", "fs/undo/heedless.c", "undo_stop_above_hook", "", COMMANDS + "late_hook"),
     replace("git: a script is not git", LINEAGE, "return !program ||", "return true ||", COMMANDS + "named_like"),
     skip("git: a journal is one agent's", LINEAGE, "is_part_of", "true", COMMANDS + "apart"),
     replace("git: its directory is not reserved", GATE, "lock && caller->command.pid", "false", COMMANDS + "whole"),
@@ -136,7 +136,7 @@ MUTATIONS = [
          COMMANDS + "'undone or any_name'"),
     skip("git: a later commit stays", ROLLBACK, "built_upon", "NULL", UNDOES + "got_a_commit"),
     replace("git: a later write stays", ROLLBACK, "if (!untouched ||", "if (", UNDOES + "meanwhile"),
-    replace("git: a restored file is no link to a moved one", "fs/git/saved.c", "lives_on ? -EXDEV", "false ? -EXDEV",
+    replace("git: a restored file is no link to a moved one", "fs/undo/saved.c", "lives_on ? -EXDEV", "false ? -EXDEV",
             UNDOES + "not_linked"),
     skip("git: a renamed branch is no first commit", STAGED, "has_log", "false", COMMANDS + "own_work"),
     skip("git: the staging guard", STAGED, "index_changes", "0", EACH + "staged"),

@@ -1,5 +1,5 @@
 /* A thread that sleeps until a locked file or a repository changes, and then compares with HEAD. */
-#include "fs/git/undo.h"
+#include "fs/undo/undo.h"
 #include "fs/util/path.h"
 
 #include <poll.h>

@@ -1,9 +1,9 @@
 #include "fs/guard/gate.h"
 
-#include "fs/git/undo.h"
 #include "fs/guard/follow.h"
 #include "fs/guard/refusal.h"
 #include "fs/guard/stale.h"
+#include "fs/undo/undo.h"
 #include "fs/util/path.h"
 
 /* What an operation does at one end. */

@@ -1,6 +1,6 @@
 #include "fs/guard/refusal.h"
 
-#include "fs/git/undo.h"
+#include "fs/undo/undo.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 

@@ -1,9 +1,9 @@
 #include "fs/mount/daemon.h"
 
-#include "fs/git/undo.h"
 #include "fs/guard/service.h"
 #include "fs/mount/watcher.h"
 #include "fs/tree/mounts.h"
+#include "fs/undo/undo.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 

@@ -1,8 +1,8 @@
 #include "fs/mount/place.h"
 
-#include "fs/git/undo.h"
 #include "fs/mount/walk.h"
 #include "fs/mount/watcher.h"
+#include "fs/undo/undo.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
 

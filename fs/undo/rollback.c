@@ -1,6 +1,6 @@
 /* Playing a journal backwards, without undoing anything that another process wrote. */
 #include "fs/git/git.h"
-#include "fs/git/journal.h"
+#include "fs/undo/journal.h"
 #include "fs/util/path.h"
 
 #include <stdio.h>

@@ -4,7 +4,7 @@
  * afterwards.
  */
 #include "fs/agent/process.h"
-#include "fs/git/undo.h"
+#include "fs/undo/undo.h"
 
 #include <fnmatch.h>
 #include <signal.h>

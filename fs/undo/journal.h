@@ -1,7 +1,7 @@
 /* A command's journal, shared by undo.c, which writes it, and rollback.c, which plays it backwards. */
 #pragma once
 
-#include "fs/git/saved.h"
+#include "fs/undo/saved.h"
 
 /* States of a path. Any other value is a file's. */
 enum { STATE_ABSENT = 0, STATE_DIRECTORY = 2 };

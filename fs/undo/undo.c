@@ -1,8 +1,8 @@
 /* Keeping journals, and freeing each when its command ends. */
-#include "fs/git/undo.h"
+#include "fs/undo/undo.h"
 
 #include "fs/agent/process.h"
-#include "fs/git/journal.h"
+#include "fs/undo/journal.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
 

@@ -1,4 +1,4 @@
-#include "fs/git/saved.h"
+#include "fs/undo/saved.h"
 
 #include "fs/git/git.h"
 #include "fs/util/path.h"
