@@ -95,6 +95,22 @@ int start_mount(struct daemon_options *options, bool foreground, bool unless_the
 int detach_mount(const char *point, bool lazily);
 /* What keeps this user from mounting, with the cure, or NULL. */
 char *fuse_problem(void);
+/* Warns of the processes that a new mount has covered. */
+void name_those_beneath(const char *point);
+
+/* ---- background.c ---- */
+
+/* Returns the exit status for `mount`, once the mount answers or has failed. */
+int start_in_background(const struct daemon_options *options);
+/* All that the process started that way does. */
+int background_main(const char *mountpoint);
+
+/* ---- inheritance.c ---- */
+
+/* Resets this process's limits, priorities and ignored signals. */
+void shed_inheritance(void);
+/* The part of our environment that a daemon and its git need. */
+GStrv daemon_environment(void);
 
 /* ---- supervise.c ---- */
 

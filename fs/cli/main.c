@@ -1,5 +1,6 @@
 /* Choosing the command, and its options. */
 #include "fs/cli/cli.h"
+#include "fs/mount/daemon.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -132,6 +133,10 @@ int main(int count, char **arguments)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
             return STATUS_ERROR;
+    if (count == 1 && same(*arguments, NOTIFIER_NAME))
+        notifier_main();
+    if (count == 2 && same(*arguments, DAEMON_NAME))
+        return background_main(arguments[1]);
     int status = dispatch(arguments + (count > 0));
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

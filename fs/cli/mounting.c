@@ -3,17 +3,13 @@
 #include "fs/mount/daemon.h"
 #include "fs/tree/mounts.h"
 
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mount.h>
-#include <sys/statfs.h>
-#include <sys/wait.h>
 
 enum { TURN_PATIENCE = 15000 };
 
 static const char *mountpoint;
-static int turn = -1;   /* keeps others from mounting at the same place meanwhile */
-static int report = -1; /* to the command that waits for a background daemon */
+static int turn = -1; /* keeps others from mounting at the same place meanwhile */
 
 char *fuse_problem(void)
 {
@@ -61,62 +57,21 @@ static void end_turn(void)
     turn = -1;
 }
 
-static void name_those_beneath(void)
+void name_those_beneath(const char *point)
 {
     g_autoptr(GPtrArray) mounts = mounts_list(0);
-    const struct mounted *mount = mounts_find_axisfs(mounts, mountpoint);
-    g_autofree char *names = mount ? processes_beneath(mountpoint, mount->device) : NULL;
+    const struct mounted *mount = mounts_find_axisfs(mounts, point);
+    g_autofree char *names = mount ? processes_beneath(point, mount->device) : NULL;
     if (names)
         say("these were in %s before the mount, so they do not go through it and take no locks: %s. In each, "
             "run: cd \"$PWD\"",
-            mountpoint, names);
+            point, names);
 }
 
-static void on_mounted(void)
+static void on_mounted(const char *point)
 {
-    name_those_beneath();
+    name_those_beneath(point);
     end_turn();
-    if (report < 0)
-        return;
-    AUTO_FD nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        dup2(nothing, fd);
-    (void)!write(report, &(char){STATUS_DONE}, 1);
-    close(take_fd(&report));
-}
-
-static _Noreturn void become_daemon(const struct daemon_options *options, int pipe_end)
-{
-    /* Twice, so that the daemon is nobody's child and can never get a terminal. */
-    if (setsid() < 0 || fork() != 0)
-        _exit(0);
-    report = dup3(pipe_end, STDERR_FILENO + 1, O_CLOEXEC) < 0 ? pipe_end : STDERR_FILENO + 1;
-    closefrom(report + 1);
-    turn = -1;
-    char status = (char)daemon_run(options);
-    (void)!write(report, &status, 1);
-    exit(status);
-}
-
-static int start_in_background(const struct daemon_options *options)
-{
-    int ends[2];
-    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
-    if (child < 0) {
-        say("cannot start the daemon: %s", g_strerror(errno));
-        return STATUS_ERROR;
-    }
-    if (child == 0)
-        become_daemon(options, ends[1]);
-    close(ends[1]);
-    waitpid(child, NULL, 0);
-    AUTO_FD from_daemon = ends[0];
-    char status;
-    struct statfs disk;
-    if (TEMP_FAILURE_RETRY(read(from_daemon, &status, 1)) == 1 && (status || statfs(mountpoint, &disk) == 0))
-        return status;
-    say("the daemon ended before the mount answered. To see why, mount with --foreground");
-    return STATUS_ERROR;
 }
 
 static bool is_usable(const char *what, const char *path, const char *cure)

@@ -65,13 +65,12 @@ static int apply(struct request *request, struct change *change)
         names_exclude();
     else
         names_share();
-    /* The mask is the whole process's, but only a step creates files. The backing disk applies it, or an ACL.
-     */
-    static mode_t mask = (mode_t)-1;
-    if (request->entry && mask != fuse_req_ctx(request->fuse)->umask)
-        umask(mask = fuse_req_ctx(request->fuse)->umask);
+    /* The backing disk applies the caller's mask, or an ACL. Only a request that makes a file brings one. */
+    mode_t own_mask = request->entry ? umask(fuse_req_ctx(request->fuse)->umask) : 0;
     int result = become_caller(request->fuse) ?: request->apply(request, change->ends);
     become_daemon();
+    if (request->entry)
+        umask(own_mask);
     result = gate_finish(change, result);
     if (!result && request->entry)
         result = learn_entry(request, change);

@@ -150,7 +150,6 @@ static void serve(const struct daemon_options *options, const struct agent *agen
 {
     dev_t device = device_at(options->mountpoint);
     naming_start(guard.db, options->agent ? agent : NULL);
-    /* Before any thread, since it forks: the child would inherit the locks that a starting thread holds. */
     watcher_start();
     closer_start();
     g_autofree char *recovered = undo_start(&tree, guard.db);
@@ -160,7 +159,7 @@ static void serve(const struct daemon_options *options, const struct agent *agen
     for (unsigned i = 0; i < notes->len; i++)
         say("%s", (const char *)notes->pdata[i]);
     settle_start(&tree, guard.db, guard.fold);
-    options->mounted();
+    options->mounted(options->mountpoint);
 
     /* After a lazy unmount, libfuse would unmount whatever is at that path now. */
     bool unmounted = loop_run(settle_stop) || device_at(options->mountpoint) != device;
@@ -179,8 +178,11 @@ static void serve(const struct daemon_options *options, const struct agent *agen
 
 int daemon_run(const struct daemon_options *options)
 {
+    /* Whoever starts the mount must not decide what the state's files allow. */
+    umask(022);
     descriptors_start();
     loop_catch_signals();
+    notifier_spawn();
 
     g_autofree char *why = NULL;
     struct agent agent = {0};

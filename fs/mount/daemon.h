@@ -8,6 +8,11 @@
 /* Tells a daemon that it was unmounted, though another mount namespace keeps a copy. */
 #define SIGNAL_UNMOUNTED SIGUSR1
 
+/* The daemon and its notifier are this program again, started under these names. */
+#define OWN_PROGRAM "/proc/self/exe"
+#define DAEMON_NAME "axisfs-daemon"
+#define NOTIFIER_NAME "axis-notifier"
+
 enum { DEFAULT_TTL = 30 * 60 * 1000 };
 
 struct daemon_options {
@@ -19,8 +24,10 @@ struct daemon_options {
     bool hurry; /* the tree is uncovered until this mount is up */
     tree_uncover *uncover;
     /* Called once the mount exists, just before it is served. */
-    void (*mounted)(void);
+    void (*mounted)(const char *mountpoint);
 };
 
 /* Mounts, and serves until the end. Problems go to stderr. Returns the exit status. Once in a process. */
 int daemon_run(const struct daemon_options *options);
+/* notifier.c. All that the notifier's process does. */
+_Noreturn void notifier_main(void);

@@ -7,6 +7,7 @@
 #include "fs/mount/mount.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -49,6 +50,8 @@ static void park(void)
 
 static void *work(void *unused G_GNUC_UNUSED)
 {
+    /* Gives this thread a umask of its own, which it can lend to a caller. */
+    unshare(CLONE_FS);
     struct fuse_buf buffer = {0};
     while (!stopping) {
         int size = fuse_session_receive_buf(mount.session, &buffer);
@@ -136,4 +139,8 @@ void loop_catch_signals(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
+    /* Our starter may have blocked some. */
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
 }

@@ -4,12 +4,14 @@
  * would hang with it. So a second process does the waiting, on a descriptor of its own. When the daemon
  * dies, the kernel fails the requests that it had read, and this process fails the others.
  */
+#include "fs/mount/daemon.h"
 #include "fs/mount/watcher.h"
 
 #include <limits.h>
 #include <linux/fuse.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -25,6 +27,7 @@ struct message {
 };
 
 static int channel = -1;
+static int device = -1; /* shared with the child, until it is attached to the mount */
 static pid_t child;
 
 static void *fail_requests(void *unused G_GNUC_UNUSED)
@@ -43,15 +46,10 @@ static void *fail_requests(void *unused G_GNUC_UNUSED)
     return NULL;
 }
 
-static _Noreturn void serve(int own_end, int device)
+void notifier_main(void)
 {
-    /* Out of reach of signals meant for the daemon, by process group or by name. */
-    setsid();
-    prctl(PR_SET_NAME, "axis-notifier");
+    prctl(PR_SET_NAME, NOTIFIER_NAME);
     signal(SIGTERM, SIG_IGN);
-    dup2(own_end, CHANNEL);
-    dup2(device, DEVICE);
-    closefrom(DEVICE + 1);
     pthread_t thread;
     start_thread(fail_requests, NULL, &thread);
     pthread_detach(thread);
@@ -61,21 +59,52 @@ static _Noreturn void serve(int own_end, int device)
     _exit(0);
 }
 
+static bool echoes(void)
+{
+    char echo = 0;
+    return TEMP_FAILURE_RETRY(send(channel, &echo, 1, MSG_NOSIGNAL)) == 1 &&
+           TEMP_FAILURE_RETRY(recv(channel, &echo, 1, 0)) == 1;
+}
+
+static void spawn(int own_end)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, own_end, CHANNEL);
+    posix_spawn_file_actions_adddup2(&files, device, DEVICE);
+    posix_spawn_file_actions_addclosefrom_np(&files, DEVICE + 1);
+    /* Out of reach of signals meant for the daemon, by process group or by name. */
+    posix_spawnattr_t settings;
+    posix_spawnattr_init(&settings);
+    posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSID);
+    if (posix_spawn(&child, OWN_PROGRAM, &files, &settings, (char *[]){NOTIFIER_NAME, NULL}, environ) != 0)
+        child = 0;
+    posix_spawnattr_destroy(&settings);
+    posix_spawn_file_actions_destroy(&files);
+}
+
+/* Not a fork, whose child would inherit the locks that other threads hold. */
+void notifier_spawn(void)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return;
+    close_fd(&channel);
+    channel = ends[0];
+    device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    spawn(ends[1]);
+    close(ends[1]);
+    if (!echoes()) {
+        close_fd(&device);
+        device = -1;
+    }
+}
+
 bool notifier_start(void)
 {
     uint32_t session = (uint32_t)fuse_session_fd(mount.session);
-    AUTO_FD device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
-    int ends[2];
-    if (ioctl(device, FUSE_DEV_IOC_CLONE, &session) < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return false;
-    child = fork();
-    if (child == 0)
-        serve(ends[1], device);
-    close(ends[1]);
-    close_fd(&channel);
-    channel = ends[0];
-    return child > 0;
+    AUTO_FD shared = take_fd(&device);
+    return ioctl(shared, FUSE_DEV_IOC_CLONE, &session) == 0;
 }
 
 void notifier_send(fuse_ino_t parent, const char *name)
@@ -88,13 +117,12 @@ void notifier_send(fuse_ino_t parent, const char *name)
 
 bool notifier_wait(void)
 {
-    char echo = 0;
-    if (TEMP_FAILURE_RETRY(send(channel, &echo, 1, MSG_NOSIGNAL)) == 1 &&
-        TEMP_FAILURE_RETRY(recv(channel, &echo, 1, 0)) == 1)
+    if (echoes())
         return true;
     if (child > 0)
         waitpid(child, NULL, 0);
     child = 0;
+    notifier_spawn();
     notifier_start();
     return false;
 }

@@ -77,7 +77,7 @@ int virtual_prepare_entry(fuse_req_t request, const struct node *parent, const c
         return !parent->virtual && operation == OP_RMDIR ? 0 : -EPERM;
     int error = 0;
     if (parent->virtual && operation != OP_UNLINK && operation != OP_RMDIR) {
-        /* The step guards the process's mask. A request to rename or link brings none. */
+        /* A request to rename or link brings no mask. */
         mode_t mask = umask(fuse_req_ctx(request)->umask ?: 022);
         error = become_caller(request) ?: checked(mkdirat(guard.tree->repo_fd, AXIS, 0777));
         become_daemon();

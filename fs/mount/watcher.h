@@ -3,7 +3,7 @@
 
 #include "fs/mount/mount.h"
 
-/* Call once mounted, before any other thread exists. Also starts the node table. */
+/* Call once mounted. Also starts the node table. */
 void watcher_start(void);
 /* Brings the node table up to date now; the kernel hears soon after. Call without `names`. */
 void watcher_catch_up(void);
@@ -12,6 +12,9 @@ void watcher_restored(const char *path);
 
 /* ---- notifier.c ---- */
 
+/* Call before mounting, or its libraries could come through the mount and keep that busy. */
+void notifier_spawn(void);
+/* Attaches it to the mount. */
 bool notifier_start(void);
 /* Makes the kernel forget an entry. This waits for the directory's lock, so only the watcher may call it. */
 void notifier_send(fuse_ino_t parent, const char *name);
