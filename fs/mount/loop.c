@@ -6,6 +6,7 @@
 #include "fs/mount/daemon.h"
 #include "fs/mount/mount.h"
 
+#include <linux/fuse.h>
 #include <poll.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -15,6 +16,8 @@
 #include <sys/eventfd.h>
 
 enum { SPIN = 50 /* µs */, CHECK = 1 /* ms */, MOST_WORKERS = 200 };
+/* Headers before Linux 6.6 have no name for it. */
+enum { OPCODE_STATX = 52 };
 
 static int device, stop, woke;
 static sem_t calls;
@@ -48,6 +51,17 @@ static void park(void)
     }
 }
 
+/* Some builds of libfuse 3.18 never answer STATX. Told that we lack it, the kernel sends GETATTR instead. */
+static void answer(const struct fuse_buf *buffer)
+{
+    const struct fuse_in_header *request = buffer->mem;
+    struct fuse_out_header lacking = {.len = sizeof lacking, .error = -ENOSYS, .unique = request->unique};
+    if (request->opcode == OPCODE_STATX)
+        (void)!write(device, &lacking, sizeof lacking);
+    else
+        fuse_session_process_buf(mount.session, buffer);
+}
+
 static void *work(void *unused G_GNUC_UNUSED)
 {
     /* Gives this thread a umask of its own, which it can lend to a caller. */
@@ -65,7 +79,7 @@ static void *work(void *unused G_GNUC_UNUSED)
             busy++;
             if (asleep && atomic_exchange(&asleep, false))
                 eventfd_write(woke, 1);
-            fuse_session_process_buf(mount.session, &buffer);
+            answer(&buffer);
             served++;
             busy--;
         } else if (size != -EAGAIN && size != -EINTR) {

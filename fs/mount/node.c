@@ -36,8 +36,13 @@ void names_release(void)
 /* Others change these filesystems without this kernel knowing. */
 static bool is_remote(int fd)
 {
-    static const unsigned long remote[] = {FUSE_SUPER_MAGIC, NFS_SUPER_MAGIC,  V9FS_MAGIC,
-                                           CEPH_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC};
+    /* Linux 5.14's headers name only the first two. */
+    static const unsigned long remote[] = {
+        NFS_SUPER_MAGIC, V9FS_MAGIC, 0x65735546, /* FUSE */
+        0x00c36400,                              /* Ceph */
+        0xff534d42,                              /* CIFS */
+        0xfe534d42,                              /* SMB2 */
+    };
     struct statfs disk;
     bool found = fstatfs(fd, &disk) < 0;
     for (size_t i = 0; !found && i < G_N_ELEMENTS(remote); i++)
