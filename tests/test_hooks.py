@@ -95,6 +95,52 @@ def test_every_file_of_a_patch_or_notebook_counts(held):
     assert hook(bob, "claude", notebook) == denial("claude", bob.refusals()[-1])
 
 
+def denied(agent, program, event):
+    """The paths that the hook's denial names as alice's."""
+    return re.findall(r"axisfs: (.*?) is locked by alice", json.dumps(hook(agent, program, event), ensure_ascii=False))
+
+
+def test_a_patch_is_read_as_codex_reads_it(held):
+    _, bob = held
+    for body, files in [("  *** Update File: README\n@@\n-a\n+b", ["README"]),
+                        ("*** Add File: new\n+a\n\t*** Delete File: README \r", ["README"]),
+                        ("*** Delete File: notes.txt\n\u00a0*** Add File: README\u3000\n+a", ["README"]),
+                        ("*** Add File: new\n+a\0b\n*** Delete File: README", ["README"]),
+                        ("*** Update File: notes.txt\n@@\n *** Update File: README\n+a", []),
+                        ("*** Add File:  README\n+a", [])]:
+        event = {**before("codex", ""), "tool_input": {"command": f"*** Begin Patch\n{body}\n*** End Patch"}}
+        assert denied(bob, "codex", event) == files, body
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_text_that_strict_json_forbids(held, program):
+    alice, bob = held
+    for extra in [{"text": "cut \ud83d"}, {"text": "\ude00\ud83d\ud83d\ude00"}, {"text": "\\\ud83d\\"}, {"a\0b": 1}]:
+        assert denied(bob, program, {**before(program, "README"), **extra}) == ["README"], ascii(extra)
+    alice.sh("axisfs lock 😀 \ufffd '\\ud83d'")
+    for written, meant in [("😀", "😀"), ("\ud83d", "\ufffd")]:
+        assert denied(bob, program, before(program, written)) == [meant]
+    assert hook(bob, program, before(program, "\\ud83d"))
+
+
+@pytest.mark.parametrize("program, tool, meanings", [
+    ("gemini", "write_file", {"@README": "README", "@/README": "README", "@src/net/socket.c": "src/net/socket.c",
+                              "@types/a": "@types/a", "@types/b": None, "READ%4dE": "README", "100%": None,
+                              "socket.c": None, "deep/../README": "README"}),
+    ("gemini", "replace", {"socket.c": "src/net/socket.c", "net/socket.c": "src/net/socket.c", "@README": "README",
+                           "other/socket.c": None, "twice": None}),
+    ("claude", "Edit", {"~/repo/README": "README", " README\n": "README", "deep/../README": "README", "@README": None}),
+    ("codex", "apply_patch", {"~/repo/README": "README", "deep/../README": "README", "@README": None}),
+])
+def test_a_path_means_what_the_program_takes_it_for(held, program, tool, meanings):
+    alice, bob = held
+    alice.sh("mkdir @types types && ln -s src/net deep && touch @types/a types/b src/twice types/twice "
+             "src/net/socket.c")
+    for written, meant in meanings.items():
+        event = {**before(program, written), "tool_name": tool}
+        assert denied(bob, program, event) == ([meant] if meant else []), written
+
+
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_failed_edit_gets_its_own_refusal_once(held, program):
     alice, bob = held

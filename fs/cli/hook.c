@@ -67,8 +67,8 @@ static void print_config(const struct hooked *program)
 static void answer(const struct hooked *program)
 {
     json_error_t error;
-    /* The text being edited comes along, and may hold anything. */
-    g_autoptr(json_t) json = json_loadf(stdin, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &error);
+    g_autoptr(GString) input = read_all(STDIN_FILENO, SIZE_MAX) ?: g_string_new(NULL);
+    g_autoptr(json_t) json = tool_event_parse(input, &error);
     if (!json) {
         say("the hook did nothing, because its input is not a JSON event: %s", error.text);
         return;

@@ -49,8 +49,9 @@ static void add_breakdown(GPtrArray *lines, const struct link *link, const json_
         add_line(lines, g_steal_pointer(&line));
 }
 
-static void advise_on_file(GPtrArray *lines, const struct tool_event *event, const char *file)
+static void advise_on_file(GPtrArray *lines, const struct tool_event *event, const char *written)
 {
+    g_autofree char *file = tool_path(event, written);
     AUTO_LINK link = NO_LINK;
     g_autoptr(json_t) paths = reach(&link, file);
     if (!paths)

@@ -1,25 +1,89 @@
 /* The events of Claude Code, Gemini CLI and Codex differ only in names, so one reader takes them all. */
 #include "fs/cli/tool_event.h"
 
-#include "fs/util/path.h"
+enum { ESCAPE = sizeof "\\uXXXX" - 1 };
 
 #define IS_ONE_OF(text, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, text)
+
+/* The UTF-16 unit of a \uXXXX at this place, or -1. */
+static int escaped_unit(const char *at)
+{
+    if (at[0] != '\\' || at[1] != 'u')
+        return -1;
+    int unit = 0;
+    for (int i = 2; i < ESCAPE; i++) {
+        if (!g_ascii_isxdigit(at[i]))
+            return -1;
+        unit = unit * 16 + g_ascii_xdigit_value(at[i]);
+    }
+    return unit;
+}
+
+/*
+ * JavaScript cuts text between the halves of a surrogate pair. A half becomes U+FFFD, as it does in the name
+ * of a file that Node opens. NULs go, since one would hide the rest of a patch from us.
+ */
+json_t *tool_event_parse(const GString *text, json_error_t *error)
+{
+    g_autofree char *valid = g_utf8_make_valid(text->str, (gssize)text->len);
+    g_autoptr(GString) mended = g_string_sized_new(text->len);
+    for (const char *at = valid; *at;) {
+        int unit = escaped_unit(at);
+        bool half = unit >= 0xd800 && unit <= 0xdfff;
+        int next = half && unit < 0xdc00 ? escaped_unit(at + ESCAPE) : -1;
+        bool pair = next >= 0xdc00 && next <= 0xdfff;
+        int length = pair ? 2 * ESCAPE : unit >= 0 ? ESCAPE : *at == '\\' && at[1] ? 2 : 1;
+        if (half && !pair)
+            g_string_append(mended, "\\ufffd");
+        else if (unit != 0)
+            g_string_append_len(mended, at, length);
+        at += length;
+    }
+    return json_loadb(mended->str, mended->len, JSON_DECODE_INT_AS_REAL, error);
+}
 
 static void add_file(struct tool_event *event, const char *path)
 {
     if (*path)
-        g_ptr_array_add(event->files, *path == '/' ? g_strdup(path) : path_join(event->directory, path));
+        g_ptr_array_add(event->files, g_strdup(path));
+}
+
+/* Unicode's white space, as Codex trims it. */
+static bool is_blank(const char *at)
+{
+    gunichar character = g_utf8_get_char(at);
+    return g_unichar_isspace(character) || character == '\v' || character == 0x85;
+}
+
+static char *trim(char *line, bool start_too)
+{
+    for (char *end = line + strlen(line); end > line && is_blank(end = g_utf8_prev_char(end));)
+        *end = '\0';
+    while (start_too && is_blank(line))
+        line = g_utf8_next_char(line);
+    return line;
 }
 
 static void add_patched_files(struct tool_event *event, const char *patch)
 {
-    static const char *const headers[] = {
-        "*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "};
+    static const struct {
+        const char *start;
+        bool updates;
+    } headers[] = {{"*** Add File: ", false},
+                   {"*** Update File: ", true},
+                   {"*** Delete File: ", false},
+                   {"*** Move to: ", true}};
     g_auto(GStrv) lines = g_strsplit(patch, "\n", -1);
-    for (char **line = lines; *line; line++)
+    bool updating = false;
+    for (char **each = lines; *each; each++) {
+        /* A header may be indented, except within an update, where that makes it a line of the file. */
+        const char *line = trim(*each, !updating);
         for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
-            if (g_str_has_prefix(*line, headers[i]))
-                add_file(event, g_strchomp(*line + strlen(headers[i])));
+            if (g_str_has_prefix(line, headers[i].start)) {
+                add_file(event, line + strlen(headers[i].start));
+                updating = headers[i].updates;
+            }
+    }
 }
 
 static void append_texts(GString *text, json_t *value)
@@ -69,6 +133,7 @@ void tool_event_read(const json_t *json, struct tool_event *event)
     append_texts(outcome, json_object_get(json, "tool_response"));
     *event = (struct tool_event){
         .name = json_text(json, "hook_event_name"),
+        .tool = json_text(json, "tool_name"),
         .directory = *json_text(json, "cwd") ? json_text(json, "cwd") : ".",
         .files = g_ptr_array_new_with_free_func(g_free),
         .command = json_text(input, "command"),
@@ -79,7 +144,7 @@ void tool_event_read(const json_t *json, struct tool_event *event)
     };
     /* A remote tool's paths are not this machine's. */
     if (!json_is_true(json_object_get(json, "tool_target_is_remote")))
-        event->moment = moment_of(event->name, json_text(json, "tool_name"), error != NULL);
+        event->moment = moment_of(event->name, event->tool, error != NULL);
     if (event->moment == TOOL_BEFORE_EDIT || event->moment == TOOL_EDIT_FAILED) {
         add_file(event, json_text(input, "file_path"));
         add_file(event, json_text(input, "notebook_path"));

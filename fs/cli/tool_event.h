@@ -12,17 +12,22 @@ enum tool_moment {
 
 struct tool_event {
     enum tool_moment moment;
-    const char *name, *directory; /* these point into the JSON */
-    GPtrArray *files;             /* of an edit; absolute, or relative to the hook's own directory */
-    const char *command;          /* of a shell */
-    char *outcome;                /* all the text that the tool gave back */
-    const char *error;            /* the message of a failed edit, or "" */
-    int64_t duration;             /* in ms; -1 if not given */
+    const char *name, *tool, *directory; /* these point into the JSON */
+    GPtrArray *files;                    /* of an edit; as the model wrote them */
+    const char *command;                 /* of a shell */
+    char *outcome;                       /* all the text that the tool gave back */
+    const char *error;                   /* the message of a failed edit, or "" */
+    int64_t duration;                    /* in ms; -1 if not given */
 };
 
+/* Parses what a program sends, which strict JSON does not always allow. */
+json_t *tool_event_parse(const GString *text, json_error_t *error);
 /* Any JSON will do: what is not understood is TOOL_UNRELATED. */
 void tool_event_read(const json_t *json, struct tool_event *event);
 void tool_event_clear(struct tool_event *event);
+
+/* tool_path.c. The absolute path that the tool means by one of `files`. May hang, as hook_advice may. */
+char *tool_path(const struct tool_event *event, const char *written);
 
 /* hook_advice.c. The refusal lines that the model should see, or "". May hang, so is for run_bounded. */
 char *hook_advice(const void *tool_event);
