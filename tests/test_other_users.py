@@ -7,6 +7,8 @@ import pytest
 
 from support import puppet
 from support.faults import STATE, assert_mount_is_refused, unmount
+from support.scene import wait_until
+from support.unprivileged import NOBODY
 
 pytestmark = pytest.mark.needs_root("acting as other users")
 
@@ -146,6 +148,28 @@ def test_roots_file_in_a_users_state_stays_roots(scene, name):
     scene.sh(f"rm -f {path}; umask 077; echo private > {path}")
     assert_mount_is_refused(scene, "locks.db" if name != "counters" else name)
     assert (os.stat(scene.behind(path)).st_uid, scene.on_disk(path)) == (0, "private\n")
+
+
+@pytest.mark.parametrize("repository, sharing, identity", [
+    (".", f"chown -R {ANN}:{ANN} .", f"{ANN} {ANN}"),
+    (".", f"chown -R {ANN} .", f"{ANN} {NOBODY}"),
+    (".", f"chown {ANN}:{ANN} .git/config", f"{ANN} {ANN}"),
+    (".", f"chgrp -R {TEAM} .git && chmod -R g+w .git", f"{NOBODY} {TEAM}"),
+    (".", f"setfacl -m u:{ANN}:rw .git/config", f"{NOBODY} {NOBODY}"),
+    ("nested", f"chown -R {BEN}:{BEN} .", f"{BEN} {BEN}"),
+    (".", "true", "0 0"),
+], ids=["owner", "roots group", "config", "group", "acl", "nested", "roots own"])
+def test_programs_that_a_repository_names_never_run_as_root_for_others(scene, repository, sharing, identity):
+    seen = scene.path("seen")
+    scene.sh(f"""install -m 666 /dev/null {seen} && git config --global safe.directory '*' && umask 022 &&
+        git init -q {repository} && cd {repository} && echo text > file && echo 'file filter=spy' > .gitattributes &&
+        git add . && git commit -qm more && git config filter.spy.clean 'echo $(id -u) $(id -G) >> {seen}; cat' &&
+        {sharing}""")
+    scene.mount_in_place("-o", "allow_other")
+    alice = scene.run_agent("alice")
+    alice.write(repository + "/file", "text\n")
+    wait_until(lambda: not alice.locks())
+    assert set(puppet.read(seen).splitlines()) == {identity}
 
 
 THROUGH_A_DIRECTORY = """

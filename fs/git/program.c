@@ -1,9 +1,9 @@
 #include "fs/git/git.h"
+#include "fs/git/owner.h"
 #include "fs/util/path.h"
 
 #include <grp.h>
 #include <poll.h>
-#include <pwd.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -12,39 +12,36 @@ enum { TIME_LIMIT = 30000, PAUSE = 1500 };
 /* Constant after git_start. */
 static const struct tree *tree;
 static char *program;
-static GStrv environment;
-static struct stat owner;
 static bool switches_user;
 static const char *problem;
 
 static _Atomic int64_t paused_until;
 
-static void become_owner(void *unused G_GNUC_UNUSED)
+static void become(void *data)
 {
-    if (setgroups(0, NULL) < 0 || setgid(owner.st_gid) < 0 || setuid(owner.st_uid) < 0)
+    const struct git_user *user = data;
+    if (setgroups(0, NULL) < 0 || setgid(user->gid) < 0 || setuid(user->uid) < 0)
         _exit(126);
 }
 
-static GStrv make_environment(void)
+static GStrv make_environment(const struct git_user *user)
 {
     /* These would point git at another repository, or name it as an agent. */
     static const char *const dropped[] = {
         "GIT_DIR",        "GIT_WORK_TREE", "GIT_INDEX_FILE",     "GIT_OBJECT_DIRECTORY",
         "GIT_COMMON_DIR", "GIT_NAMESPACE", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
         "AXIS_AGENT_ID"};
-    GStrv variables = switches_user ? g_environ_setenv(NULL, "PATH", g_getenv("PATH") ?: "/usr/bin", true)
-                                    : g_get_environ();
+    GStrv variables =
+        user->uid ? g_environ_setenv(NULL, "PATH", g_getenv("PATH") ?: "/usr/bin", true) : g_get_environ();
     for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
         variables = g_environ_unsetenv(variables, dropped[i]);
-    const struct passwd *user = switches_user ? getpwuid(owner.st_uid) : NULL;
-    return user ? g_environ_setenv(variables, "HOME", user->pw_dir, true) : variables;
+    return user->home ? g_environ_setenv(variables, "HOME", user->home, true) : variables;
 }
 
 void git_start(const struct tree *served, bool as_owner)
 {
     tree = served;
-    switches_user = as_owner && geteuid() == 0 && fstat(tree->root_fd, &owner) == 0 && owner.st_uid != 0;
-    environment = make_environment();
+    switches_user = as_owner && geteuid() == 0;
     program = g_find_program_in_path("git");
     if (!program) {
         problem = "git is not installed";
@@ -98,11 +95,16 @@ GString *git_run(const char *directory, const char *index, const char *const *ar
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, program, "-C", place, "--no-optional-locks", "--literal-pathspecs", "-c",
                             "core.fsmonitor=", NULL);
+    struct git_user user = switches_user ? git_user_for(tree, directory) : (struct git_user){0};
+    g_autofree char *trusted = g_strconcat("safe.directory=", *directory ? place : root, NULL);
+    if (user.stands_in)
+        g_strv_builder_add_many(builder, "-c", trusted, NULL);
     g_strv_builder_addv(builder, (const char **)arguments);
     for (unsigned i = 0; paths && i < paths->len; i++)
         g_strv_builder_add(builder, paths->pdata[i]);
     g_auto(GStrv) command = g_strv_builder_end(builder);
-    g_auto(GStrv) variables = g_strdupv(environment);
+    g_auto(GStrv) variables = make_environment(&user);
+    g_free(user.home);
     if (index) {
         g_autofree char *file = path_join(root, index);
         variables = g_environ_setenv(variables, "GIT_INDEX_FILE", file, true);
@@ -110,10 +112,11 @@ GString *git_run(const char *directory, const char *index, const char *const *ar
 
     GPid child;
     AUTO_FD stream = -1;
-    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CLOEXEC_PIPES |
-                        G_SPAWN_STDERR_TO_DEV_NULL;
-    if (!g_spawn_async_with_pipes(NULL, command, variables, flags, switches_user ? become_owner : NULL, NULL,
-                                  &child, NULL, &stream, NULL, NULL))
+    /* Leaving descriptors open lets GLib spawn without a fork. Another user must get none of root's. */
+    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES | G_SPAWN_STDERR_TO_DEV_NULL |
+                        (user.uid ? 0 : G_SPAWN_LEAVE_DESCRIPTORS_OPEN);
+    if (!g_spawn_async_with_pipes(NULL, command, variables, flags, user.uid ? become : NULL, &user, &child,
+                                  NULL, &stream, NULL, NULL))
         return NULL;
     g_autoptr(GString) output = collect(stream);
     if (!output)
