@@ -27,6 +27,14 @@ void doctor_well(const char *format, ...)
     va_end(arguments);
 }
 
+void doctor_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_finding("note", format, arguments);
+    va_end(arguments);
+}
+
 void doctor_problem(const char *format, ...)
 {
     va_list arguments;

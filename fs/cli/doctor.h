@@ -5,6 +5,8 @@
 #include "fs/tree/mounts.h"
 
 void doctor_well(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Like doctor_problem, for what may or may not matter to this user. It leaves the exit status alone. */
+void doctor_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* The format gives the problem and then, from the first ". " on, its cure. */
 void doctor_problem(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

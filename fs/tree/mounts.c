@@ -28,6 +28,7 @@ GPtrArray *mounts_list(pid_t pid)
             .root = g_strdup(mnt_fs_get_root(entry) ?: "/"),
             .device = mnt_fs_get_devno(entry),
             .axisfs = same(mnt_fs_get_fstype(entry), "fuse.axisfs"),
+            .admits_root = mnt_fs_get_option(entry, "allow_other", NULL, NULL) == 0,
         };
         g_ptr_array_add(mounts, g_memdup2(&mount, sizeof mount));
     }

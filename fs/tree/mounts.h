@@ -9,6 +9,7 @@ struct mounted {
     char *root;   /* the part of the filesystem that it shows; not "/" for a bind mount of a subdirectory */
     dev_t device;
     bool axisfs;
+    bool admits_root; /* of a FUSE mount: it has allow_other or allow_root */
 };
 
 /* The mounts that process `pid` (0: this one) sees, as struct mounted, oldest first. */
