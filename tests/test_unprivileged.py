@@ -1,12 +1,13 @@
 """Everything works for a user who is not root."""
 import fcntl
 import os
+import re
 import subprocess
 
 import pytest
 
 from support import puppet
-from support.unprivileged import drop_privileges
+from support.unprivileged import NOBODY, drop_privileges
 
 
 @pytest.fixture
@@ -92,3 +93,35 @@ def test_no_access_to_fuse_is_explained(scene):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "cannot open /dev/fuse: Permission denied" in done.stderr and "0666" in done.stderr
     assert not os.path.exists(scene.behind(".git/axis"))
+
+
+@pytest.mark.needs_root("a private /etc/fuse.conf, and acting as Docker's daemon")
+def test_doctors_cure_lets_docker_bind_a_path_in_the_mount(scene):
+    scene.sh("echo user_allow_other > fuse.conf && ln -s /bin/true bin/docker && mkdir volume", scene.directory)
+    launcher = drop_privileges(scene, prepare=f"mount --bind {scene.path('fuse.conf')} /etc/fuse.conf")
+    user = scene.agent("user", scene.directory, launcher=launcher)
+
+    def as_docker(command):
+        return scene.run(f"nsenter -t {user.pid} -m unshare -m sh -c "
+                         f"'cd {scene.directory} && mount --bind repo/src volume && {command}'", "/")
+    try:
+        user.sh("axisfs mount repo")
+        assert as_docker("true").returncode != 0
+        [cure] = re.findall(r"^note +Docker.*\n.*user_allow_other.* run: (.*)", user.sh("cd repo; axisfs doctor"), re.M)
+        user.sh(f"axisfs unmount repo && {cure} && cd repo && AXIS_AGENT_ID=alice axisfs lock src/main.c")
+        assert "Docker" not in user.sh("cd repo; axisfs doctor")
+        assert as_docker("cat volume/main.c && echo made > volume/new").stdout == "main\n"
+        assert os.stat(scene.behind("src/new")).st_uid == NOBODY
+        assert "Device or resource busy" in as_docker("echo docker > volume/main.c").stderr
+        assert scene.on_disk("src/main.c") == "main\n"
+    finally:
+        user.run("axisfs unmount repo")
+
+
+@pytest.mark.needs_root("a private /etc")
+def test_doctor_names_the_cure_for_apparmor(scene):
+    prepare = "mount -t tmpfs etc /etc; mkdir /etc/apparmor.d; touch /etc/apparmor.d/fusermount3"
+    user = scene.agent("user", scene.directory, launcher=drop_privileges(scene, prepare=prepare))
+    assert "AppArmor" not in user.sh("cd repo && axisfs doctor")
+    assert re.search(r'^note +AppArmor.* at /usr\n.*-> "/usr/",.*/etc/apparmor.d/local/fusermount3',
+                     user.sh("cd /usr && axisfs doctor"), re.M)

@@ -6,6 +6,7 @@
 #include <sys/inotify.h>
 #include <sys/prctl.h>
 
+#define FUSERMOUNT_PROFILE "/etc/apparmor.d/fusermount3"
 #define CONTAINER_CURE                                                                                       \
     "A container needs --device /dev/fuse --cap-add SYS_ADMIN, and under AppArmor also --security-opt "      \
     "apparmor=unconfined"
@@ -53,10 +54,52 @@ static void check_right_to_mount(void)
         doctor_well("%s can mount for this user", helper);
 }
 
+/* Only root can read which profiles are in force, so this is no more than a note. */
+static void check_apparmor(const char *root)
+{
+    const char *const usual[] = {g_get_home_dir(), "/mnt", "/media", "/tmp", "/run/user"};
+    bool confined = access(FUSERMOUNT_PROFILE, F_OK) == 0;
+    for (size_t i = 0; confined && i < G_N_ELEMENTS(usual); i++)
+        confined = !path_within(root, usual[i]);
+    if (confined)
+        doctor_note(
+            "AppArmor may keep fusermount3 from mounting at %s. If it does, move the tree beneath your "
+            "home, or add the rules `mount fstype=fuse.axisfs -> \"%s/\",` and `umount \"%s/\",` to "
+            "/etc/apparmor.d/local/fusermount3 and run: sudo apparmor_parser -r " FUSERMOUNT_PROFILE,
+            root, root, root);
+}
+
+static void check_docker(const char *root, const struct mounted *mount)
+{
+    g_autofree char *docker = g_find_program_in_path("docker");
+    if (!docker || (mount && mount->admits_root))
+        return;
+    g_autofree char *point = text_quote(root), *source = text_quote(mount ? mount->source : root);
+    doctor_note(
+        "Docker runs as root, so can bind-mount a path in %s only if its mount lets root in. For that, "
+        "put the line user_allow_other in /etc/fuse.conf, %sand run: axisfs mount -o allow_root %s %s",
+        root, mount ? "unmount, " : "", source, point);
+}
+
+/* What stands between a user's mount, here, and root's programs. */
+static void check_user_mount(void)
+{
+    g_autofree char *here = getcwd(NULL, 0);
+    if (!here || geteuid() == 0)
+        return;
+    g_autoptr(GPtrArray) mounts = mounts_list(0);
+    const struct mounted *mount = mounts_find_axisfs(mounts, here);
+    g_autofree char *root = mount ? g_strdup(mount->point) : tree_root_of(here);
+    if (!mount)
+        check_apparmor(root);
+    check_docker(root, mount);
+}
+
 void check_fuse(void)
 {
     check_device();
     check_right_to_mount();
+    check_user_mount();
 }
 
 static long read_limit(const char *file)

@@ -7,11 +7,11 @@ from support.scene import AXISFS, PROJECT
 NOBODY = 65534
 
 
-def drop_privileges(scene, fuse_mode=0o666):
+def drop_privileges(scene, fuse_mode=0o666, prepare=""):
     """Gives the scene to an ordinary user, and returns the launcher of a process that is that user's.
 
     /dev/fuse may be root's alone, so the process gets a node of its own in a private mount namespace. Only it and
-    its descendants see what they mount.
+    its descendants see what they mount. Root runs the script `prepare` there first.
     """
     if os.geteuid() != 0:
         return []
@@ -26,6 +26,7 @@ def drop_privileges(scene, fuse_mode=0o666):
         mount -t tmpfs dev {scene.path("dev")}
         mknod -m {fuse_mode:o} {node} c 10 229
         mount --bind {node} /dev/fuse
+        {prepare}
         exec setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups "${{@/#"$0"/{scene.path("support")}}}"
     """
     # The namespace's copies of other mounts go first, or they would keep those daemons running.
