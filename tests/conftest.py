@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 
@@ -13,6 +14,20 @@ def pytest_sessionstart(session):
         os.close(os.open("/dev/fuse", os.O_RDWR))
     except OSError as error:
         pytest.exit(f"the tests need FUSE, and /dev/fuse cannot be opened: {error.strerror}", 1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--recent-git", action="store_true", help="also run the tests that need git 2.54 or later")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--recent-git"):
+        version = subprocess.check_output(["git", "version"], text=True).split()[2]
+        if tuple(map(int, version.split(".")[:2])) < (2, 54):
+            raise pytest.UsageError(f"--recent-git needs git 2.54 or later first on PATH, not {version}")
+    else:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("recent_git")])
+        items[:] = [item for item in items if not item.get_closest_marker("recent_git")]
 
 
 def pytest_runtest_setup(item):

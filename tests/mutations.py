@@ -29,6 +29,8 @@ MODEL, RACE, FOLLOWS = "test_model.py", "test_race.py", "test_locks_follow_files
 MID_CHANGE, QUIET = "test_mid_change.py", "test_quiet_guards.py"
 EACH = "test_each_guard.py -k "
 UNDO, ROLLBACK, STAGED = "fs/undo/undo.c", "fs/undo/rollback.c", "fs/git/staged.c"
+RECORD, CONFLICTS, STOP = "fs/undo/record.c", "fs/undo/conflicts.c", "fs/undo/stop.c"
+GIT_PROCESS, EXACT = "fs/agent/git_process.c", "test_git_exact.py -k "
 COMMANDS, UNDOES, PROGRAMS = "test_git_commands.py -k ", "test_git_undo.py -k ", "test_known_programs.py -k "
 
 MUTATIONS = [
@@ -144,17 +146,36 @@ MUTATIONS = [
     skip("stale: not by an own move", "fs/guard/stale.c", "stale_note_move", "", "test_stale.py -k own"),
 
     skip("git: the undo", UNDO, "undo_roll_back", "NULL", EACH + "undone"),
-    skip("git: nothing after the undo", UNDO, "undo_was_done", "false", EACH + "undone"),
-    skip("git: no exit status 0 after the undo", "fs/undo/heedless.c", "undo_stop_heedless", "", COMMANDS + "undone"),
-    skip("git: nor after a late hook", "fs/undo/heedless.c", "undo_stop_above_hook", "", COMMANDS + "late_hook"),
-    replace("git: a script is not git", LINEAGE, "return !program ||", "return true ||", COMMANDS + "named_like"),
+    replace("git: nothing after the undo", RECORD, "journal->rolled_back && (undone ||", "false && (undone ||",
+            COMMANDS + "undone"),
+    skip("git: no exit status 0 after the undo", STOP, "undo_stop_command", "", EXACT + "only_warns"),
+    skip("git: no lock file after the undo", STOP, "has_lock_files", "false", EXACT + "no_lock_file"),
+    replace("git: removed objects come back", RECORD, "git.kind != KIND_TEMPORARY && !in_place",
+            "git.kind == KIND_MESSAGE && !in_place", EXACT + "'nested or pruned'"),
+    skip("git: a new repository goes whole", RECORD, "journal_made", "false", EXACT + "remains"),
+    skip("git: but not once it is used", CONFLICTS, "stranger_in", "NULL", EXACT + "has_used"),
+    skip("git: no ref to a pruned commit", RECORD, "count_prune", "", EXACT + "another_command_pruned"),
+    replace("git: an index that is being rewritten stays", CONFLICTS, "state_at(lock) != STATE_ABSENT", "false",
+            EXACT + "running_git"),
+    replace("git: popped work is kept", ROLLBACK, "rollback->conflicts.refs_stay &&", "false &&", EXACT + "dropped"),
+    replace("git: what was typed is kept", RECORD, "!failed && !caller->is_git", "false", EXACT + "todo"),
+    replace("git: a diff tool is not undone", LINEAGE, 'same(subcommand, "difftool")', "false", EXACT + "diff_tool"),
+    skip("git: what a hook wrote is named", RECORD, "note_tool", "", EXACT + "is_named"),
+    skip("git: an editor's commands are its own", GIT_PROCESS, "git_hands_over", "false", EXACT + "neither"),
+    replace("git: and a shell's", LINEAGE, "process.group != child.group", "false", EXACT + "neither"),
+    replace("git: no undo without the store", ROLLBACK, "if (lockdb_verify(undo.db))", "if (false)",
+            EXACT + "without_the_store"),
+    replace("git: an empty lock file stages nothing", WRITER, "file.st_size == 0", "false", EXACT + "shared_repo"),
+    skip("placeholders take no lock", GATE, "is_placeholder", "false", "test_placeholders.py"),
+    replace("placeholders are locked by a write", WRITER, "|| end->placeholder ?", "?", "test_placeholders.py"),
+    replace("git: a script is not git", GIT_PROCESS, "return !program ||", "return true ||", COMMANDS + "named_like"),
     skip("git: a journal is one agent's", LINEAGE, "is_part_of", "true", COMMANDS + "apart"),
     replace("git: its directory is not reserved", GATE, "lock && caller->command.pid", "false", COMMANDS + "whole"),
     skip("git: work that may come back stays locked", UNDO, "undo_delays_end", "false", UNDOES + "come_back"),
-    skip("git: a branch named objects is undone", UNDO, "is_object", 'strstr(path, "/objects/")',
-         COMMANDS + "'undone or any_name'"),
-    skip("git: a later commit stays", ROLLBACK, "built_upon", "NULL", UNDOES + "got_a_commit"),
-    replace("git: a later write stays", ROLLBACK, "if (!untouched ||", "if (", UNDOES + "meanwhile"),
+    skip("git: a submodule's objects stay", "fs/git/layout.c", "past_submodule", "NULL", COMMANDS + "any_name"),
+    skip("git: a later commit stays", CONFLICTS, "is_built_upon", "false", UNDOES + "got_a_commit"),
+    replace("git: a later write stays", ROLLBACK, "if (entry->foreign || state != entry->after ||", "if (",
+            UNDOES + "meanwhile"),
     replace("git: a restored file is no link to a moved one", "fs/undo/saved.c", "lives_on ? -EXDEV", "false ? -EXDEV",
             UNDOES + "not_linked"),
     skip("git: a renamed branch is no first commit", STAGED, "has_log", "false", COMMANDS + "own_work"),

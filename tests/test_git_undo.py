@@ -1,20 +1,13 @@
 """The undo loses nothing: not what others wrote meanwhile, not a lock, and not when the daemon is killed."""
 import glob
 import os
-import re
 import time
 
 from support import puppet
-from support.checkout import SETTLING, Paused, journals
+from support.checkout import SETTLING, Paused, journals, kept_in
 from support.scene import wait_until
 
 REFUSED = "git restore src/main.c"
-
-
-def kept_in(scene, message):
-    place = re.search(r"kept in (\S+)", message)[1]
-    assert os.path.isabs(place)
-    return scene.behind(os.path.relpath(place, scene.repo))
 
 
 def test_a_file_written_meanwhile_stays_and_the_earlier_version_is_kept(scene, pair):

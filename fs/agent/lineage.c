@@ -1,7 +1,6 @@
 /* Walking a caller's ancestors. */
 #include "fs/agent/naming.h"
 #include "fs/agent/programs.h"
-#include "fs/util/path.h"
 
 static const struct agent *run_of(const GPtrArray *agents, const struct process *process)
 {
@@ -12,16 +11,6 @@ static const struct agent *run_of(const GPtrArray *agents, const struct process 
             return agent;
     }
     return NULL;
-}
-
-static bool is_git(const struct process *process)
-{
-    if (!same(process->name, "git") && !g_str_has_prefix(process->name, "git-"))
-        return false;
-    /* A script has its own name but its interpreter's program. What it writes is not git's to undo. */
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", process->pid);
-    g_autofree char *program = g_file_read_link(link, NULL);
-    return !program || g_str_has_prefix(path_name(program), "git");
 }
 
 static char *variable_of(pid_t pid)
@@ -67,13 +56,19 @@ static bool look_for_program(struct lineage *lineage, const struct process *proc
 
 static enum climb trace_ancestors(struct lineage *lineage, const GPtrArray *agents)
 {
-    struct process process = lineage->self, copy = {0};
-    bool looking = true;
+    struct process process = lineage->self, copy = {0}, child = process;
+    bool looking = true, handed_over = false;
     enum climb climb = CLIMBED;
     while (climb == CLIMBED && !(lineage->run = run_of(agents, &process))) {
         looking = looking && look_for_program(lineage, &process, &copy, agents);
-        if (is_git(&process) && is_part_of(lineage, &process))
-            lineage->command = process_life(&process);
+        /* A shell with job control gives each command that is typed into it a process group. */
+        handed_over |= lineage->command.pid && process.group != child.group;
+        if (!handed_over && is_git(&process) && is_part_of(lineage, &process)) {
+            handed_over = lineage->command.pid && git_hands_over(&process, &child);
+            if (!handed_over)
+                lineage->command = process_life(&process);
+        }
+        child = process;
         climb = looking || agents ? process_climb(&process) : AT_THE_TOP;
     }
     return climb;
@@ -100,6 +95,8 @@ bool lineage_trace(pid_t pid, const GPtrArray *agents, struct lineage *lineage)
         if (!process_read(pid, &lineage->self))
             return false;
         lineage->is_git = is_git(&lineage->self);
+        g_autofree char *subcommand = lineage->is_git ? git_subcommand(pid) : NULL;
+        lineage->is_difftool = same(subcommand, "difftool");
         if (trace_ancestors(lineage, agents) != CUT_OFF &&
             (lineage->run || !agents || find_variable(lineage) != CUT_OFF))
             return true;

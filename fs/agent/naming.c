@@ -197,6 +197,7 @@ static void name_anew(pid_t thread, int64_t patience, struct caller *caller)
     caller->life = process_life(&lineage.self);
     caller->command = lineage.command;
     caller->is_git = lineage.is_git;
+    caller->is_difftool = lineage.is_difftool;
     if (!fixed.id && !caller->error)
         apply_rules(&lineage, agents, patience, caller);
     if (!caller->agent.id)

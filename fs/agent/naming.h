@@ -13,6 +13,7 @@ struct caller {
 
     struct life command; /* the outermost git that it is or descends from; pid 0 if there is none */
     bool is_git;
+    bool is_difftool; /* the git that copies what a person typed into the work tree */
 };
 
 /* `fixed`, if not NULL, is the name of every caller. */
@@ -30,11 +31,18 @@ struct lineage {
     const char *problem;
     char variable[LOCKDB_NAME_MAX + 2]; /* the nearest AXIS_AGENT_ID; one that is too long stays too long */
     struct life command;
-    bool is_git;
+    bool is_git, is_difftool;
 };
 
 /* `agents` are the tree's, as struct agent_record; NULL if only git is of interest. */
 bool lineage_trace(pid_t pid, const GPtrArray *agents, struct lineage *lineage);
+
+/* git_process.c */
+bool is_git(const struct process *process);
+/* The subcommand of a git process, or "". An alias runs as another process, under the real name. */
+char *git_subcommand(pid_t git);
+/* Whether `git` has handed over to a person by starting `child`. What they run is no part of its command. */
+bool git_hands_over(const struct process *git, const struct process *child);
 
 /* wrappers.c. Whether two processes of one program, the first an ancestor of the second, are one agent. */
 bool wraps(const struct process *wrapper, const struct process *copy, const GPtrArray *agents);

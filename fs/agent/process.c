@@ -36,6 +36,7 @@ bool process_read_from(int fd, struct process *process)
     enum {
         STATE = 3,
         PARENT = 4,
+        GROUP = 5,
         SESSION = 6,
         FLAGS = 9,
         THREADS = 20,
@@ -65,6 +66,7 @@ bool process_read_from(int fd, struct process *process)
     *process = (struct process){
         .pid = (pid_t)strtol(text, NULL, 10),
         .parent = (pid_t)strtol(fields[PARENT], NULL, 10),
+        .group = (pid_t)strtol(fields[GROUP], NULL, 10),
         .session = (pid_t)strtol(fields[SESSION], NULL, 10),
         .start = strtoll(fields[START], NULL, 10),
         /* A first thread that left before the others is a zombie too. */

@@ -10,7 +10,7 @@
 #include "lockdb/lockdb.h"
 
 struct process {
-    pid_t pid, parent, session;
+    pid_t pid, parent, group, session;
     int64_t start;
     bool ended;
     bool forked; /* still runs its parent's program */

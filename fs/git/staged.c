@@ -3,15 +3,19 @@
  * that and then renames it. A failed close stops it cleanly; a failed rename comes too late.
  */
 #include "fs/git/git.h"
+#include "fs/git/reftable.h"
 #include "fs/util/path.h"
 
-enum { MOST_PATHS = 32 };
+enum { MOST_PATHS = 32, LONGEST_LIST = 1 << 20 };
+
+#define TABLES "reftable/tables.list"
 
 bool is_staging_file(const char *path)
 {
     const char *name = path_name(path);
     return g_str_has_suffix(name, ".lock") && is_git_path(path) &&
-           (same(name, "index.lock") || same(name, "HEAD.lock") || strstr(path, "/refs/heads/"));
+           (same(name, "index.lock") || same(name, "HEAD.lock") || strstr(path, "/refs/heads/") ||
+            g_str_has_suffix(path, "/" TABLES ".lock"));
 }
 
 /* Adds the paths whose entries are in only one of two `ls-files --stage` listings. */
@@ -46,18 +50,16 @@ static bool has_log(const char *root, const char *ref)
     return log >= 0;
 }
 
-/* `ref` is named as in the git directory, such as "refs/heads/main". */
-static int branch_changes(const char *root, const char *ref, int fd, const GPtrArray *paths,
-                          GPtrArray *changed)
+static char *read_text(int fd, size_t limit)
 {
     AUTO_FD readable = open(fd_path(fd).text, O_RDONLY | O_CLOEXEC);
-    g_autofree char *commit = git_line(read_all(readable, 4096));
-    /* Pointing HEAD at another branch changes files only by way of the index. */
-    if (!commit || !*commit || commit[strspn(commit, "0123456789abcdef")])
-        return 0;
-    g_autofree char *branch = same(ref, "HEAD") ? NULL : git_line(GIT(root, "symbolic-ref", "-q", "HEAD"));
-    if (!same(ref, "HEAD") && !same(ref, branch))
-        return 0;
+    return git_line(read_all(readable, limit));
+}
+
+/* `ref` is HEAD or its branch, named as in the git directory. */
+static int commit_changes(const char *root, const char *ref, const char *commit, const GPtrArray *paths,
+                          GPtrArray *changed)
+{
     const char *const difference[] = {"diff-tree", "-r",   "-z", "--name-only", "--no-renames",
                                       "HEAD",      commit, "--", NULL};
     const char *const first_commit[] = {"ls-tree", "-r", "-z", "--name-only", commit, "--", NULL};
@@ -75,6 +77,35 @@ static int branch_changes(const char *root, const char *ref, int fd, const GPtrA
     return 0;
 }
 
+static int branch_changes(const char *root, const char *ref, int fd, const GPtrArray *paths,
+                          GPtrArray *changed)
+{
+    g_autofree char *commit = read_text(fd, 4096);
+    /* Pointing HEAD at another branch changes files only by way of the index. */
+    if (!commit || !*commit || commit[strspn(commit, "0123456789abcdef")])
+        return 0;
+    g_autofree char *branch = same(ref, "HEAD") ? NULL : git_line(GIT(root, "symbolic-ref", "-q", "HEAD"));
+    return same(ref, "HEAD") || same(ref, branch) ? commit_changes(root, ref, commit, paths, changed) : 0;
+}
+
+/* `fd` is the new list of tables. */
+static int table_changes(const char *root, int fd, const GPtrArray *paths, GPtrArray *changed)
+{
+    g_autofree char *list = read_text(fd, LONGEST_LIST);
+    if (!list || !*list)
+        return list ? 0 : -EIO;
+    g_autofree char *newest = path_join("reftable", strrchr(list, '\n') ? strrchr(list, '\n') + 1 : list);
+    AUTO_FD git_fd = repository_open(root);
+    AUTO_FD table = open_beneath(git_fd, newest, O_PATH, 0);
+    g_autoptr(GHashTable) refs = reftable_changes(table);
+    if (!refs || g_hash_table_size(refs) == 0)
+        return refs ? 0 : -EIO;
+    g_autofree char *branch =
+        g_hash_table_contains(refs, "HEAD") ? NULL : git_line(GIT(root, "symbolic-ref", "-q", "HEAD"));
+    const char *commit = g_hash_table_lookup(refs, branch ?: "HEAD");
+    return commit && *commit ? commit_changes(root, branch ?: "HEAD", commit, paths, changed) : 0;
+}
+
 /* The repository that a staging file belongs to, if any of the locks lies in it. */
 static char *repository_of(const char *path, const GPtrArray *locks, char **file)
 {
@@ -88,7 +119,8 @@ static char *repository_of(const char *path, const GPtrArray *locks, char **file
         g_autofree char *root = repository_around(inside);
         g_autofree char *git_path = root ? repository_git_path(root) : NULL;
         const char *rest = git_path ? path_within(path, git_path) : NULL;
-        if (rest && (!strchr(rest, '/') || g_str_has_prefix(rest, "refs/heads/"))) {
+        if (rest &&
+            (!strchr(rest, '/') || g_str_has_prefix(rest, "refs/heads/") || same(rest, TABLES ".lock"))) {
             *file = g_strndup(rest, strlen(rest) - strlen(".lock"));
             return g_steal_pointer(&root);
         }
@@ -134,8 +166,9 @@ int find_staged(const char *path, int fd, const GPtrArray *locks, bool fold, con
             g_ptr_array_add(paths, (char *)(*inside ? inside : "."));
     }
     g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
-    int error = same(file, "index") ? index_changes(root, path, paths, changed)
-                                    : branch_changes(root, file, fd, paths, changed);
+    int error = same(file, "index")  ? index_changes(root, path, paths, changed)
+                : same(file, TABLES) ? table_changes(root, fd, paths, changed)
+                                     : branch_changes(root, file, fd, paths, changed);
     *found = lock_among(locks, root, changed, fold);
     return error;
 }

@@ -105,14 +105,26 @@ static int check_holder(struct change *change, struct end *end)
     return refuse_held(&change->refusal, caller, end->path, lock);
 }
 
+/* An empty, read-only file, as a sandbox makes to mount over. It holds no work for as long as it stays so. */
+static bool is_placeholder(const struct change *change, const struct end *end)
+{
+    mode_t mode = end->fd < 0 ? change->empty_mode : end->file.st_mode;
+    bool empty = (change->empty_mode || change->operation == OP_UNLINK) && S_ISREG(mode) && !(mode & 0222) &&
+                 (end->fd < 0 || end->file.st_size == 0);
+    g_autofree char *root = empty ? repository_around(end->path) : NULL;
+    return empty && !(root && tracked_contains(root, end->path, guard.tree->disk_folds));
+}
+
 static int check_freshness(struct change *change, struct end *end)
 {
     const struct caller *caller = change->caller;
     unsigned effect = effect_at(change, end);
-    bool moves_directory =
+    bool only_directories =
         is_directory(&change->ends[0]) && (change->operation == OP_RENAME || is_directory(&change->ends[1]));
-    bool named = (effect & CLAIMS) && end->path && !end->lost && !moves_directory;
+    bool named = (effect & CLAIMS) && end->path && !end->lost && !only_directories;
     end->lockable = named && !is_exempt(end->path);
+    end->placeholder = end->lockable && is_placeholder(change, end);
+    end->lockable &= !end->placeholder;
     /* An exempt name takes no lock, but one that was asked for is renewed, and learns of a new file. */
     end->claims = end->lockable || (named && lockdb_holds(guard.db, caller->agent.id, end->path));
     if (!end->lockable || end->fd < 0 || is_directory(end) ||
@@ -121,27 +133,22 @@ static int check_freshness(struct change *change, struct end *end)
     return (effect & DISCARDS) && !caller->is_git ? refuse_stale(&change->refusal, caller, end->path) : 0;
 }
 
-static bool belongs_to_git(const struct change *change, const struct end *end)
+static bool moves_directory(const struct change *change)
 {
-    const struct caller *caller = change->caller;
-    return guard.guards_git && caller->command.pid && end->path && !end->lost &&
-           undo_records(end->path, caller->is_git);
+    return is_rename(change) && is_directory(&change->ends[0]);
 }
 
 static int save_for_undo(struct change *change, struct end *end)
 {
-    const struct life *command = &change->caller->command;
+    const struct caller *caller = change->caller;
     unsigned effect = effect_at(change, end);
-    if (!belongs_to_git(change, end) || (effect & KEEPS))
+    if (!guard.guards_git || !caller->command.pid || !end->path || end->lost || (effect & KEEPS))
         return 0;
-    if (undo_was_done(command))
-        return -EBUSY;
-    if (is_rename(change) && is_directory(&change->ends[0]))
-        return 0;
-    int error = undo_save(command, end->path, effect & IN_PLACE);
-    end->journaled = !error;
-    if (!error)
-        return 0;
+    int error = moves_directory(change) ? undo_before_move(caller, end->path)
+                                        : undo_before(caller, end->path, effect & IN_PLACE);
+    end->undo = MAX(error, UNDO_IGNORES);
+    if (error >= 0 || error == -EBUSY)
+        return MIN(error, 0);
     g_autofree char *why = g_strdup_printf("cannot save %s in %s to undo this git command: %s", end->path,
                                            guard.tree->state, g_strerror(-error));
     refuse_because(&change->refusal, error, end->path, why);
@@ -204,14 +211,6 @@ static int claim_created(struct change *change)
     return error ? refuse_broken(change, error) : 0;
 }
 
-static void follow_rename(struct change *change)
-{
-    const struct end *from = &change->ends[0], *to = &change->ends[1];
-    follow_finish(change);
-    if (is_directory(from) && belongs_to_git(change, to))
-        undo_note_directory_move(&change->caller->command, from->path, to->path);
-}
-
 static void note_result(struct change *change, struct end *end)
 {
     const struct caller *caller = change->caller;
@@ -235,10 +234,12 @@ int gate_finish(struct change *change, int result)
     else if (change->admitted && change->operation == OP_CREATE)
         result = claim_created(change);
     else if (change->admitted && is_rename(change))
-        follow_rename(change);
+        follow_finish(change);
+    if (moves_directory(change) && change->ends[1].undo && result >= 0)
+        undo_after_move(change->caller, change->ends[0].path, change->ends[1].path);
     FOR_EACH_END (end, change) {
-        if (end->journaled)
-            undo_note(&change->caller->command, end->path, result < 0, end->claim == CLAIM_TAKEN);
+        if (end->undo && !moves_directory(change))
+            undo_after(change->caller, end->path, result < 0, end->claim == CLAIM_TAKEN);
         if (result >= 0)
             note_result(change, end);
     }
@@ -253,10 +254,7 @@ void gate_leave(struct change *change)
     /* What may still fail here is tidying. The locks that protect the change were committed before it. */
     if (change->entered)
         lockdb_leave(guard.db);
-    bool may_go_on = change->refusal.second_line && change->operation == OP_UNLINK && change->caller->is_git;
     refusal_deliver(&change->refusal, change->caller);
-    if (may_go_on)
-        undo_stop_heedless(change->caller->pid);
     for (struct end *end = change->ends; end < change->ends + 2; end++) {
         g_free(end->path);
         close_fd(&end->parent);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "fs/guard/guard.h"
+#include "fs/undo/undo.h"
 
 enum operation {
     OP_WRITE,     /* open for writing, or write through a handle */
@@ -34,7 +35,8 @@ struct end {
 
     /* The gate's own. */
     uint64_t inode;
-    bool lockable, claims, journaled;
+    bool lockable, claims, placeholder;
+    enum undo_interest undo;
     enum claim_result claim;
 };
 
@@ -56,6 +58,7 @@ struct change {
     enum operation operation;
     const struct caller *caller;
     struct end ends[2]; /* the source comes first; gate_leave releases them */
+    mode_t empty_mode;  /* set if the change only makes or opens a file: the mode that a new one gets */
 
     /* The gate's own. */
     int64_t time; /* no later than the claim */

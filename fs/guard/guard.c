@@ -19,9 +19,5 @@ GPtrArray *guard_notes(void)
     if (!git_works(&why))
         g_ptr_array_add(notes,
                         g_strdup_printf("%s, so the commit guard is off, and a commit ends no lock", why));
-    else if (faccessat(tree->git_fd, "reftable", F_OK, 0) == 0)
-        g_ptr_array_add(notes,
-                        g_strdup("the repository uses reftable, so the commit guard is off for what the "
-                                 "holder has staged itself. Staging is still guarded"));
     return notes;
 }

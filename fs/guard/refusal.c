@@ -66,7 +66,7 @@ void refusal_undo(struct refusal *refusal, const struct caller *caller, const ch
     if (!guard.guards_git || !is_the_command || refusal->second_line)
         return;
     g_autoptr(GPtrArray) restored = g_ptr_array_new_with_free_func(g_free);
-    refusal->second_line = undo_roll_back(&caller->command, caller->agent.id, restored);
+    refusal->second_line = undo_roll_back(caller, restored);
     for (unsigned i = 0; i < restored->len; i++)
         guard.restored(restored->pdata[i]);
 }
@@ -190,8 +190,7 @@ void refusal_deliver(struct refusal *refusal, const struct caller *caller)
             tell(caller->thread, both, guard.tree->root);
         }
     }
-    if (refusal->second_line)
-        undo_stop_above_hook(caller->pid, &caller->command);
+    undo_stop_command(caller);
     g_free(refusal->path);
     g_free(refusal->line);
     g_free(refusal->second_line);

@@ -24,8 +24,9 @@ struct writer {
 static void vouch(struct writer *writer, const struct change *change)
 {
     writer->fences = lockdb_counter(guard.db, COUNT_FENCES);
-    /* The journal of a git command has to see each write. */
-    writer->good_until = change->ends[0].journaled ? 0 : change->time + LOCKDB_RENEWAL;
+    /* The journal of a git command has to see each write, and a placeholder's first write takes its lock. */
+    const struct end *end = &change->ends[0];
+    writer->good_until = end->undo == UNDO_RECORDS || end->placeholder ? 0 : change->time + LOCKDB_RENEWAL;
 }
 
 int writer_new(const struct change *change, int fd, struct writer **made)
@@ -42,7 +43,7 @@ int writer_new(const struct change *change, int fd, struct writer **made)
         .inode = end->inode,
         .path = g_strdup(end->path),
         .opened = change->time,
-        .lockable = end->lockable,
+        .lockable = end->lockable || end->placeholder,
         .stages =
             guard.guards_git && end->path && caller->agent.kind != AGENT_GUEST && is_staging_file(end->path),
     };
@@ -163,8 +164,10 @@ static int check_staging(const struct writer *writer, struct refusal *refusal)
 
 int writer_flush(struct writer *writer, pid_t thread)
 {
-    /* git's children close the half-written file too, when they exec. */
-    if (!writer_stages(writer) || thread != writer->opener.thread || !writer->unchecked)
+    /* git's children close the half-written file too, when they exec. An empty one is being given up. */
+    struct stat file;
+    if (!writer_stages(writer) || thread != writer->opener.thread || !writer->unchecked ||
+        (fstat(writer->fd, &file) == 0 && file.st_size == 0))
         return 0;
     struct refusal refusal = {0};
     int error = check_staging(writer, &refusal);

@@ -98,7 +98,10 @@ int change_run(struct request *request)
     }
     struct caller caller;
     caller_identify(thread_of(request->fuse), &caller);
-    struct change change = {.operation = request->operation, .caller = &caller, .ends = {NO_END, NO_END}};
+    struct change change = {.operation = request->operation,
+                            .caller = &caller,
+                            .ends = {NO_END, NO_END},
+                            .empty_mode = request->empty_mode};
     int result = gate_enter(&change) ?: resolve(request, &change);
     if (!result) {
         result = gate_admit(&change);

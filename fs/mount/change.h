@@ -13,6 +13,7 @@ struct request {
         const char *name;
     } ends[2];
     enum approach approach; /* for an end that is a node */
+    mode_t empty_mode;      /* as in struct change */
 
     /* Optional: sees the resolved ends, and may choose another operation or fail. */
     int (*refine)(struct request *request, struct change *change);

@@ -28,6 +28,7 @@ static void reply_new(fuse_req_t request, fuse_ino_t parent, const char *name, s
     int error = change_run(&(struct request){request,
                                              S_ISDIR(file.mode) ? OP_MKDIR : OP_CREATE,
                                              {{node_of(parent), name}},
+                                             .empty_mode = file.mode,
                                              .apply = make,
                                              .entry = &entry,
                                              .arguments = &file});

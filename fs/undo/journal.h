@@ -1,14 +1,17 @@
-/* A command's journal, shared by undo.c, which writes it, and rollback.c, which plays it backwards. */
+/* What the files of the undo share. Nothing outside includes this. */
 #pragma once
 
+#include "fs/git/layout.h"
 #include "fs/undo/saved.h"
+#include "fs/undo/undo.h"
 
 /* States of a path. Any other value is a file's. */
 enum { STATE_ABSENT = 0, STATE_DIRECTORY = 2 };
 
 struct entry {
     char *path;
-    char *moved_to;         /* if set, the entry is a directory's rename */
+    char *moved_to; /* if set, the entry is a directory's rename */
+    struct git_file git;
     uint64_t before, after; /* the path's state before the command, and as the command last left it */
     int saved;              /* the number of the file that was there */
     mode_t mode;            /* of the directory that was there */
@@ -24,15 +27,56 @@ struct journal {
     int watch;          /* readable once the command has ended */
     GPtrArray *entries; /* oldest first */
     GHashTable *by_path;
+    GHashTable *lock_files; /* git's, that the command has made -> the pid that did */
+    GHashTable *typed;      /* files of a git directory that its editor or a hook wrote last */
+    GHashTable *by_tools;   /* paths in the work tree that those changed -> the state before */
+    uint64_t prunes;        /* what prunes_count gives unless another command removes objects */
     struct saved saved;
-    bool rolled_back, moves_head;
+    bool rolled_back, stopped, moves_head;
     bool delays; /* the end of some lock */
 };
 
+extern struct undo {
+    const struct tree *tree;
+    struct lockdb *db;
+    /* Guards all journals. Lookups take it while they hold the mount's names, so never call the mount inside
+     * it. */
+    pthread_mutex_t mutex;
+} undo;
+
+/* ---- undo.c ---- */
+
+struct journal *journal_find(const struct life *command);
+/* NULL, with errno ESRCH, if the command has ended and left a child behind. */
+struct journal *journal_find_or_start(const struct life *command);
 /* `fd` is the file, or negative if there is none. */
 uint64_t state_of(int fd);
-uint64_t state_at(const struct tree *tree, const char *path);
+uint64_t state_at(const char *path);
 
-bool is_head_or_branch(const char *path);
-char *journal_roll_back(const struct tree *tree, struct lockdb *db, struct journal *journal, int64_t agent,
-                        GPtrArray *restored);
+static inline bool is_change(const struct entry *entry)
+{
+    return entry->moved_to || entry->before != entry->after;
+}
+
+/* ---- record.c ---- */
+
+/* How many objects have been removed through any mount of the tree. */
+uint64_t prunes_count(void);
+/* Whether the command made the directory whose path is the first `size` bytes of `path`. */
+bool journal_made(const struct journal *journal, const char *path, size_t size);
+/* Saves a copy of the file at `path`, to be published if the command is rolled back. */
+int journal_keep(struct journal *journal, const char *path);
+
+/* ---- conflicts.c: what others have done since, and what of the command therefore has to stay ---- */
+
+struct conflicts {
+    char *obstacle;    /* why nothing at all may be undone, or NULL */
+    GHashTable *stays; /* of struct entry */
+    bool refs_stay;
+};
+
+struct conflicts conflicts_find(const struct journal *journal);
+
+/* ---- rollback.c ---- */
+
+char *journal_roll_back(struct journal *journal, const struct caller *caller, GPtrArray *restored);

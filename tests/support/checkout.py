@@ -1,5 +1,6 @@
 """Looking at a shared checkout: everything that an undone git command has to leave as it was."""
 import os
+import re
 import shlex
 import stat
 import time
@@ -51,6 +52,12 @@ def assert_undone(scene, agent, command, holder):
 def journals(scene):
     directory = scene.behind(".git/axis/undo")
     return os.listdir(directory) if os.path.isdir(directory) else []
+
+
+def kept_in(scene, message):
+    place = re.search(r"kept in (\S+)", message)[1]
+    assert os.path.isabs(place)
+    return scene.behind(os.path.relpath(place, scene.repo))
 
 
 def hook(scene, name, script):

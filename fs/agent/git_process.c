@@ -1,0 +1,39 @@
+/* Telling what a git process is doing, from its command line. */
+#include "fs/agent/naming.h"
+#include "fs/util/path.h"
+
+bool is_git(const struct process *process)
+{
+    if (!same(process->name, "git") && !g_str_has_prefix(process->name, "git-"))
+        return false;
+    /* A script has its own name but its interpreter's program. What it writes is not git's to undo. */
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", process->pid);
+    g_autofree char *program = g_file_read_link(link, NULL);
+    return !program || g_str_has_prefix(path_name(program), "git");
+}
+
+char *git_subcommand(pid_t git)
+{
+    static const char *const with_value[] = {"-C",          "-c",           "--git-dir",     "--work-tree",
+                                             "--namespace", "--config-env", "--attr-source", NULL};
+    g_auto(GStrv) arguments = process_strings(git, "cmdline");
+    if (*arguments && g_str_has_prefix(path_name(*arguments), "git-"))
+        return g_strdup(path_name(*arguments) + strlen("git-"));
+    char **command = arguments + (*arguments != NULL);
+    while (*command && **command == '-')
+        command += g_strv_contains(with_value, *command) && command[1] ? 2 : 1;
+    return g_strdup(*command ?: "");
+}
+
+bool git_hands_over(const struct process *git, const struct process *child)
+{
+    static const char *const interactive[] = {"difftool", "mergetool", "gui", "citool", NULL};
+    g_autofree char *subcommand = git_subcommand(git->pid);
+    if (g_strv_contains(interactive, subcommand))
+        return true;
+    /* git gives its editor the absolute path of a file in the git directory, as the last argument. */
+    g_auto(GStrv) arguments = process_strings(child->pid, "cmdline");
+    unsigned count = g_strv_length(arguments);
+    return count > 1 && *arguments[count - 1] == '/' && strstr(arguments[count - 1], "/.git/") &&
+           !strstr(arguments[count - 1], "/hooks/") && !is_git(child);
+}

@@ -1,0 +1,15 @@
+/*
+ * Reads the refs of one reftable file. Each transaction adds a table and then names it last in tables.list,
+ * so that table says what the transaction changes. git cannot be asked before the list is in place.
+ */
+#pragma once
+
+#include "fs/util/base.h"
+
+/*
+ * The table's values for HEAD and the branches: name -> object id in hex, or "" for a symbolic or a deleted
+ * ref. NULL if the bytes are no table.
+ */
+GHashTable *reftable_parse(const unsigned char *bytes, size_t size);
+/* The same for an open table. One that merges several transactions changes nothing, and gives nothing. */
+GHashTable *reftable_changes(int fd);

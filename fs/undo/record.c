@@ -1,0 +1,196 @@
+/* What a command's journal records of each change. */
+#include "fs/git/reftable.h"
+#include "fs/undo/journal.h"
+#include "fs/util/path.h"
+
+/* In the state directory. It holds one number, of which only changes matter. */
+#define PRUNES "prunes"
+
+enum { MOST_BY_TOOLS = 10000 };
+
+uint64_t prunes_count(void)
+{
+    AUTO_FD file = open_beneath(undo.tree->state_fd, PRUNES, O_RDONLY | O_NONBLOCK, 0);
+    uint64_t count;
+    return pread(file, &count, sizeof count, 0) == sizeof count ? count : 0;
+}
+
+static void count_prune(struct journal *journal)
+{
+    uint64_t count = prunes_count() + 1;
+    AUTO_FD file = openat(undo.tree->state_fd, PRUNES, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    (void)!fchown(file, undo.tree->state_file.st_uid, (gid_t)-1);
+    journal->prunes += pwrite(file, &count, sizeof count, 0) == sizeof count;
+}
+
+bool journal_made(const struct journal *journal, const char *path, size_t size)
+{
+    g_autofree char *directory = g_strndup(path, size);
+    const struct entry *entry = g_hash_table_lookup(journal->by_path, directory);
+    return entry && entry->before == STATE_ABSENT && entry->after == STATE_DIRECTORY;
+}
+
+int journal_keep(struct journal *journal, const char *path)
+{
+    AUTO_FD fd = tree_open(undo.tree, path, O_PATH | O_NOFOLLOW);
+    uint64_t state = state_of(fd);
+    if (state == STATE_ABSENT || state == STATE_DIRECTORY)
+        return 0;
+    return MIN(saved_add(undo.tree, &journal->saved, fd, path, true), 0);
+}
+
+static int add_entry(struct journal *journal, const char *path, struct git_file git, bool in_place)
+{
+    AUTO_FD fd = tree_open(undo.tree, path, O_PATH | O_NOFOLLOW);
+    if (fd < 0 && fd != -ENOENT)
+        return fd;
+    uint64_t state = state_of(fd);
+    struct entry *known = g_hash_table_lookup(journal->by_path, path);
+    if (known && known->after == state)
+        return UNDO_RECORDS;
+
+    /* Another process wrote here since. Undoing goes back to its version, and no further. */
+    if (known)
+        known->foreign = true;
+    struct stat file = {0};
+    fstat(fd, &file);
+    struct entry entry = {.git = git,
+                          .before = state,
+                          .after = state,
+                          .mode = file.st_mode,
+                          .links = file.st_nlink,
+                          .uid = file.st_uid,
+                          .gid = file.st_gid};
+    if (state != STATE_ABSENT && state != STATE_DIRECTORY)
+        entry.saved = saved_add(undo.tree, &journal->saved, fd, path, in_place);
+    if (entry.saved < 0)
+        return entry.saved;
+    if (entry.saved && git.kind == KIND_OBJECT)
+        count_prune(journal);
+    entry.path = g_strdup(path);
+    known = g_memdup2(&entry, sizeof entry);
+    g_ptr_array_add(journal->entries, known);
+    g_hash_table_replace(journal->by_path, known->path, known);
+    return UNDO_RECORDS;
+}
+
+/* What a hook, an editor or a diff tool puts into the work tree is somebody's work, and is never undone. */
+static bool is_by_a_tool(const struct caller *caller, struct git_file git)
+{
+    return git.kind == KIND_WORK_TREE && (!caller->is_git || caller->is_difftool);
+}
+
+static void note_tool(struct journal *journal, const char *path)
+{
+    if (g_hash_table_contains(journal->by_tools, path) ||
+        g_hash_table_size(journal->by_tools) >= MOST_BY_TOOLS)
+        return;
+    uint64_t state = state_at(path);
+    g_hash_table_insert(journal->by_tools, g_strdup(path), g_memdup2(&state, sizeof state));
+}
+
+/*
+ * Others may already refer to a new object, and a new message is worth keeping, so only their removal is
+ * undone. But a directory that the command made has to go with all that is in it.
+ */
+static bool is_undone(const struct journal *journal, const char *path, struct git_file git, bool in_place)
+{
+    if (git.kind == KIND_LOCK_FILE)
+        return journal_made(journal, path, (size_t)(path_name(path) - path) - 1);
+    if ((git.kind != KIND_OBJECT && git.kind != KIND_TEMPORARY && git.kind != KIND_MESSAGE) ||
+        journal_made(journal, path, git.name - 1))
+        return true;
+    return git.kind != KIND_TEMPORARY && !in_place && state_at(path) != STATE_ABSENT;
+}
+
+int undo_before(const struct caller *caller, const char *path, bool in_place)
+{
+    struct git_file git = git_file_at(undo.tree, path);
+    HOLD(&undo.mutex);
+    struct journal *journal = journal_find_or_start(&caller->command);
+    if (!journal)
+        return errno == ESRCH ? UNDO_IGNORES : -errno;
+    if (is_by_a_tool(caller, git)) {
+        note_tool(journal, path);
+        return UNDO_IGNORES;
+    }
+    bool undone = is_undone(journal, path, git, in_place);
+    /* Its own lock files it may still remove, but only once: the next one of that name is another's. */
+    bool lock_file = git.kind == KIND_LOCK_FILE;
+    if (journal->rolled_back && (undone || (lock_file && !g_hash_table_contains(journal->lock_files, path))))
+        return -EBUSY;
+    int error = caller->is_git && g_hash_table_remove(journal->typed, path) ? journal_keep(journal, path) : 0;
+    if (error || undone)
+        return error ?: add_entry(journal, path, git, in_place);
+    return (lock_file && !in_place) || git.kind == KIND_MESSAGE ? UNDO_FOLLOWS : UNDO_IGNORES;
+}
+
+static bool moves_head(const struct entry *entry)
+{
+    const char *name = entry->path + entry->git.name;
+    if (entry->git.kind != KIND_REF || entry->after == STATE_DIRECTORY)
+        return false;
+    if (entry->after == STATE_ABSENT || !path_within(name, "reftable") || !g_str_has_suffix(name, ".ref"))
+        return is_head_or_branch(name);
+    AUTO_FD table = tree_open(undo.tree, entry->path, O_PATH | O_NOFOLLOW);
+    g_autoptr(GHashTable) refs = reftable_changes(table);
+    return !refs || g_hash_table_size(refs) > 0;
+}
+
+static void finish_entry(struct journal *journal, struct entry *entry, bool failed, bool locked)
+{
+    entry->after = state_at(entry->path);
+    entry->locked |= locked && !failed;
+    if (failed && !entry->noted && entry->after == entry->before) {
+        if (entry->saved)
+            saved_drop(&journal->saved, entry->saved);
+        g_hash_table_remove(journal->by_path, entry->path);
+        g_ptr_array_remove(journal->entries, entry);
+    } else {
+        entry->noted = true;
+        journal->moves_head = journal->moves_head || moves_head(entry);
+    }
+}
+
+void undo_after(const struct caller *caller, const char *path, bool failed, bool locked)
+{
+    enum git_kind kind = git_file_at(undo.tree, path).kind;
+    HOLD(&undo.mutex);
+    struct journal *journal = journal_find(&caller->command);
+    if (!journal)
+        return;
+    if (!failed && kind == KIND_LOCK_FILE && state_at(path) == STATE_ABSENT)
+        g_hash_table_remove(journal->lock_files, path);
+    else if (!failed && kind == KIND_LOCK_FILE)
+        g_hash_table_insert(journal->lock_files, g_strdup(path), GINT_TO_POINTER(caller->pid));
+    else if (!failed && !caller->is_git && (kind == KIND_MESSAGE || kind == KIND_OTHER))
+        g_hash_table_add(journal->typed, g_strdup(path));
+    struct entry *entry = g_hash_table_lookup(journal->by_path, path);
+    if (entry)
+        finish_entry(journal, entry, failed, locked);
+}
+
+int undo_before_move(const struct caller *caller, const char *to)
+{
+    if (is_by_a_tool(caller, git_file_at(undo.tree, to)))
+        return undo_before(caller, to, false);
+    HOLD(&undo.mutex);
+    const struct journal *journal = journal_find(&caller->command);
+    return journal && journal->rolled_back ? -EBUSY : UNDO_FOLLOWS;
+}
+
+void undo_after_move(const struct caller *caller, const char *from, const char *to)
+{
+    HOLD(&undo.mutex);
+    struct journal *journal = journal_find_or_start(&caller->command);
+    if (!journal)
+        return;
+    struct entry entry = {.path = g_strdup(from), .moved_to = g_strdup(to)};
+    g_ptr_array_add(journal->entries, g_memdup2(&entry, sizeof entry));
+    /* These paths mean other files from here on. */
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, journal->by_path);
+    for (void *path; g_hash_table_iter_next(&position, &path, NULL);)
+        if (path_within(path, from) || path_within(path, to))
+            g_hash_table_iter_remove(&position);
+}
