@@ -19,7 +19,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wil
 PYTHON ?= /usr/bin/python3
 PYTEST_FLAGS ?= -q -n 3
 
-.PHONY: all test test-unit test-mounts test-sanitized lint clean dependencies
+.PHONY: all test test-unit test-mounts test-recent-git test-sanitized lint clean dependencies
 .SECONDARY:
 
 all: $(BUILD)/axisfs
@@ -41,6 +41,15 @@ test-unit: $(UNIT_TESTS)
 
 test-mounts: $(BUILD)/axisfs
 	AXISFS=$(abspath $<) $(PYTHON) -B -m pytest tests $(PYTEST_FLAGS)
+
+# The tests about git again, with the git that RECENT_GIT/bin holds.
+RECENT_GIT ?= $(BUILD)/recent-git
+$(BUILD)/recent-git/bin/git:
+	micromamba create --quiet --yes --prefix $(abspath $(BUILD)/recent-git) --channel conda-forge 'git>=2.54'
+
+test-recent-git: $(BUILD)/axisfs $(RECENT_GIT)/bin/git
+	PATH=$(abspath $(RECENT_GIT))/bin:$$PATH AXISFS=$(abspath $<) $(PYTHON) -B -m pytest tests $(PYTEST_FLAGS) \
+	    --recent-git -k 'git or repositor or settling or ignore'
 
 test-sanitized:
 	$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
