@@ -44,7 +44,7 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
 {
     if (lockdb_verify(db) || !agent_acts(db, agent))
         return CLAIM_NONE;
-    g_autoptr(GString) key = key_of(target->path);
+    g_autoptr(GString) key = key_of(db, target->path);
     struct own own = find_own(db, agent->id, key, target->path);
     g_autofree char *own_path = own.path;
     int64_t now = lockdb_now();
@@ -93,7 +93,7 @@ bool lockdb_holds(struct lockdb *db, int64_t agent, const char *path)
 
 bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode)
 {
-    g_autoptr(GString) key = key_of(path);
+    g_autoptr(GString) key = key_of(db, path);
     struct own own = find_own(db, agent, key, path);
     g_autofree char *own_path = own.path;
     if (!own_path || own.inode == inode)
@@ -107,20 +107,20 @@ bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t i
 
 char *lockdb_intent(struct lockdb *db, const char *path)
 {
-    g_autoptr(GString) key = key_of(path);
+    g_autoptr(GString) key = key_of(db, path);
     QUERY *query = sql_query(db, "SELECT intent FROM locks WHERE key = ? AND path = ?", "kp", key, path);
     return sql_next(db, query) ? g_strdup(sql_text(query, 0)) : NULL;
 }
 
 void delete_lock(struct lockdb *db, const char *path)
 {
-    g_autoptr(GString) key = key_of(path);
+    g_autoptr(GString) key = key_of(db, path);
     sql_change(db, "DELETE FROM locks WHERE key = ? AND path = ?", "kp", key, path);
 }
 
 void absorb_lock(struct lockdb *db, const char *path, struct lock *heir)
 {
-    g_autoptr(GString) key = key_of(path);
+    g_autoptr(GString) key = key_of(db, path);
     struct own own = find_own(db, heir->holder_id, key, path);
     g_autofree char *own_path = own.path;
     if (!own_path)

@@ -99,7 +99,7 @@ static void collect_target(struct search *search, const struct lock_target *targ
 {
     struct lockdb *db = search->db;
     if (target->path) {
-        g_autoptr(GString) key = key_of(target->path);
+        g_autoptr(GString) key = key_of(db, target->path);
         if (target->reach & REACH_BENEATH)
             collect(search,
                     sql_query(db, SELECT_LOCKS "WHERE key >= ? AND key < ? AND holder != ?", "kKi", key, key,

@@ -16,19 +16,22 @@ uint64_t lockdb_hash(uint64_t seed, const void *bytes, size_t size)
     return seed;
 }
 
-static void append_folded(GString *folded, const char *name)
+static void append_folded(GString *folded, const char *name, utf8proc_option_t dropped)
 {
     /* One pass would fold before it reorders accents, and give equal Greek names two keys. */
-    utf8proc_uint8_t *decomposed = utf8proc_NFD((const utf8proc_uint8_t *)name);
-    utf8proc_uint8_t *result = NULL;
+    utf8proc_uint8_t *decomposed = NULL, *result = NULL;
+    utf8proc_map((const utf8proc_uint8_t *)name, 0, &decomposed,
+                 UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_DECOMPOSE | dropped);
     if (decomposed)
         utf8proc_map(decomposed, 0, &result, UTF8PROC_NULLTERM | UTF8PROC_CASEFOLD | UTF8PROC_DECOMPOSE);
-    g_string_append(folded, result ? (const char *)result : name);
+    /* A name of nothing but ignorable code points must not get its directory's key. */
+    bool vanished = *name && result && !*result;
+    g_string_append(folded, vanished ? "\u200b" : result ? (const char *)result : name);
     free(decomposed);
     free(result);
 }
 
-char *lockdb_fold(const char *path)
+static char *fold(const char *path, utf8proc_option_t dropped)
 {
     if (g_str_is_ascii(path))
         return g_ascii_strdown(path, -1);
@@ -37,14 +40,19 @@ char *lockdb_fold(const char *path)
     for (char **name = names; *name; name++) {
         if (name != names)
             g_string_append_c(folded, '/');
-        append_folded(folded, *name);
+        append_folded(folded, *name, dropped);
     }
     return g_string_free(folded, false);
 }
 
-GString *key_of(const char *path)
+char *lockdb_fold(const char *path)
 {
-    g_autofree char *folded = lockdb_fold(path);
+    return fold(path, UTF8PROC_IGNORE);
+}
+
+GString *key_of(const struct lockdb *db, const char *path)
+{
+    g_autofree char *folded = db->format == 1 ? fold(path, 0) : lockdb_fold(path);
     GString *key = g_string_new("/");
     if (*folded)
         g_string_append_c(g_string_append(key, folded), '/');

@@ -44,7 +44,7 @@ struct lockdb;
 #define LOCKDB_HASH_SEED UINT64_C(0xcbf29ce484222325)
 uint64_t lockdb_hash(uint64_t seed, const void *bytes, size_t size);
 
-/* The path without case and Unicode form. Components that are not UTF-8 keep their bytes. */
+/* The path without case, Unicode form and ignorable code points. Components that are not UTF-8 stay. */
 char *lockdb_fold(const char *path);
 
 /* What follows `directory` in `path`, from the slash on. The two may be spelled differently where names fold.
@@ -77,6 +77,7 @@ struct lockdb_options {
     int64_t ttl;
 };
 
+/* A mount gets -EPROTONOSUPPORT while a mount of an earlier release keeps the database in its format. */
 int lockdb_open(const struct lockdb_options *options, struct lockdb **opened);
 void lockdb_close(struct lockdb *db);
 

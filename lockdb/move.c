@@ -36,7 +36,7 @@ static struct move *read_move(sqlite3_stmt *query, const char *from, const char 
 static void place(struct lockdb *db, const struct move *move, const char *statement)
 {
     const struct lock *lock = &move->lock;
-    g_autoptr(GString) key = key_of(move->to);
+    g_autoptr(GString) key = key_of(db, move->to);
     sql_change(db, statement, "kpiiiiiiit", key, move->to, (int64_t)lock->inode, lock->holder_id,
                (int64_t)lock->flags, db->mount, lock->since, move->taken, lockdb_now() + LOCKDB_RENEWAL,
                lock->intent);
@@ -46,7 +46,7 @@ static void find_moves(struct lockdb *db, int64_t agent, const char *from, const
 {
     /* Looking ends the locks that ran out unnoticed, which moving would renew. */
     g_ptr_array_unref(lockdb_locks(db, &(struct lock_target){.path = from, .reach = REACH_BENEATH}, 0, 0));
-    g_autoptr(GString) key = key_of(from);
+    g_autoptr(GString) key = key_of(db, from);
     QUERY *query = sql_query(db,
                              "SELECT path, inode, holder, flags, since, taken, intent FROM locks"
                              " WHERE key >= ?1 AND key < ?2 AND holder = ?3 AND (key != ?1 OR flags & 2)",

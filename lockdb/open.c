@@ -87,7 +87,7 @@ static void connect_database(struct lockdb *db, bool in_use)
     if (sql_check(db, sqlite3_open_v2(path, &db->sql, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "axisfs")))
         return;
     sqlite3_busy_timeout(db->sql, 1000);
-    schema_load(db);
+    schema_load(db, in_use);
     if (!in_use)
         open_companions(db);
 }

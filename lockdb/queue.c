@@ -12,7 +12,7 @@ int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agen
         ticket = g_get_monotonic_time();
     sql_change(db, "DELETE FROM waiters WHERE ticket = ? OR seen < ?", "ii", ticket, now - PLACE_KEPT);
     for (size_t i = 0; i < count; i++) {
-        g_autoptr(GString) key = key_of(targets[i].path);
+        g_autoptr(GString) key = key_of(db, targets[i].path);
         sql_change(db, "INSERT INTO waiters VALUES (?, ?, ?, ?, ?, ?)", "ikpiti", ticket, key,
                    targets[i].path, agent->id, agent->name, now);
     }
@@ -55,7 +55,7 @@ GPtrArray *lockdb_ahead(struct lockdb *db, int64_t ticket, int64_t agent)
 
 bool lockdb_awaits(struct lockdb *db, const struct waiter *waiter, const char *path)
 {
-    g_autoptr(GString) key = key_of(path);
+    g_autoptr(GString) key = key_of(db, path);
     QUERY *query = sql_query(db,
                              "SELECT path FROM waiters WHERE ticket = ?1"
                              " AND (key >= ?2 AND key < ?3 OR key = substr(?2, 1, length(key)))",

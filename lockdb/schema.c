@@ -3,7 +3,9 @@
 
 #include <string.h>
 
+/* Each runs as one transaction, and may call key_of(path). */
 static const char *const migrations[] = {
+    /* Format 1. */
     "CREATE TABLE agents(id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, kind INTEGER NOT NULL,"
     "  pid INTEGER NOT NULL, start INTEGER NOT NULL, space INTEGER NOT NULL,"
     "  program_pid INTEGER NOT NULL DEFAULT 0, program_start INTEGER NOT NULL DEFAULT 0,"
@@ -21,6 +23,10 @@ static const char *const migrations[] = {
 
     "CREATE TABLE waiters(ticket INTEGER NOT NULL, key BLOB NOT NULL, path BLOB NOT NULL,"
     "  agent INTEGER NOT NULL, name TEXT NOT NULL, seen INTEGER NOT NULL);",
+
+    /* Format 2. Keys drop ignorable code points. */
+    "UPDATE locks SET key = key_of(path) WHERE key != key_of(path);"
+    "UPDATE waiters SET key = key_of(path);",
 };
 
 static void execute(struct lockdb *db, const char *text)
@@ -39,7 +45,7 @@ int64_t schema_check(struct lockdb *db)
             "%s/" LOCKDB_FILE
             " has format version %d, from a newer axisfs than this one. Upgrade axisfs, and mount again",
             db->options.shown, (int)version);
-    return version;
+    return db->format = version;
 }
 
 static void check_pages(struct lockdb *db)
@@ -49,9 +55,27 @@ static void check_pages(struct lockdb *db)
         store_damaged(db, "is damaged");
 }
 
-int schema_load(struct lockdb *db)
+static void sql_key_of(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **arguments)
 {
-    const int64_t current = G_N_ELEMENTS(migrations);
+    g_autoptr(GString) key =
+        key_of(sqlite3_user_data(call), (const char *)sqlite3_value_text(arguments[0]) ?: "");
+    sqlite3_result_blob64(call, key->str, key->len, SQLITE_TRANSIENT);
+}
+
+static void migrate(struct lockdb *db)
+{
+    sql_check(db, sqlite3_create_function(db->sql, "key_of", 1, SQLITE_UTF8, db, sql_key_of, NULL, NULL));
+    while (db->format < (int64_t)G_N_ELEMENTS(migrations) && !db->error) {
+        /* Counted first, so that key_of gives the keys of the format being made. */
+        const char *statements = migrations[db->format++];
+        g_autofree char *script =
+            g_strdup_printf("BEGIN; %s PRAGMA user_version=%d; COMMIT", statements, (int)db->format);
+        execute(db, script);
+    }
+}
+
+int schema_load(struct lockdb *db, bool in_use)
+{
     /* A claim rewrites three pages, so small ones are faster. */
     execute(db, "PRAGMA page_size=1024");
     int64_t version = schema_check(db);
@@ -61,11 +85,11 @@ int schema_load(struct lockdb *db)
     /* Only a power failure can harm what is not synced, and that ends every lock anyway. */
     execute(db, "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=1000;"
                 "PRAGMA temp_store=MEMORY; PRAGMA cache_size=-16384; PRAGMA trusted_schema=OFF");
-    for (; version < current && !db->error; version++) {
-        g_autofree char *script = g_strdup_printf("BEGIN; %s PRAGMA user_version=%d; COMMIT",
-                                                  migrations[version], (int)version + 1);
-        execute(db, script);
-    }
+    if (!in_use || version == 0)
+        migrate(db);
+    else if (db->options.serving && version < (int64_t)G_N_ELEMENTS(migrations))
+        store_fail(db, -EPROTONOSUPPORT, "%s/" LOCKDB_FILE " is in use by an earlier release of axisfs",
+                   db->options.shown);
     execute(db, "SELECT 1 FROM agents, locks, events, waiters LIMIT 0");
     return db->error;
 }

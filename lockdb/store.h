@@ -41,6 +41,7 @@ struct lockdb {
     pthread_mutex_t step; /* taken before the flock on the directory; guards this group */
     sqlite3 *sql;
     GHashTable *statements; /* by the address of their text */
+    int64_t format;         /* below the newest only in a command, beside an earlier release's mount */
     int error;
     bool in_transaction, verified, released;
     bool damaged; /* the cause of some error so far */
@@ -56,7 +57,7 @@ struct lockdb {
 };
 
 /* key.c. Each component is folded and ends in a NUL, so a name and all beneath it form one range. */
-GString *key_of(const char *path);
+GString *key_of(const struct lockdb *db, const char *path);
 /* Whether two paths with equal keys up to the shorter one's end are equal that far, unfolded. */
 bool paths_nest(const char *one, const char *other);
 
@@ -73,7 +74,8 @@ void sql_done(sqlite3_stmt **query);
 #define QUERY __attribute__((cleanup(sql_done))) sqlite3_stmt
 
 /* schema.c */
-int schema_load(struct lockdb *db);
+/* Migrates, unless the database is `in_use` by a mount, which would then fail every change. */
+int schema_load(struct lockdb *db, bool in_use);
 /* Fails the step if a newer axisfs has migrated the database. Returns its format version. */
 int64_t schema_check(struct lockdb *db);
 

@@ -249,3 +249,44 @@ def test_version_1_opens_whole(scene):
     assert_fails_closed(scene, bob, "README", "EBUSY", 'is locked by olga for "reword"')
     assert_fails_closed(scene, bob, "src/main.c", "EBUSY", "is locked by olga", "reserved src/")
     bob.write("notes.txt")
+
+
+# Format 1 kept ignorable code points, here a soft hyphen, in its keys.
+HYPHENATED = "Co\u00adop.txt"
+FOLDED_LOCK = f"""
+INSERT INTO locks VALUES (CAST(x'00' || '{HYPHENATED.lower()}' || x'00' AS BLOB), CAST('{HYPHENATED}' AS BLOB),
+  0, 7, 9, 5, 1700000000000, 0, 0, NULL);
+"""
+
+
+def format_of(scene):
+    with contextlib.closing(sqlite3.connect(f"{scene.repo}/{STATE}/locks.db")) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_version_1_gets_new_keys(scene):
+    unmount(scene, scene.mount("first"))
+    os.unlink(state_file(scene))
+    sql(scene, VERSION_1.format(now=int(time.monotonic() * 1000)) + FOLDED_LOCK)
+    bob = scene.mount("bob")
+    assert bob.locks() == dict.fromkeys(["README", "src/", HYPHENATED], "olga")
+    for name in (HYPHENATED, "coop.txt"):
+        assert bob.outcome(puppet.write, name, "bob\n") == "EBUSY"
+        assert "is locked by olga" in bob.refusals()[-1] and scene.on_disk(name) is None
+    assert format_of(scene) == 2
+
+
+def test_version_1_is_not_migrated_under_its_mount(scene):
+    # A mount that is left idle stands in for the earlier release's: others see only its marks and its database.
+    old = scene.mount("old")
+    with between_steps(scene):
+        rows = VERSION_1[VERSION_1.index("INSERT"):].format(now=int(time.monotonic() * 1000))
+        sql(scene, "DELETE FROM events;" + rows + FOLDED_LOCK)
+    assert_mount_is_refused(scene, "in use by an earlier release", f"at {old.root}.")
+    assert "olga" in scene.sh(f"axisfs locks {HYPHENATED}")
+    scene.sh(f"axisfs unlock --force {HYPHENATED}")
+    assert [lock["path"] for lock in json.loads(scene.sh("axisfs locks --json"))] == ["README", "src/"]
+    assert format_of(scene) == 1
+    unmount(scene, old)
+    assert scene.mount("new").locks() == {"README": "olga", "src/": "olga"}
+    assert format_of(scene) == 2

@@ -74,6 +74,9 @@ def test_a_file_left_by_an_earlier_probe_does_not_hide_the_folding(scene, exfat)
     ("caf\u00e9", "CAFE\u0301"),
     ("stra\u00dfe", "STRASSE"),
     ("\u1fb7", "\u03b1\u0342\u0345"),
+    ("auth.ts", "au\u200cth\u00ad.ts\ufeff"),
+    ("a\u0323\u0301", "a\u0301\u034f\u0323"),
+    ("\u200d", "\ufe0f\u200b"),
 ])
 def test_fold_names_joins_spellings_on_any_disk(scene, layout, held, other):
     alice, bob = scene.agents(layout, "alice", "bob", flags=["--fold-names"])
@@ -84,7 +87,8 @@ def test_fold_names_joins_spellings_on_any_disk(scene, layout, held, other):
 
 def test_fold_names_keeps_different_names_apart(scene):
     alice, bob = scene.agents("separate", "alice", "bob", flags=["--fold-names"])
-    for mine, theirs in [("a\udcff", "a\udcfe"), ("src\uff0fmain.c", "src/main.c"), ("caf\u00e9", "cafe")]:
+    for mine, theirs in [("a\udcff", "a\udcfe"), ("src\uff0fmain.c", "src/main.c"), ("caf\u00e9", "cafe"),
+                         ("\u200b", "README"), ("src/\u200b", "src/util.c")]:
         alice.write(mine)
         bob.write(theirs)
         bob.assert_cannot_write(mine, alice)

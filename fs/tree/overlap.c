@@ -90,6 +90,12 @@ static char *describe(const GPtrArray *mounts, const char *directory, const char
     return NULL;
 }
 
+char *overlap_describe(const struct tree *tree)
+{
+    g_autoptr(GPtrArray) mounts = mounts_list(0);
+    return describe(mounts, tree->root, NULL) ?: g_strdup(UNSEEN);
+}
+
 /* The axisfs mount that hides the ancestors of `directory`, and so their marks. */
 static const struct mounted *mount_above(const GPtrArray *mounts, const char *directory)
 {

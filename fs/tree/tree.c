@@ -168,6 +168,10 @@ int tree_open_state(struct tree *tree, struct lockdb_options options, struct loc
     tree->disk_folds = probe_folding(tree);
     options.fold |= tree->disk_folds;
     int error = lockdb_open(&options, db);
+    if (error == -EPROTONOSUPPORT) {
+        g_autofree char *other = overlap_describe(tree);
+        return explain(why, error, "%s: %s. Work in that mount, or unmount it first", lockdb_why(), other);
+    }
     return error ? explain(why, error, "%s", lockdb_why()) : 0;
 }
 

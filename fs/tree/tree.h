@@ -59,3 +59,5 @@ char *true_spelling(const char *path);
 int overlap_check(const struct tree *tree, const char *mountpoint, char **why);
 /* Announces this mount to later ones until the process ends, and checks again. */
 int overlap_announce(const struct tree *tree, const char *mountpoint, char **why);
+/* Names a running mount of the tree, for a message. */
+char *overlap_describe(const struct tree *tree);
