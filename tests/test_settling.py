@@ -5,7 +5,7 @@ import time
 import pytest
 
 from support import puppet
-from support.checkout import SETTLING
+from support.checkout import SETTLING, hook
 from support.scene import wait_until
 
 ENDINGS = """
@@ -92,3 +92,18 @@ def test_an_idle_daemon_does_not_wake(scene):
         return switches() == before
     wait_until(sleeps_through, 20)
     assert alice.locks() == {"README": "alice"}
+
+
+@pytest.mark.recent_git
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_slow_commit_ends_the_lock_with_reftable(scene, linked):
+    scene.use_repository(scene.path("other"), "git init -q --ref-format=reftable")
+    hook(scene, "pre-commit", f"sleep {SETTLING + 1}")
+    if linked:
+        scene.sh("git worktree add -q ../linked")
+        scene.adopt(scene.path("linked"))
+    alice = scene.mount("alice")
+    alice.write("README")
+    # Behind the mount, where no journal of the command says when it is over.
+    scene.sh("git add README && git commit -qm slow")
+    wait_until(lambda: alice.locks() == {}, 5)

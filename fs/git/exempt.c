@@ -4,13 +4,16 @@
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
 
-enum { TRUSTED = 400 /* ms */, MOST_DIRECTORIES = 4096 };
+#include <sys/inotify.h>
+
+enum { TRUSTED = 400 /* ms */, MOST_DIRECTORIES = 4096, MOST_PROBLEMS = 16 };
 
 /* A file of rules, parsed again only when it has changed. */
 struct source {
     uint64_t stamp;
     struct rules *rules;
-    bool unusable;
+    bool unusable; /* a rule that could not be read may be a negation */
+    int error;     /* why none could be read */
 };
 
 struct directory {
@@ -18,6 +21,7 @@ struct directory {
     struct directory *parent;
     struct directory *repository; /* the innermost work tree, which may be this; NULL without git */
     struct source gitignore, exclude;
+    enum casing casing; /* of a work tree */
     int64_t checked;
     bool ignored;          /* by git, itself or through an ancestor */
     bool unsure;           /* some of git's rules for it could not be read */
@@ -27,8 +31,10 @@ struct directory {
 static const struct tree *tree;
 static GHashTable *directories;
 static struct source axisignore, global;
-static int global_directory = -1, common_directory = -1;
-static char *global_name, *oversized;
+static int global_directory = -1;
+static char *global_name, *global_path;
+static const struct directory *top;
+static GQueue problems = G_QUEUE_INIT;
 static int64_t distrusted; /* nothing checked before this time counts */
 
 static void directory_free(void *data)
@@ -58,10 +64,27 @@ void exempt_start(const struct tree *served)
         g_autofree char *parent = path_parent(file);
         global_directory = open_outside(parent);
         global_name = g_strdup(path_name(file));
+        global_path = g_steal_pointer(&file);
     }
-    /* A linked worktree has no info/exclude of its own. Its git directory is COMMON/worktrees/NAME. */
-    if (faccessat(tree->git_fd, "commondir", F_OK, 0) == 0)
-        common_directory = openat(tree->git_fd, "../..", O_PATH | O_CLOEXEC);
+    if (tree->git_dir)
+        casing_prime(tree->disk_folds);
+}
+
+static char *describe(const struct source *source, const char *shown, unsigned line)
+{
+    const char *effect = source->unusable ? ", and ignored files take locks too" : "";
+    if (line)
+        return g_strdup_printf("line %u of %s is not text (it has NUL bytes, as UTF-16 does), so it exempts "
+                               "nothing%s. Write it again in UTF-8",
+                               line, shown, effect);
+    if (source->error == -EFBIG)
+        return g_strdup_printf(
+            "%s is larger than the limit of 1 MiB, so ignored files take locks too. Shorten it", shown);
+    if (source->error == -ELOOP)
+        return g_strdup_printf("%s is reached by a symlink, so its rules are not used. Make it a plain file",
+                               shown);
+    return g_strdup_printf("%s cannot be read (%s), so its rules are not used%s. Make it a readable file",
+                           shown, g_strerror(-source->error), effect);
 }
 
 /* `fd` is closed. */
@@ -69,20 +92,26 @@ static void load(struct source *source, int fd, const char *shown)
 {
     AUTO_FD file = fd;
     struct stat about;
-    bool absent = fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP || fd == -EBADF;
+    bool absent = fd == -ENOENT || fd == -ENOTDIR || fd == -EBADF;
     bool regular = fd >= 0 && stat_afresh(file, "", &about) == 0 && S_ISREG(about.st_mode);
-    uint64_t stamp = regular ? full_stamp(&about) : 0;
-    if (stamp && stamp == source->stamp && !source->unusable)
+    struct source loaded = {.stamp = regular ? full_stamp(&about) : 0, .error = absent ? 0 : MIN(fd, 0)};
+    if (loaded.stamp && loaded.stamp == source->stamp && !source->error)
         return;
-    g_autoptr(GString) text =
-        regular && about.st_size <= IGNORE_FILE_MAX ? read_all(file, IGNORE_FILE_MAX) : NULL;
-    if (regular && !text && stamp != source->stamp) {
-        g_free(oversized);
-        oversized = g_strdup(shown);
-    }
+    bool fits = regular && about.st_size <= IGNORE_FILE_MAX;
+    g_autoptr(GString) text = fits ? read_all(file, IGNORE_FILE_MAX) : NULL;
+    if (regular && !text)
+        loaded.error = fits ? -errno : -EFBIG;
+    loaded.rules = text ? rules_parse(text->str, text->len) : NULL;
+    /* git follows no symlink to a .gitignore either. */
+    loaded.unusable = loaded.error && loaded.error != -ELOOP;
+    unsigned line = text ? rules_first_unread(loaded.rules, &loaded.unusable) : 0;
+
+    /* EXDEV is another mount of the tree in the way, not a fault of the file. */
+    bool is_news = loaded.stamp != source->stamp || loaded.error != source->error;
+    if ((line || loaded.error) && loaded.error != -EXDEV && is_news && problems.length < MOST_PROBLEMS)
+        g_queue_push_tail(&problems, describe(&loaded, shown, line));
     rules_free(source->rules);
-    *source = (struct source){stamp, text ? rules_parse(text->str, text->len) : NULL,
-                              regular ? !text : fd < 0 && !absent};
+    *source = loaded;
 }
 
 static void load_in_tree(struct source *source, const char *directory, const char *name)
@@ -93,9 +122,20 @@ static void load_in_tree(struct source *source, const char *directory, const cha
 
 static void load_exclude(struct directory *root)
 {
-    AUTO_FD own = repository_open(root->path);
-    int git_fd = !root->parent && common_directory >= 0 ? common_directory : own;
-    load(&root->exclude, open_beneath(git_fd, "info/exclude", O_RDONLY | O_NONBLOCK, 0), "info/exclude");
+    AUTO_FD common = repository_open_common(root->path);
+    g_autofree char *shown = path_join(root->path, ".git/info/exclude");
+    load(&root->exclude, open_beneath(common, "info/exclude", O_RDONLY | O_NONBLOCK, 0), shown);
+}
+
+/* Until git has said whether case matters in `root`, a name for which that decides takes a lock. */
+static enum verdict match(const struct source *source, const struct directory *root, const char *path,
+                          bool is_directory)
+{
+    enum verdict verdict = rules_match(source->rules, path, is_directory, root->casing == CASE_IGNORED);
+    if (root->casing != CASE_UNKNOWN || verdict == rules_match(source->rules, path, is_directory, true))
+        return verdict;
+    casing_ask(root->path, tree->disk_folds);
+    return VERDICT_KEPT;
 }
 
 static bool git_ignores(const struct directory *parent, const char *path, bool is_directory)
@@ -105,11 +145,10 @@ static bool git_ignores(const struct directory *parent, const char *path, bool i
         return parent->ignored;
     enum verdict verdict = VERDICT_NONE;
     for (const struct directory *at = parent; !verdict && at != root->parent; at = at->parent)
-        verdict =
-            rules_match(at->gitignore.rules, path_within(path, at->path), is_directory, tree->disk_folds);
+        verdict = match(&at->gitignore, root, path_within(path, at->path), is_directory);
     const char *inside = path_within(path, root->path);
-    verdict = verdict ?: rules_match(root->exclude.rules, inside, is_directory, tree->disk_folds);
-    verdict = verdict ?: rules_match(global.rules, inside, is_directory, tree->disk_folds);
+    verdict = verdict ?: match(&root->exclude, root, inside, is_directory);
+    verdict = verdict ?: match(&global, root, inside, is_directory);
     return verdict == VERDICT_IGNORED;
 }
 
@@ -118,7 +157,7 @@ static enum verdict overridden(const struct directory *parent, const char *path,
 {
     if (parent->override == VERDICT_IGNORED)
         return VERDICT_IGNORED;
-    return rules_match(axisignore.rules, path, is_directory, tree->disk_folds) ?: parent->override;
+    return match(&axisignore, top, path, is_directory) ?: parent->override;
 }
 
 static void check(struct directory *directory)
@@ -127,11 +166,14 @@ static void check(struct directory *directory)
     if (!parent) {
         load_in_tree(&axisignore, "", ".axisignore");
         load(&global, open_beneath(global_directory, global_name ?: "", O_RDONLY | O_NONBLOCK, 0),
-             global_name);
+             global_path);
+        top = directory;
+        directory->casing = tree->disk_folds ? CASE_IGNORED : CASE_EXACT;
     }
     directory->override = parent ? overridden(parent, directory->path, true) : VERDICT_NONE;
     if (is_repository(directory->path)) {
         directory->repository = directory;
+        directory->casing = casing_of(directory->path);
         load_exclude(directory);
         directory->ignored = false;
         directory->unsure = directory->exclude.unusable;
@@ -164,17 +206,27 @@ static struct directory *directory_at(const char *path, int64_t now)
     return directory;
 }
 
-bool is_exempt(const char *path)
+static const struct directory *rules_for(const char *path)
 {
-    if (is_git_path(path))
-        return true;
     int64_t now = g_get_monotonic_time();
     if (now - distrusted > TRUSTED * 1000L)
         distrusted = now;
     if (g_hash_table_size(directories) > MOST_DIRECTORIES)
         g_hash_table_remove_all(directories);
+    return directory_at(path, now);
+}
+
+bool exempt_reads_in(const char *directory)
+{
+    return !rules_for(directory)->ignored;
+}
+
+bool is_exempt(const char *path)
+{
+    if (is_git_path(path))
+        return true;
     g_autofree char *above = path_parent(path);
-    const struct directory *parent = directory_at(above, now);
+    const struct directory *parent = rules_for(above);
 
     /* A rule that could not be read may be a negation. */
     enum verdict override = overridden(parent, path, false);
@@ -184,18 +236,44 @@ bool is_exempt(const char *path)
            !tracked_contains(parent->repository->path, path, tree->disk_folds);
 }
 
+bool is_rules_file(const char *path)
+{
+    return same(path_name(path), ".gitignore") || same(path, ".axisignore");
+}
+
 void exempt_notice(const char *path)
 {
-    const char *name = path_name(path);
-    if (same(name, ".gitignore") || same(name, ".axisignore") || same(name, ".git"))
+    /* What makes a directory a repository. */
+    static const char *const parts[] = {".git", "HEAD", "objects", "refs", NULL};
+    if (is_rules_file(path) || (is_git_path(path) && g_strv_contains(parts, path_name(path))))
         distrusted = g_get_monotonic_time();
+    if (is_rules_file(path))
+        settle_later(NULL);
 }
 
 char *exempt_problem(void)
 {
-    g_autofree char *file = g_steal_pointer(&oversized);
-    return file ? g_strdup_printf(
-                      "%s is larger than the limit of 1 MiB, so ignored files take locks too. Shorten it",
-                      file)
-                : NULL;
+    return g_queue_pop_head(&problems);
+}
+
+/* `fd` is closed. */
+static void watch(int watches, int fd, uint32_t events)
+{
+    AUTO_FD file = fd;
+    if (file >= 0)
+        inotify_add_watch(watches, fd_path(file).text, events);
+}
+
+void exempt_watch(int watches, const char *root)
+{
+    const uint32_t edited = IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE_SELF;
+    AUTO_FD common = repository_open_common(root);
+    watch(watches, open_beneath(common, "info", O_PATH, 0), IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE);
+    /* Not its directory, which may be a busy home. */
+    if (global_name)
+        watch(watches, open_beneath(global_directory, global_name, O_PATH, 0), edited);
+    if (*tree->prefix) {
+        watch(watches, tree_open(tree, ".gitignore", O_PATH), edited);
+        watch(watches, tree_open(tree, ".axisignore", O_PATH), edited);
+    }
 }

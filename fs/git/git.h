@@ -28,9 +28,11 @@ bool git_is_paused(void);
 
 /* ---- repository.c: the tree's repository and those nested in it ---- */
 
+/* Call before mounting. */
 void repositories_start(const struct tree *tree);
 /* Whether a component of the path is ".git". */
 bool is_git_path(const char *path);
+/* Whether the directory has a .git that git may accept. A stray one does not count. */
 bool is_repository(const char *directory);
 /* The work tree of the innermost repository around a path, or NULL. */
 char *repository_around(const char *path);
@@ -38,6 +40,20 @@ char *repository_around(const char *path);
 char *repository_git_path(const char *root);
 /* Opens a repository's git directory. Returns the descriptor. */
 int repository_open(const char *root);
+/* Likewise the directory with its configuration and branches, which for a linked worktree is the main one's.
+ */
+int repository_open_common(const char *root);
+
+/* ---- casing.c: core.ignoreCase. `usual` applies where it is not set. ---- */
+
+enum casing { CASE_EXACT, CASE_IGNORED, CASE_UNKNOWN };
+
+/* Unknown until git has been asked, and again once the repository's configuration has changed. */
+enum casing casing_of(const char *root);
+/* Asks git in the background. */
+void casing_ask(const char *root, bool usual);
+/* Asks about the tree's repository now. Waits for git. */
+void casing_prime(bool usual);
 
 /* ---- tracked.c ---- */
 
@@ -54,10 +70,16 @@ void exempt_start(const struct tree *tree);
 bool is_exempt(const char *path);
 /* Says that a path was changed through this mount. Call inside a step. */
 void exempt_notice(const char *path);
-/* Names a file of rules that is too large to use, or returns NULL. Call inside a step. */
+/* Describes the next file of rules that was found not to be fully in use, or NULL. Call inside a step. */
 char *exempt_problem(void);
+/* Reads the rules for a directory. False if git ignores it, and so reads none in it. Call inside a step. */
+bool exempt_reads_in(const char *directory);
+/* Whether the path is that of a .gitignore or of .axisignore. */
+bool is_rules_file(const char *path);
+/* Has an inotify instance watch those of a repository's rules that lie outside the mounted files. */
+void exempt_watch(int watches, const char *root);
 
-/* ---- settle.c: ending locks that have no uncommitted work left to protect ---- */
+/* ---- settle.c: ending locks that have no uncommitted work left to protect, or an exempt name ---- */
 
 void settle_start(const struct tree *tree, struct lockdb *db, bool fold);
 void settle_stop(void);

@@ -13,6 +13,8 @@ struct rule {
 
 struct rules {
     GArray *list;
+    unsigned first_unread;
+    bool unread_negation;
 };
 
 static bool is_escaped(const char *line, size_t at)
@@ -79,18 +81,31 @@ static void add_rule(GArray *list, char *line)
 
 struct rules *rules_parse(const char *text, size_t size)
 {
-    struct rules *rules = g_new(struct rules, 1);
+    struct rules *rules = g_new0(struct rules, 1);
     rules->list = g_array_new(false, false, sizeof(struct rule));
     const char *end = text + size;
     if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
         text += 3;
-    while (text < end) {
+    for (unsigned number = 1; text < end; number++) {
         const char *newline = memchr(text, '\n', (size_t)(end - text)) ?: end;
-        g_autofree char *line = g_strndup(text, (size_t)(newline - text));
-        add_rule(rules->list, line);
+        size_t length = (size_t)(newline - text);
+        /* Cut at its first NUL, as git does, "*.snap" in UTF-16 would read "*". */
+        if (memchr(text, '\0', length)) {
+            rules->first_unread = rules->first_unread ?: number;
+            rules->unread_negation |= memchr(text, '!', length) != NULL;
+        } else {
+            g_autofree char *line = g_strndup(text, length);
+            add_rule(rules->list, line);
+        }
         text = newline + (newline < end);
     }
     return rules;
+}
+
+unsigned rules_first_unread(const struct rules *rules, bool *negation)
+{
+    *negation = rules->unread_negation;
+    return rules->first_unread;
 }
 
 void rules_free(struct rules *rules)

@@ -1,4 +1,4 @@
-/* A thread that sleeps until a locked file or a repository changes, and then compares with HEAD. */
+/* A thread that sleeps until a locked file or a repository changes, and then ends needless locks. */
 #include "fs/undo/undo.h"
 #include "fs/util/path.h"
 
@@ -18,7 +18,8 @@ static const struct tree *tree;
 static struct lockdb *db;
 static bool fold;
 static int bell = -1, stop = -1, watches = -1;
-static bool blind; /* a git directory could not be watched */
+static bool blind;              /* a git directory could not be watched */
+static GHashTable *seen_exempt; /* locked names that were exempt at the last look */
 static pthread_t thread;
 static _Atomic bool stopping;
 
@@ -33,9 +34,16 @@ void settle_later(const char *path)
         return;
     if (!everything && g_hash_table_size(pending) == 0)
         eventfd_write(bell, 1);
-    everything |= !path || g_hash_table_size(pending) >= MOST_PENDING;
+    everything |= !path || is_rules_file(path) || g_hash_table_size(pending) >= MOST_PENDING;
     if (!everything && !g_hash_table_contains(pending, path))
         g_hash_table_add(pending, g_strdup(path));
+}
+
+/* With reftable, a commit leaves HEAD and logs/ alone, and may come long after the index was written. */
+static void watch_reftable(int git_fd)
+{
+    g_autofree char *tables = path_join(fd_path(git_fd).text, "reftable");
+    inotify_add_watch(watches, tables, IN_MOVED_TO | IN_DONT_FOLLOW);
 }
 
 static void watch_repository(const char *root)
@@ -44,12 +52,17 @@ static void watch_repository(const char *root)
     g_autofree char *logs = path_join(fd_path(git_fd).text, "logs");
     blind |= inotify_add_watch(watches, fd_path(git_fd).text, IN_MOVED_TO | IN_DELETE) < 0;
     inotify_add_watch(watches, logs, IN_MODIFY | IN_DONT_FOLLOW);
+    AUTO_FD common = repository_open_common(root);
+    watch_reftable(git_fd);
+    watch_reftable(common);
+    exempt_watch(watches, root);
 }
 
 /* git locks HEAD whenever it moves HEAD's branch. Other programs at least write the index or the reflog. */
 static bool repository_changed(void)
 {
-    static const char *const signs[] = {"index", "HEAD", "HEAD.lock", "packed-refs", NULL};
+    static const char *const signs[] = {"index",       "HEAD",   "HEAD.lock", "packed-refs",
+                                        "tables.list", "config", "exclude",   NULL};
     char events[4096] __attribute__((aligned(8)));
     bool changed = false;
     for (ssize_t size; (size = read(watches, events, sizeof events)) > 0;)
@@ -76,12 +89,7 @@ static void add_candidates(GPtrArray *candidates, const struct lock_target *targ
     g_autoptr(GPtrArray) locks = lockdb_locks(db, target, 0, 0);
     for (unsigned i = 0; i < locks->len; i++) {
         struct lock *lock = locks->pdata[i];
-        /* An open file comes back here when it is closed. */
-        if ((lock->flags & LOCK_PINNED) || lock->open || !lockdb_tends(db, lock->mount))
-            continue;
-        if (lockdb_now() < lock->changed + QUIET)
-            settle_later(lock->path);
-        else
+        if (!(lock->flags & LOCK_PINNED) && lockdb_tends(db, lock->mount))
             g_ptr_array_add(candidates, g_steal_pointer(&locks->pdata[i]));
     }
 }
@@ -103,6 +111,57 @@ static bool find_candidates(GHashTable *paths, GPtrArray *candidates)
     return true;
 }
 
+static void end_exempt(const char *path)
+{
+    g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){.path = path}, 0, 0);
+    for (unsigned i = 0; i < locks->len; i++) {
+        const struct lock *lock = locks->pdata[i];
+        bool asked_for = lock->flags & LOCK_PINNED;
+        if (!asked_for && same(lock->path, path) && !undo_delays_end(path, undo_count()))
+            lockdb_release(db, lock, "its name has become exempt");
+    }
+}
+
+/* A name has to be exempt at two looks in a row: rules that are being saved lack their negations for a
+ * moment. */
+static bool release_exempt(const GPtrArray *candidates)
+{
+    g_autoptr(GHashTable) before = seen_exempt;
+    seen_exempt = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    unsigned done = 0;
+    if (candidates->len == 0)
+        return true;
+    if (lockdb_enter(db, LOCKDB_PATIENCE))
+        return false;
+    for (unsigned i = 0; i < candidates->len; i++) {
+        const char *path = ((const struct lock *)candidates->pdata[i])->path;
+        bool exempt = is_exempt(path);
+        if (exempt && before && g_hash_table_contains(before, path)) {
+            end_exempt(path);
+        } else if (exempt) {
+            g_hash_table_add(seen_exempt, g_strdup(path));
+            settle_later(path);
+        }
+        if (!next_in_batch(&done))
+            return false;
+    }
+    lockdb_leave(db);
+    return true;
+}
+
+static void keep_quiet(GPtrArray *locks, int64_t found)
+{
+    for (unsigned i = locks->len; i-- > 0;) {
+        const struct lock *lock = locks->pdata[i];
+        bool recent = found < lock->changed + QUIET;
+        /* An open file comes back here when it is closed. */
+        if (recent && !lock->open)
+            settle_later(lock->path);
+        if (recent || lock->open)
+            g_ptr_array_remove_index_fast(locks, i);
+    }
+}
+
 static void release(const GPtrArray *committed, uint64_t undone)
 {
     unsigned done = 0;
@@ -122,7 +181,7 @@ static void release(const GPtrArray *committed, uint64_t undone)
     lockdb_leave(db);
 }
 
-static void inspect(const GPtrArray *candidates)
+static void inspect(const GPtrArray *candidates, int64_t found)
 {
     /* "/" stands for no repository. */
     g_autoptr(GHashTable) groups =
@@ -142,8 +201,14 @@ static void inspect(const GPtrArray *candidates)
     g_hash_table_iter_init(&position, groups);
     for (void *root, *locks; !stopping && g_hash_table_iter_next(&position, &root, &locks);) {
         bool in_git = !same(root, "/");
-        if (in_git)
-            watch_repository(root);
+        for (char *at = in_git ? g_strdup(root) : NULL; at;) {
+            g_autofree char *inner = at;
+            watch_repository(inner);
+            at = repository_around(inner);
+        }
+        keep_quiet(locks, found);
+        if (((GPtrArray *)locks)->len == 0)
+            continue;
         uint64_t undone = undo_count();
         keep_committed(tree, in_git ? root : NULL, locks, fold);
         release(locks, undone);
@@ -166,8 +231,9 @@ static void look(void)
         eventfd_read(bell, &(eventfd_t){0});
     }
     g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func((GDestroyNotify)lock_free);
-    if (find_candidates(all ? NULL : paths, candidates))
-        inspect(candidates);
+    int64_t found = lockdb_now();
+    if (find_candidates(all ? NULL : paths, candidates) && release_exempt(candidates))
+        inspect(candidates, found);
     else
         settle_later(NULL);
     if (all && candidates->len == 0)

@@ -31,39 +31,58 @@ static bool is_absent(const struct tree *tree, const char *path)
     return error == -ENOENT || error == -ENOTDIR || error == -ELOOP || (!error && S_ISDIR(file.st_mode));
 }
 
+/* git goes on upwards from a .git that it does not accept, and core.worktree may send it elsewhere. */
+static bool answers_for(const char *root)
+{
+    g_autofree char *answer = git_line(GIT(root, "rev-parse", "--is-inside-work-tree", "--show-prefix"));
+    return same(answer, "true\n");
+}
+
+static GString *ask_about(const char *root, const char *const *question, const GPtrArray *locks, bool fold)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (unsigned i = 0; !fold && locks->len <= MOST_PATHS && i < locks->len; i++)
+        g_ptr_array_add(paths, (char *)path_within(((struct lock *)locks->pdata[i])->path, root));
+    return git_run(root, NULL, question, paths);
+}
+
+static bool lists(GHashTable *paths, const char *root, const struct lock *lock, bool fold)
+{
+    g_autofree char *path = comparable(path_within(lock->path, root), fold);
+    return g_hash_table_contains(paths, path);
+}
+
+/* A repository made inside another cannot speak for the files that the outer one tracks, so all are asked. */
+static void keep_unchanged(const char *root, GPtrArray *locks, bool fold)
+{
+    static const char *const status[] = {
+        "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty",
+        "--",     NULL};
+    g_autoptr(GHashTable) changed = path_set(ask_about(root, status, locks, fold), 3, 0, fold);
+    for (unsigned i = locks->len; i-- > 0;)
+        if (!changed || lists(changed, root, locks->pdata[i], fold))
+            g_ptr_array_remove_index_fast(locks, i);
+    g_autofree char *outer = locks->len ? repository_around(root) : NULL;
+    if (outer)
+        keep_unchanged(outer, locks, fold);
+}
+
 void keep_committed(const struct tree *tree, const char *root, GPtrArray *locks, bool fold)
 {
-    g_autoptr(GHashTable) changed = NULL;
-    g_autoptr(GHashTable) compared = NULL;
-    if (root) {
-        g_autoptr(GPtrArray) paths = g_ptr_array_new();
-        for (unsigned i = 0; !fold && locks->len <= MOST_PATHS && i < locks->len; i++)
-            g_ptr_array_add(paths, (char *)path_within(((struct lock *)locks->pdata[i])->path, root));
-        static const char *const status[] = {"status",
-                                             "--porcelain",
-                                             "-z",
-                                             "--no-renames",
-                                             "--untracked-files=no",
-                                             "--ignore-submodules=dirty",
-                                             "--",
-                                             NULL};
-        static const char *const listing[] = {"ls-files", "-v", "-z", "--", NULL};
-        changed = path_set(git_run(root, NULL, status, paths), 3, 0, fold);
-        /* Silence from status proves nothing for a file that git was told not to look at. */
-        compared = path_set(git_run(root, NULL, listing, paths), 2, 'H', fold);
-    }
+    static const char *const listing[] = {"ls-files", "-v", "-z", "--", NULL};
+    if (root)
+        keep_unchanged(root, locks, fold);
+    /* Silence from status proves nothing for a file that git was told not to look at. */
+    g_autoptr(GHashTable) compared =
+        root && locks->len ? path_set(ask_about(root, listing, locks, fold), 2, 'H', fold) : NULL;
     for (unsigned i = locks->len; i-- > 0;) {
         const struct lock *lock = locks->pdata[i];
-        bool committed;
-        if (root) {
-            g_autofree char *path = comparable(path_within(lock->path, root), fold);
-            committed = changed && compared && !g_hash_table_contains(changed, path) &&
-                        (g_hash_table_contains(compared, path) || is_absent(tree, lock->path));
-        } else {
-            /* Without git, only a scratch file is known to have left no work behind. */
-            committed = (lock->flags & LOCK_BORN) && is_absent(tree, lock->path);
-        }
+        /* Without git, only a scratch file is known to have left no work behind. */
+        bool committed = root ? compared && (lists(compared, root, lock, fold) || is_absent(tree, lock->path))
+                              : (lock->flags & LOCK_BORN) && is_absent(tree, lock->path);
         if (!committed)
             g_ptr_array_remove_index_fast(locks, i);
     }
+    if (root && locks->len && !answers_for(root))
+        g_ptr_array_set_size(locks, 0);
 }

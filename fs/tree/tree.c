@@ -20,7 +20,9 @@ static char *git_dir_of(const char *directory)
 {
     g_autofree char *entry = path_join(directory, ".git");
     char *resolved = NULL;
-    if (has(entry, "HEAD")) {
+    AUTO_FD fd = has(entry, "HEAD") ? open(entry, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    /* A repository that was damaged keeps its state, which mounts may be using. */
+    if (fd >= 0 && (is_git_directory(fd) || has(entry, GIT_STATE))) {
         path_resolve(entry, &resolved);
     } else if (g_file_test(entry, G_FILE_TEST_IS_REGULAR)) {
         /* A linked worktree or a submodule. Unlike git, this does not mind who owns it. */
@@ -54,7 +56,8 @@ static char *widest_path(const GPtrArray *mounts, const char *repo)
 {
     g_autofree char *spelled = true_spelling(repo);
     g_autofree char *root = tree_root_of(spelled);
-    if (has(root, ".git") && !mounts_find_axisfs(mounts, spelled))
+    g_autofree char *git_dir = git_dir_of(root);
+    if (git_dir && !mounts_find_axisfs(mounts, spelled))
         return g_steal_pointer(&spelled);
     return mounts_widest_path(mounts, spelled);
 }

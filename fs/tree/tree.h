@@ -50,6 +50,9 @@ bool tree_hides(const struct tree *tree, const char *path, const struct stat *fi
 /* Whether the state lies at or beneath `path`. */
 bool tree_holds_state(const struct tree *tree, const char *path);
 
+/* gitdir.c. False only if git would certainly not accept the directory as a git directory. */
+bool is_git_directory(int dirfd);
+
 /* fold.c. Whether a directory ignores case or Unicode form. */
 bool directory_folds(int dirfd);
 /* A resolved path as the disk spells it. */
