@@ -87,6 +87,35 @@ def test_git_guards_that_are_off(scene):
     assert "lies outside the mount" in problem and "commit guard" in problem
 
 
+@pytest.mark.parametrize("main_mounted", [False, True])
+def test_a_linked_worktree_is_well(scene, layout, main_mounted):
+    scene.sh("git worktree add -q ../linked")
+    if main_mounted:
+        scene.mount_in_place()
+    scene.adopt(scene.path("linked"))
+    [alice] = scene.agents(layout, "alice")
+    assert re.search("^note .*commit guard are off", scene.sh("axisfs doctor", alice.root), re.M)
+
+
+@pytest.mark.parametrize("mounted", [False, True])
+@pytest.mark.parametrize("fault, expected", [
+    (r"printf '*.tmp\n*\0.\0a\0\n\0' >.axisignore", "line 2 of .axisignore is not text"),
+    (r"printf '*\0' >src/net/.gitignore", "line 1 of src/net/.gitignore is not text"),
+    (r"printf '*\0' >.git/info/exclude", "line 1 of .git/info/exclude is not text"),
+    (r"printf '*\0' >~/global; git config core.excludesFile ~/global", "/global is not text"),
+    ("yes '#' | head -c 1100000 >src/.gitignore", "src/.gitignore is larger than the limit"),
+    ("ln -s .gitignore .axisignore", ".axisignore is reached by a symlink"),
+    (r"printf '*\n!.gitignore\n' >.axisignore", ".axisignore exempts every tracked file"),
+])
+def test_ignore_rules_that_are_not_what_they_seem(scene, mounted, fault, expected):
+    # git reads no rules inside an ignored directory.
+    scene.sh(r"mkdir out; printf '*\0' >out/.gitignore; " + fault)
+    if mounted:
+        scene.mount_in_place()
+    [(problem, _)] = problems(scene)
+    assert expected in problem
+
+
 def test_a_tree_without_git(scene):
     scene.use_repository(scene.path("plain"), git=None)
     scene.mount_in_place()

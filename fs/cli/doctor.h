@@ -14,6 +14,9 @@ void doctor_problem(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void check_fuse(void);
 void check_inotify(const char *tree, unsigned directories);
 
+/* doctor_rules.c. `git_dir` is NULL without git. */
+void check_rules(const char *root, const char *git_dir);
+
 /* doctor_tree.c */
 void check_mount(const struct mounted *mount);
 void check_unmounted(const char *root);

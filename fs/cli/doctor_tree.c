@@ -66,11 +66,17 @@ static void check_saved(const char *git_dir)
 static void check_guards(const struct link *link, const char *git_dir)
 {
     const json_t *notes = json_object_get(link->about, "notes");
-    for (size_t i = 0; i < json_array_size(notes); i++)
-        doctor_problem(
-            "in %s, %s. For every guard, mount the root of a main checkout in which git status works, "
-            "and which keeps its refs in files",
-            link->point, json_string_value(json_array_get(notes, i)));
+    /* No way of mounting a linked worktree takes in its git directory, so there is nothing to mend. */
+    bool is_linked = git_dir && !path_within(git_dir, link->root);
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        const char *note = json_string_value(json_array_get(notes, i)) ?: "";
+        if (is_linked && strstr(note, "lies outside the mount"))
+            doctor_note("in %s, %s", link->point, note);
+        else
+            doctor_problem(
+                "in %s, %s. For every guard, mount the root of a main checkout in which git status works",
+                link->point, note);
+    }
     if (!git_dir)
         doctor_well("%s is no git repository, so it has no git guards, and no commit ends a lock",
                     link->root);
@@ -107,6 +113,7 @@ static void check_live_mount(const struct mounted *mount, struct link *link)
     check_database(link, state);
     check_guards(link, git_dir);
     check_saved(git_dir);
+    check_rules(link->root, git_dir);
     AUTO_SURVEY survey = survey_of(mount->point);
     check_symlinks(link, survey.symlinks);
     check_inotify(mount->source, survey.directories);
@@ -164,6 +171,7 @@ void check_unmounted(const char *root)
     if (is_tree) {
         AUTO_SURVEY survey = survey_of(root);
         check_saved(link.tree->git_dir);
+        check_rules(root, link.tree->git_dir);
         check_inotify(root, survey.directories);
     }
     doctor_well(
