@@ -68,7 +68,7 @@ MUTATIONS = [
     skip("gate: exempt names", "fs/git/exempt.c", "is_exempt", "false", MODEL),
     replace("gate: core.ignoreCase", "fs/git/exempt.c", "= casing_of(directory->path)", "= CASE_EXACT",
             "test_exempt.py -k follow_core"),
-    replace("gate: a rule that is not text", "fs/git/ignore.c", r"if (memchr(text, '\0', length))", "if (false)",
+    replace("gate: a rule that is not text", "fs/git/ignore.c", r"if (memchr(line, '\0', length))", "if (false)",
             "test_exempt.py -k not_text"),
     skip("gate: tracked files are not exempt", "fs/git/tracked.c", "tracked_contains", "false",
          QUIET + " -k tracked"),

@@ -103,6 +103,7 @@ def test_a_linked_worktree_is_well(scene, layout, main_mounted):
     (r"printf '*\0' >src/net/.gitignore", "line 1 of src/net/.gitignore is not text"),
     (r"printf '*\0' >.git/info/exclude", "line 1 of .git/info/exclude is not text"),
     (r"printf '*\0' >~/global; git config core.excludesFile ~/global", "/global is not text"),
+    (r"printf '*.tmp\r!a.log\r' >.axisignore", "CR for line ends"),
     ("yes '#' | head -c 1100000 >src/.gitignore", "src/.gitignore is larger than the limit"),
     ("ln -s .gitignore .axisignore", ".axisignore is reached by a symlink"),
     (r"printf '*\n!.gitignore\n' >.axisignore", ".axisignore exempts every tracked file"),

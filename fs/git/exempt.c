@@ -70,13 +70,14 @@ void exempt_start(const struct tree *served)
         casing_prime(tree->disk_folds);
 }
 
-static char *describe(const struct source *source, const char *shown, unsigned line)
+static char *describe(const struct source *source, const char *shown)
 {
     const char *effect = source->unusable ? ", and ignored files take locks too" : "";
-    if (line)
-        return g_strdup_printf("line %u of %s is not text (it has NUL bytes, as UTF-16 does), so it exempts "
-                               "nothing%s. Write it again in UTF-8",
-                               line, shown, effect);
+    struct unread unread = rules_unread(source->rules);
+    if (unread.first)
+        return g_strdup_printf("line %u of %s is not text (%s), so it exempts nothing%s. Write it again in "
+                               "UTF-8, with LF or CRLF",
+                               unread.first, shown, unread.cause, effect);
     if (source->error == -EFBIG)
         return g_strdup_printf(
             "%s is larger than the limit of 1 MiB, so ignored files take locks too. Shorten it", shown);
@@ -102,14 +103,15 @@ static void load(struct source *source, int fd, const char *shown)
     if (regular && !text)
         loaded.error = fits ? -errno : -EFBIG;
     loaded.rules = text ? rules_parse(text->str, text->len) : NULL;
+    struct unread unread = rules_unread(loaded.rules);
     /* git follows no symlink to a .gitignore either. */
-    loaded.unusable = loaded.error && loaded.error != -ELOOP;
-    unsigned line = text ? rules_first_unread(loaded.rules, &loaded.unusable) : 0;
+    loaded.unusable = unread.negation || (loaded.error && loaded.error != -ELOOP);
 
     /* EXDEV is another mount of the tree in the way, not a fault of the file. */
     bool is_news = loaded.stamp != source->stamp || loaded.error != source->error;
-    if ((line || loaded.error) && loaded.error != -EXDEV && is_news && problems.length < MOST_PROBLEMS)
-        g_queue_push_tail(&problems, describe(&loaded, shown, line));
+    if ((unread.first || loaded.error) && loaded.error != -EXDEV && is_news &&
+        problems.length < MOST_PROBLEMS)
+        g_queue_push_tail(&problems, describe(&loaded, shown));
     rules_free(source->rules);
     *source = loaded;
 }

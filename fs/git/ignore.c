@@ -13,8 +13,7 @@ struct rule {
 
 struct rules {
     GArray *list;
-    unsigned first_unread;
-    bool unread_negation;
+    struct unread unread;
 };
 
 static bool is_escaped(const char *line, size_t at)
@@ -79,6 +78,17 @@ static void add_rule(GArray *list, char *line)
     g_array_append_val(list, rule);
 }
 
+static const char *why_not_text(const char *line, size_t length, bool is_whole_file)
+{
+    /* Cut at its first NUL, as git does, "*.snap" in UTF-16 would read "*". */
+    if (memchr(line, '\0', length))
+        return "it has NUL bytes, as UTF-16 does";
+    /* Elsewhere a CR may be part of a name, as in macOS's "Icon\r". */
+    if (is_whole_file && length && line[length - 1] == '\r' && memchr(line, '\r', length - 1))
+        return "it has CR for line ends";
+    return NULL;
+}
+
 struct rules *rules_parse(const char *text, size_t size)
 {
     struct rules *rules = g_new0(struct rules, 1);
@@ -89,10 +99,11 @@ struct rules *rules_parse(const char *text, size_t size)
     for (unsigned number = 1; text < end; number++) {
         const char *newline = memchr(text, '\n', (size_t)(end - text)) ?: end;
         size_t length = (size_t)(newline - text);
-        /* Cut at its first NUL, as git does, "*.snap" in UTF-16 would read "*". */
-        if (memchr(text, '\0', length)) {
-            rules->first_unread = rules->first_unread ?: number;
-            rules->unread_negation |= memchr(text, '!', length) != NULL;
+        const char *cause = why_not_text(text, length, number == 1 && newline == end);
+        if (cause) {
+            if (!rules->unread.first)
+                rules->unread = (struct unread){.first = number, .cause = cause};
+            rules->unread.negation |= memchr(text, '!', length) != NULL;
         } else {
             g_autofree char *line = g_strndup(text, length);
             add_rule(rules->list, line);
@@ -102,10 +113,9 @@ struct rules *rules_parse(const char *text, size_t size)
     return rules;
 }
 
-unsigned rules_first_unread(const struct rules *rules, bool *negation)
+struct unread rules_unread(const struct rules *rules)
 {
-    *negation = rules->unread_negation;
-    return rules->first_unread;
+    return rules ? rules->unread : (struct unread){0};
 }
 
 void rules_free(struct rules *rules)

@@ -11,8 +11,14 @@ enum verdict { VERDICT_NONE, VERDICT_IGNORED, VERDICT_KEPT };
 struct rules;
 
 struct rules *rules_parse(const char *text, size_t size);
-/* The first line that is not text and so was left out, from 1, or 0. `negation`: one may have been "!...". */
-unsigned rules_first_unread(const struct rules *rules, bool *negation);
+/* The lines that were left out because they are not text. */
+struct unread {
+    unsigned first;    /* counted from 1; 0 if there is none */
+    const char *cause; /* of the first */
+    bool negation;     /* one of them may have been a negation */
+};
+
+struct unread rules_unread(const struct rules *rules);
 void rules_free(struct rules *rules);
 /* What the last matching rule says of this very path, which is relative to the rules' file. Takes NULL. */
 enum verdict rules_match(const struct rules *rules, const char *path, bool is_directory, bool ignore_case);
