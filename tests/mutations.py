@@ -196,8 +196,7 @@ MUTATIONS = [
     replace("git: a lock that was asked for stays", "fs/git/settle.c", "!(lock->flags & LOCK_PINNED)", "true",
             EACH + "commit_ends"),
     skip("git: an exempt name's lock ends", "fs/git/settle.c", "end_exempt", "", "test_exempt.py -k ignored_name"),
-    replace("git: exempt at two looks", "fs/git/settle.c", "exempt && before && g_hash_table_contains(before, path)",
-            "exempt", "test_exempt.py -k outlasts"),
+    replace("git: exempt for a while", "fs/git/settle.c", "since + QUIET", "since", "test_exempt.py -k outlasts"),
 
     replace("state: deleted", "lockdb/step.c", "if (!still_in_place(db))", "if (false)",
             "test_damaged_state.py -k deleted"),

@@ -19,7 +19,7 @@ static struct lockdb *db;
 static bool fold;
 static int bell = -1, stop = -1, watches = -1;
 static bool blind;              /* a git directory could not be watched */
-static GHashTable *seen_exempt; /* locked names that were exempt at the last look */
+static GHashTable *seen_exempt; /* locked name -> since when every look has found it exempt */
 static pthread_t thread;
 static _Atomic bool stopping;
 
@@ -122,12 +122,11 @@ static void end_exempt(const char *path)
     }
 }
 
-/* A name has to be exempt at two looks in a row: rules that are being saved lack their negations for a
- * moment. */
+/* A name has to stay exempt for a while: rules that are being saved lack their negations for a moment. */
 static bool release_exempt(const GPtrArray *candidates)
 {
     g_autoptr(GHashTable) before = seen_exempt;
-    seen_exempt = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    seen_exempt = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     unsigned done = 0;
     if (candidates->len == 0)
         return true;
@@ -135,11 +134,13 @@ static bool release_exempt(const GPtrArray *candidates)
         return false;
     for (unsigned i = 0; i < candidates->len; i++) {
         const char *path = ((const struct lock *)candidates->pdata[i])->path;
+        const int64_t *seen = before ? g_hash_table_lookup(before, path) : NULL;
+        int64_t since = seen ? *seen : lockdb_now();
         bool exempt = is_exempt(path);
-        if (exempt && before && g_hash_table_contains(before, path)) {
+        if (exempt && lockdb_now() >= since + QUIET) {
             end_exempt(path);
         } else if (exempt) {
-            g_hash_table_add(seen_exempt, g_strdup(path));
+            g_hash_table_insert(seen_exempt, g_strdup(path), g_memdup2(&since, sizeof since));
             settle_later(path);
         }
         if (!next_in_batch(&done))

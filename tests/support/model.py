@@ -76,7 +76,9 @@ class Model(Tree):
             self.locks.setdefault(self.key(path), Lock(path, agent))
         lock = self.locks.get(self.key(path))
         if lock:
-            lock.file, lock.changed = self.file_at(path) or lock.file, self.now
+            lock.file = self.file_at(path) or lock.file
+            # Changes do not put off the end of a lock whose name has become exempt.
+            lock.changed = lock.changed if is_exempt(path) else self.now
             lock.asked |= asked
         return lock
 
@@ -86,7 +88,8 @@ class Model(Tree):
 
     def may_end(self):
         """The locks that end by themselves, a second or more after their last change. No file is in HEAD."""
-        return [lock for lock in self.locks.values() if not lock.asked and not self.file_at(lock.path)]
+        return [lock for lock in self.locks.values()
+                if not lock.asked and (is_exempt(lock.path) or not self.file_at(lock.path))]
 
     # ---- Files ----
 
