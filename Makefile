@@ -10,7 +10,7 @@ DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFUSE_USE_VERSION=35 -DAXISFS_V
 COMPILE := -std=gnu11 -pthread -Wall -Wextra $(DEFINES) $(INCLUDES)
 LIBRARIES := -pthread $(shell pkg-config --libs $(PACKAGES) 2>/dev/null)
 
-SOURCES := $(wildcard lockdb/*.c fs/*/*.c)
+SOURCES := $(wildcard lockdb/*.c fs/*/*.c fs/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))

@@ -22,7 +22,7 @@ def effect(name, operation, new, tests=None):
     return Mutation("gate: " + name, GATE, rf"\[{operation}\] = {{.*}}", f"[{operation}] = {{{new}}}", tests)
 
 
-GATE, WRITER, FOLLOW = "fs/guard/gate.c", "fs/guard/writer.c", "fs/guard/follow.c"
+GATE, WRITER, FOLLOW = "fs/gate/gate.c", "fs/gate/writer.c", "fs/gate/follow.c"
 FIND, CLAIM, AGENTS = "lockdb/find.c", "lockdb/claim.c", "lockdb/agents.c"
 LINEAGE = "fs/agent/lineage.c"
 MODEL, RACE, FOLLOWS = "test_model.py", "test_race.py", "test_locks_follow_files.py"
@@ -72,9 +72,9 @@ MUTATIONS = [
             "test_exempt.py -k not_text"),
     skip("gate: tracked files are not exempt", "fs/git/tracked.c", "tracked_contains", "false",
          QUIET + " -k tracked"),
-    skip("command: lock", "fs/guard/locking.c", "first_conflict", "NULL", MODEL),
-    replace("command: unlock", "fs/guard/locking.c", "!force && i < locks->len", "false && force", MODEL),
-    replace("command: rm of a lock file", "fs/mount/lock_files.c", "lock && lock->holder_id == caller->agent.id",
+    skip("command: lock", "fs/control/locking.c", "first_conflict", "NULL", MODEL),
+    replace("command: unlock", "fs/control/locking.c", "!force && i < locks->len", "false && force", MODEL),
+    replace("command: rm of a lock file", "fs/mount/virtual/lock_files.c", "lock && lock->holder_id == caller->agent.id",
             "lock", MODEL),
 
     skip("rename: locks follow a directory", "lockdb/move.c", "find_moves", "", MODEL),
@@ -83,17 +83,17 @@ MUTATIONS = [
     skip("rename: nothing held arrives", FOLLOW, "follow_conflict", "NULL", FOLLOWS + " -k cannot_bring"),
     skip("rename: a reservation stays one", CLAIM, "absorb_lock", "", FOLLOWS + " -k survives"),
 
-    replace("step: between mounts", "lockdb/step.c", "flock(db->options.directory, LOCK_EX | LOCK_NB) == 0", "true",
+    replace("step: between mounts", "lockdb/section.c", "flock(db->options.directory, LOCK_EX | LOCK_NB) == 0", "true",
             RACE),
-    replace("step: covers the change", "fs/mount/change.c", "result = gate_admit(&change);",
+    replace("step: covers the change", "fs/mount/ops/change.c", "result = gate_admit(&change);",
             "result = gate_admit(&change); lockdb_leave(guard.db); g_usleep(1000); lockdb_enter(guard.db, 5000);",
             RACE),
-    replace("umask: given back", "fs/mount/change.c", "umask(own_mask);", "(void)own_mask;",
+    replace("umask: given back", "fs/mount/ops/change.c", "umask(own_mask);", "(void)own_mask;",
             "test_inheritance.py -k own_files"),
-    replace("umask: one for each thread", "fs/mount/loop.c", "unshare(CLONE_FS);", "",
+    replace("umask: one for each thread", "fs/mount/daemon/loop.c", "unshare(CLONE_FS);", "",
             "test_inheritance.py -k other_thread"),
-    replace("umask: not the starter's", "fs/mount/daemon.c", "umask(022);", "", "test_inheritance.py -k starters"),
-    replace("daemon: answers statx", "fs/mount/loop.c", "request->opcode == OPCODE_STATX", "false",
+    replace("umask: not the starter's", "fs/mount/daemon/daemon.c", "umask(022);", "", "test_inheritance.py -k starters"),
+    replace("daemon: answers statx", "fs/mount/daemon/loop.c", "request->opcode == OPCODE_STATX", "false",
             "test_other_libraries.py -k statx"),
     replace("step: the claim is committed first", GATE, "follow_begin(change); return lockdb_commit(guard.db);",
             "follow_begin(change); return 0;", MID_CHANGE),
@@ -126,17 +126,17 @@ MUTATIONS = [
     skip("naming: a run", LINEAGE, "run_of", "NULL", "test_locking.py -k first_writer"),
     replace("naming: the environment", LINEAGE, '"AXIS_AGENT_ID"', '"UNSET"', EACH + "two_programs"),
     skip("naming: known programs", "fs/agent/programs.c", "program_of", "NULL", EACH + "two_programs"),
-    skip("naming: a guest for each session", "fs/agent/naming.c", "guest_of",
+    skip("naming: a guest for each session", "fs/gate/naming.c", "guest_of",
          'lockdb_agent(db, AGENT_GUEST, "guest", (struct life){0})', EACH + "two_guests"),
     replace("naming: orphans", "fs/cli/supervise.c", "PR_SET_CHILD_SUBREAPER, 1", "PR_SET_CHILD_SUBREAPER, 0",
             EACH + "orphan"),
     skip("naming: a wrapper is its copy", "fs/agent/wrappers.c", "wraps", "false", PROGRAMS + "wrapper"),
     skip("naming: copies side by side", "fs/agent/wrappers.c", "wraps", "true", PROGRAMS + "side_by_side"),
-    skip("run: a signal arrives once", "fs/cli/witness.c", "witness_saw", "0", "test_run.py -k once"),
+    skip("run: a signal arrives once", "fs/cli/group_signal.c", "witness_saw", "0", "test_run.py -k once"),
     skip("daemon: no secrets", "fs/cli/inheritance.c", "daemon_environment", "environ",
          "test_inheritance.py -k environment"),
     skip("daemon: no limits", "fs/cli/inheritance.c", "lift_limits", "", "test_inheritance.py -k limit"),
-    replace("daemon: no blocked signals", "fs/mount/loop.c", "pthread_sigmask(SIG_SETMASK, &none, NULL);", "",
+    replace("daemon: no blocked signals", "fs/mount/daemon/loop.c", "pthread_sigmask(SIG_SETMASK, &none, NULL);", "",
             "test_inheritance.py -k signals"),
     skip("daemon: git is not root for others", "fs/git/owner.c", "git_user_for", "(struct git_user){0}",
          "test_other_users.py -k never_run"),
@@ -146,10 +146,10 @@ MUTATIONS = [
             "test_hooks.py -k strict"),
     skip("hook: a mention", "fs/cli/tool_path.c", "without_mention", "path", "test_hooks.py -k takes_it"),
 
-    skip("stale: the check", "fs/guard/stale.c", "stale_check", "false", EACH + "stale_write"),
+    skip("stale: the check", "fs/gate/stale.c", "stale_check", "false", EACH + "stale_write"),
     effect("unlink after a stale read", "OP_UNLINK", "CLAIMS | EXISTS", EACH + "stale_write"),
     effect("rename over a stale read", "OP_RENAME", "CLAIMS | EXISTS, CLAIMS", EACH + "stale_write"),
-    skip("stale: not by an own move", "fs/guard/stale.c", "stale_note_move", "", "test_stale.py -k own"),
+    skip("stale: not by an own move", "fs/gate/stale.c", "stale_note_move", "", "test_stale.py -k own"),
 
     skip("git: the undo", UNDO, "undo_roll_back", "NULL", EACH + "undone"),
     replace("git: nothing after the undo", RECORD, "journal->rolled_back && (undone ||", "false && (undone ||",
@@ -193,12 +193,12 @@ MUTATIONS = [
     replace("git: outer repositories are asked", "fs/git/status.c", "if (outer)", "if (false)",
             "test_stray_git.py -k around_tracked"),
     skip("git: a stray .git", "fs/tree/gitdir.c", "is_git_directory", "true", "test_stray_git.py -k subdirectory"),
-    replace("git: a lock that was asked for stays", "fs/git/settle.c", "!(lock->flags & LOCK_PINNED)", "true",
+    replace("git: a lock that was asked for stays", "fs/gate/settle.c", "!(lock->flags & LOCK_PINNED)", "true",
             EACH + "commit_ends"),
-    skip("git: an exempt name's lock ends", "fs/git/settle.c", "end_exempt", "", "test_exempt.py -k ignored_name"),
-    replace("git: exempt for a while", "fs/git/settle.c", "since + QUIET", "since", "test_exempt.py -k outlasts"),
+    skip("git: an exempt name's lock ends", "fs/gate/settle.c", "end_exempt", "", "test_exempt.py -k ignored_name"),
+    replace("git: exempt for a while", "fs/gate/settle.c", "since + QUIET", "since", "test_exempt.py -k outlasts"),
 
-    replace("state: deleted", "lockdb/step.c", "if (!still_in_place(db))", "if (false)",
+    replace("state: deleted", "lockdb/section.c", "if (!still_in_place(db))", "if (false)",
             "test_damaged_state.py -k deleted"),
     skip("state: damaged before a mount", "lockdb/schema.c", "check_pages", "", QUIET + " -k damage"),
     replace("state: new keys for format 2", "lockdb/schema.c", "WHERE key != key_of(path)", "WHERE 0",

@@ -1,5 +1,5 @@
 /* Telling what a git process is doing, from its command line. */
-#include "fs/agent/naming.h"
+#include "fs/agent/caller.h"
 #include "fs/util/path.h"
 
 bool is_git(const struct process *process)

@@ -1,5 +1,5 @@
 /* Walking a caller's ancestors. */
-#include "fs/agent/naming.h"
+#include "fs/agent/caller.h"
 #include "fs/agent/programs.h"
 
 static const struct agent *run_of(const GPtrArray *agents, const struct process *process)

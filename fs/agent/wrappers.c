@@ -2,7 +2,7 @@
  * Telling a wrapper from a process that starts further agents of its own kind, such as a script named
  * claude.sh or an agent that calls `claude -p`. A wrapper stands for one copy at a time, in its own session.
  */
-#include "fs/agent/naming.h"
+#include "fs/agent/caller.h"
 
 struct pairing {
     struct life wrapper, copy;

@@ -1,7 +1,7 @@
 /* The commands. Each takes its own arguments, with its name first, and returns the exit status. */
 #pragma once
 
-#include "fs/guard/service.h"
+#include "fs/control/service.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 

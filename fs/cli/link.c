@@ -1,6 +1,6 @@
 /* A command speaks to its mount through the control file. Without a mount, it opens the state itself. */
 #include "fs/cli/cli.h"
-#include "fs/mount/mount.h"
+#include "fs/mount/session/mount.h"
 #include "fs/tree/mounts.h"
 
 #include <poll.h>

@@ -1,6 +1,6 @@
 /* Choosing the command, and its options. */
 #include "fs/cli/cli.h"
-#include "fs/mount/daemon.h"
+#include "fs/mount/daemon/daemon.h"
 
 #include <stdio.h>
 #include <stdlib.h>

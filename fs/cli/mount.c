@@ -1,5 +1,5 @@
 #include "fs/cli/cli.h"
-#include "fs/mount/daemon.h"
+#include "fs/mount/daemon/daemon.h"
 
 static char *resolved(const char *path)
 {

@@ -1,6 +1,6 @@
 /* Starting a daemon, for mount and run. */
 #include "fs/cli/cli.h"
-#include "fs/mount/daemon.h"
+#include "fs/mount/daemon/daemon.h"
 #include "fs/tree/mounts.h"
 
 #include <sys/file.h>

@@ -3,7 +3,7 @@
  * subreaper. So it stays, and passes on signals, stops and the exit status.
  */
 #include "fs/cli/cli.h"
-#include "fs/cli/witness.h"
+#include "fs/cli/group_signal.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

@@ -1,7 +1,7 @@
 /* What an agent program tells its hook about a tool call. */
 #pragma once
 
-#include "fs/guard/report.h"
+#include "fs/control/report.h"
 
 enum tool_moment {
     TOOL_UNRELATED,

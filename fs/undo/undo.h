@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "fs/agent/naming.h"
+#include "fs/agent/caller.h"
 #include "fs/git/git.h"
 
 /* Moves what dead daemons had saved to where people can reach it, and returns a message if there was any. */

@@ -1,5 +1,5 @@
 /* Requests of the control file, one a line, from two agents in turn, on a real tree and database. */
-#include "fs/guard/service.h"
+#include "fs/control/service.h"
 #include "fs/util/path.h"
 #include "tests/fuzz/fuzz.h"
 

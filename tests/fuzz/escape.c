@@ -1,5 +1,5 @@
 /* Any bytes as a name: harmless on a terminal, one word to a shell, and unchanged by JSON. */
-#include "fs/guard/report.h"
+#include "fs/control/report.h"
 #include "fs/util/text.h"
 #include "tests/fuzz/fuzz.h"
 

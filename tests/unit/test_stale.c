@@ -1,5 +1,5 @@
 /* The memory of reads, when it overflows. */
-#include "fs/guard/stale.h"
+#include "fs/gate/stale.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,0 +1,249 @@
+#include "fs/control/service.h"
+
+#include "fs/git/git.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
+
+static const struct lock_target whole_tree = {.path = "", .reach = REACH_BENEATH};
+
+void call_say(struct call *call, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *escaped = text_escape(message);
+    json_array_append_new(json_object_get(call->reply, "messages"), json_string(escaped));
+}
+
+bool call_flag(const struct call *call, const char *name)
+{
+    return json_is_true(json_object_get(call->request, name));
+}
+
+bool call_intent(struct call *call, const char **intent)
+{
+    *intent = json_string_value(json_object_get(call->request, "intent"));
+    bool fits = !*intent || strlen(*intent) <= LOCKDB_INTENT_MAX;
+    if (!fits)
+        call_say(call, "the intent is longer than the limit of %d bytes", LOCKDB_INTENT_MAX);
+    return fits;
+}
+
+enum status call_give(struct call *call, json_t *result)
+{
+    json_object_set_new(call->reply, "result", result);
+    return STATUS_DONE;
+}
+
+static enum status verb_locks(struct call *call)
+{
+    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    json_t *result = json_array();
+    for (size_t i = 0; i < MAX(call->count, 1); i++) {
+        g_autoptr(GPtrArray) locks =
+            lockdb_locks(guard.db, call->count ? &call->targets[i] : &whole_tree, 0, 0);
+        for (unsigned k = 0; k < locks->len; k++) {
+            const struct lock *lock = locks->pdata[k];
+            if (call->count <= 1 || g_hash_table_add(listed, g_strdup(lock->path)))
+                json_array_append_new(result, lock_json(lock));
+        }
+    }
+    return call_give(call, result);
+}
+
+static enum status verb_agents(struct call *call)
+{
+    g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &whole_tree, 0, 0);
+    g_autoptr(GPtrArray) agents = lockdb_agents(guard.db);
+    json_t *result = json_array();
+    for (unsigned i = 0; i < agents->len; i++) {
+        const struct agent_record *record = agents->pdata[i];
+        unsigned count = 0;
+        for (unsigned k = 0; k < locks->len; k++)
+            count += ((const struct lock *)locks->pdata[k])->holder_id == record->agent.id;
+        json_array_append_new(result, agent_json(record, count));
+    }
+    return call_give(call, result);
+}
+
+static void add_event(const struct event *event, void *data)
+{
+    struct call *call = data;
+    json_array_append_new(json_object_get(call->reply, "result"), event_json(event));
+    json_object_set_new(call->reply, "last", json_integer(event->id));
+}
+
+static enum status verb_log(struct call *call)
+{
+    /* Locks end when they are looked at, and the log should say so. */
+    lockdb_sweep(guard.db);
+    json_int_t limit = json_integer_value(json_object_get(call->request, "limit"));
+    call_give(call, json_array());
+    lockdb_events(guard.db, json_integer_value(json_object_get(call->request, "after")), limit ?: -1,
+                  add_event, call);
+    return STATUS_DONE;
+}
+
+static enum status verb_join(struct call *call)
+{
+    const char *name = json_text(call->request, "name"), *intent;
+    if (!call_intent(call, &intent) || !is_agent_name(name))
+        return STATUS_USAGE;
+    if (call->caller->agent.kind == AGENT_MOUNT) {
+        call_say(call,
+                 "%s is the mount of agent %s, so everything in it already runs under that name. Run the "
+                 "command without axisfs run",
+                 guard.mountpoint, call->caller->agent.name);
+        return STATUS_ERROR;
+    }
+    if (!call->caller->life.pid) {
+        call_say(call, "%s", call->caller->problem ?: "the mount cannot see this process");
+        return STATUS_ERROR;
+    }
+    struct agent agent = lockdb_agent(guard.db, AGENT_RUN, name, call->caller->life);
+    if (lockdb_join(guard.db, &agent, intent))
+        return STATUS_DONE;
+    call_say(call, "an agent named %s is already at work in this tree. Choose another name", name);
+    return STATUS_ERROR;
+}
+
+static enum status verb_leave(struct call *call)
+{
+    const struct agent *agent = &call->caller->agent;
+    if (agent->kind == AGENT_RUN && agent->life.pid == call->caller->pid)
+        lockdb_dismiss(guard.db, agent, "its holder has finished");
+    return STATUS_DONE;
+}
+
+static enum status verb_verify(struct call *call G_GNUC_UNUSED)
+{
+    lockdb_check(guard.db);
+    return STATUS_DONE;
+}
+
+static json_t *path_object(const char *path)
+{
+    return json_set_path(json_object(), path);
+}
+
+static enum status verb_about(struct call *call)
+{
+    const struct tree *tree = guard.tree;
+    g_autofree char *beneath = g_strdup_printf("/proc/%d/fd/%d", getpid(), tree->repo_fd);
+    g_autoptr(GPtrArray) notes = guard_notes();
+    struct process self = {0};
+    process_read(getpid(), &self);
+    json_t *texts = json_array();
+    for (unsigned i = 0; i < notes->len; i++)
+        json_array_append_new(texts, json_of_text(notes->pdata[i]));
+    return call_give(call, json_pack("{ss si sI so so so ss so* so}", "version", AXISFS_VERSION, "pid",
+                                     getpid(), "start", (json_int_t)self.start, "root",
+                                     path_object(tree->root), "prefix", path_object(tree->prefix), "state",
+                                     path_object(tree->state), "beneath", beneath, "git",
+                                     tree->git_dir ? path_object(tree->git_dir) : NULL, "notes", texts));
+}
+
+static enum status verb_pause(struct call *call G_GNUC_UNUSED)
+{
+    git_pause();
+    return STATUS_DONE;
+}
+
+static const struct verb {
+    const char *name;
+    enum status (*run)(struct call *call);
+    bool in_step, needs_name;
+} verbs[] = {
+    {"locks", verb_locks, true, false},   {"agents", verb_agents, true, false},
+    {"log", verb_log, true, false},       {"lock", verb_lock, true, true},
+    {"check", verb_check, true, true},    {"unlock", verb_unlock, true, true},
+    {"join", verb_join, true, false},     {"leave", verb_leave, true, true},
+    {"verify", verb_verify, true, false}, {"about", verb_about, false, false},
+    {"pause", verb_pause, false, false},  {"untold", verb_untold, true, true},
+};
+
+/* Inside the step, so that no rename comes between finding the file and claiming it. */
+static bool resolve_target(struct call *call, const json_t *given)
+{
+    char *path = json_get_path(given);
+    size_t place = call->count++;
+    struct lock_target *target = &call->targets[place];
+    *target = (struct lock_target){.path = path, .reach = REACH_BENEATH | REACH_RESERVED};
+    if (!path || !path_is_plain(path)) {
+        call_say(call, "%s is not a path in the tree", path ?: "that");
+        return false;
+    }
+    AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
+    struct stat file = {0};
+    if (fd < 0 && fd != -ENOENT && fd != -ENOTDIR) {
+        call_say(call, "cannot resolve %s: %s", path, g_strerror(-fd));
+        return false;
+    }
+    bool exists = fd >= 0 && fstat(fd, &file) == 0;
+    if (exists ? S_ISDIR(file.st_mode) : json_is_true(json_object_get(given, "directory")))
+        call->flags[place] = LOCK_DIRECTORY;
+    else if (exists)
+        target->inode = lockdb_inode(fd, "");
+    return true;
+}
+
+static enum status run_in_step(const struct verb *verb, struct call *call)
+{
+    const json_t *paths = json_object_get(call->request, "paths");
+    size_t count = json_array_size(paths);
+    if (count > SERVICE_PATHS_MAX) {
+        call_say(call, "more paths than the limit of %d. Name their directory, or fewer at a time",
+                 SERVICE_PATHS_MAX);
+        return STATUS_ERROR;
+    }
+    if (lockdb_enter(guard.db, LOCKDB_PATIENCE)) {
+        call_say(call, "%s", lockdb_why());
+        return STATUS_ERROR;
+    }
+    tree_follow(guard.tree);
+    call->targets = g_new(struct lock_target, count);
+    call->flags = g_new0(unsigned, count);
+    bool resolved = true;
+    while (resolved && call->count < count)
+        resolved = resolve_target(call, json_array_get(paths, call->count));
+    enum status status = resolved ? verb->run(call) : STATUS_ERROR;
+    if (lockdb_leave(guard.db)) {
+        json_array_clear(json_object_get(call->reply, "messages"));
+        call_say(call, "%s", lockdb_why());
+        status = STATUS_ERROR;
+    }
+    for (size_t i = 0; i < call->count; i++)
+        g_free((char *)call->targets[i].path);
+    g_free(call->targets);
+    g_free(call->flags);
+    return status;
+}
+
+json_t *service_answer(const json_t *request, const struct caller *caller, struct client *client)
+{
+    struct call call = {
+        .request = request, .caller = caller, .client = client, .reply = json_pack("{s[]}", "messages")};
+    const struct verb *verb = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+        if (same(verbs[i].name, json_text(request, "do")))
+            verb = &verbs[i];
+    enum status status = STATUS_ERROR;
+    if (!verb)
+        call_say(&call, "the mount runs axisfs " AXISFS_VERSION
+                        ", which does not know this request. Mount it again");
+    else if (verb->needs_name && caller->error)
+        call_say(&call, "%s", caller->problem);
+    else
+        status = verb->in_step ? run_in_step(verb, &call) : verb->run(&call);
+    json_object_set_new(call.reply, "status", json_integer(status));
+    return call.reply;
+}
+
+void service_hang_up(struct client *client)
+{
+    if (client->ticket && lockdb_enter(guard.db, LOCKDB_PATIENCE) == 0) {
+        lockdb_dequeue(guard.db, client->ticket);
+        lockdb_leave(guard.db);
+    }
+}

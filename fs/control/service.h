@@ -1,0 +1,58 @@
+/*
+ * Answers the commands' requests, inside a daemon or, for a tree that is not mounted, inside the command.
+ *
+ * A request is {"do": VERB, "paths": [{"path": ...}], ...}, with paths relative to the tree's root.
+ * A reply is {"status": EXIT_STATUS, "messages": [...], "result": ...}.
+ */
+#pragma once
+
+#include "fs/control/report.h"
+#include "fs/gate/guard.h"
+
+enum status { STATUS_DONE = 0, STATUS_ERROR = 1, STATUS_USAGE = 2, STATUS_HELD = 75 };
+
+enum { SERVICE_PATHS_MAX = 10000, SERVICE_REQUEST_MAX = 8 << 20 };
+
+/* A command reaches its mount by opening CONTROL_FILE, sending chunks with ioctl, and reading the reply. */
+#define CONTROL_FILE ".axis/control"
+struct control_chunk {
+    uint32_t size, last;
+    char bytes[8184];
+};
+/* Not write(2), which a sandbox with a read-only tree would forbid. */
+#define CONTROL_SEND _IOW('a', 0x78, struct control_chunk)
+
+/* What a client keeps between requests. Starts zeroed. */
+struct client {
+    int64_t ticket; /* its place in the queue of waiters */
+};
+
+json_t *service_answer(const json_t *request, const struct caller *caller, struct client *client);
+void service_hang_up(struct client *client);
+
+/* ---- For the verbs, which run inside a step ---- */
+
+struct call {
+    const json_t *request;
+    const struct caller *caller;
+    struct client *client;
+    struct lock_target *targets;
+    unsigned *flags; /* LOCK_DIRECTORY or 0, for each target */
+    size_t count;
+    json_t *reply;
+};
+
+void call_say(struct call *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Takes over `result` as the reply's, and returns STATUS_DONE. */
+enum status call_give(struct call *call, json_t *result);
+bool call_flag(const struct call *call, const char *name);
+/* The request's intent, through `intent`. False, with a message, if it is too long. */
+bool call_intent(struct call *call, const char **intent);
+
+/* locking.c */
+enum status verb_lock(struct call *call);
+enum status verb_check(struct call *call);
+enum status verb_unlock(struct call *call);
+
+/* untold.c */
+enum status verb_untold(struct call *call);

@@ -1,0 +1,263 @@
+#include "fs/gate/gate.h"
+
+#include "fs/gate/follow.h"
+#include "fs/gate/refusal.h"
+#include "fs/gate/stale.h"
+#include "fs/undo/undo.h"
+#include "fs/util/path.h"
+
+/* What an operation does at one end. */
+enum effect {
+    CLAIMS = 1,    /* takes the lock, unless a directory is what moves */
+    CHECKS = 2,    /* only needs that no other agent holds the name */
+    EXISTS = 4,    /* ENOENT otherwise */
+    IS_NEW = 8,    /* EEXIST otherwise */
+    DISCARDS = 16, /* loses the content, so is refused after a stale read */
+    IN_PLACE = 32, /* alters the file itself, not just which name it has */
+    KEEPS = 64,    /* leaves both file and name as they are */
+};
+
+static const unsigned effects[][2] = {
+    [OP_WRITE] = {CLAIMS | EXISTS | IN_PLACE},
+    [OP_OVERWRITE] = {CLAIMS | EXISTS | IN_PLACE | DISCARDS},
+    [OP_ATTRIBUTES] = {CLAIMS | EXISTS | IN_PLACE},
+    [OP_CREATE] = {CLAIMS | IS_NEW},
+    [OP_UNLINK] = {CLAIMS | EXISTS | DISCARDS},
+    [OP_MKDIR] = {CHECKS | IS_NEW},
+    [OP_RMDIR] = {CHECKS | EXISTS},
+    [OP_RENAME] = {CLAIMS | EXISTS, CLAIMS | DISCARDS},
+    [OP_EXCHANGE] = {CLAIMS | EXISTS, CLAIMS | EXISTS},
+    [OP_LINK] = {CLAIMS | EXISTS | KEEPS, CLAIMS | IS_NEW},
+    [OP_NONE] = {0},
+};
+
+#define FOR_EACH_END(end, change)                                                                            \
+    for (struct end *end = (change)->ends; (end) < (change)->ends + 2 && effect_at(change, end); (end)++)
+
+static unsigned effect_at(const struct change *change, const struct end *end)
+{
+    return effects[change->operation][end - change->ends];
+}
+
+static bool is_rename(const struct change *change)
+{
+    return change->operation == OP_RENAME || change->operation == OP_EXCHANGE;
+}
+
+static int refuse_broken(struct change *change, int error)
+{
+    return refuse_because(&change->refusal, error, change->ends[0].path, lockdb_why());
+}
+
+int gate_enter(struct change *change)
+{
+    const struct caller *caller = change->caller;
+    if (caller->error)
+        return refuse_because(&change->refusal, caller->error, NULL, caller->problem);
+    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
+    change->entered = !error;
+    change->time = lockdb_now();
+    if (!error && !tree_follow(guard.tree))
+        return refuse_because(&change->refusal, -EXDEV, NULL,
+                              "the mounted directory has left its tree. Mount it again");
+    return error ? refuse_broken(change, error) : 0;
+}
+
+static int check_shape(struct change *change, struct end *end)
+{
+    unsigned effect = effect_at(change, end);
+    /* git tries this on its own directory when it tidies up. */
+    if (change->operation == OP_RMDIR && end->path && tree_holds_state(guard.tree, end->path) &&
+        !tree_hides(guard.tree, end->path, &end->file))
+        return -ENOTEMPTY;
+    if (end->path && (tree_holds_state(guard.tree, end->path) ||
+                      (end->fd >= 0 && tree_hides(guard.tree, end->path, &end->file)))) {
+        g_autofree char *why =
+            g_strdup_printf("%s holds the locks of this mount, so cannot be changed through it", end->path);
+        return refuse_because(&change->refusal, -EPERM, end->path, why);
+    }
+    if ((effect & EXISTS) && end->fd < 0)
+        return -ENOENT;
+    return (effect & IS_NEW) && end->fd >= 0 ? -EEXIST : 0;
+}
+
+static int check_holder(struct change *change, struct end *end)
+{
+    const struct caller *caller = change->caller;
+    if (end->fd >= 0 && !is_directory(end))
+        end->inode = lockdb_inode(end->fd, "");
+    struct lock_target target = {end->path, end->inode,
+                                 REACH_RESERVED | (change->operation == OP_MKDIR ? 0 : REACH_BENEATH)};
+    g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, caller->agent.id, &target);
+    /* Reserving a work tree leaves git its own directory, or others could not even run `git status`. */
+    if (lock && caller->command.pid && end->path && is_git_path(end->path) && !is_git_path(lock->path)) {
+        target.reach &= ~(unsigned)REACH_RESERVED;
+        lock_free(lock);
+        lock = lockdb_conflict(guard.db, caller->agent.id, &target);
+    }
+    if (!lock && end == &change->ends[1])
+        lock = follow_conflict(change);
+    if (!lock)
+        return 0;
+    /* git tries to remove the parents of every file that it removes, and expects to fail. */
+    if (change->operation == OP_RMDIR && caller->is_git)
+        return -ENOTEMPTY;
+    return refuse_held(&change->refusal, caller, end->path, lock);
+}
+
+/* An empty, read-only file, as a sandbox makes to mount over. It holds no work for as long as it stays so. */
+static bool is_placeholder(const struct change *change, const struct end *end)
+{
+    mode_t mode = end->fd < 0 ? change->empty_mode : end->file.st_mode;
+    bool empty = (change->empty_mode || change->operation == OP_UNLINK) && S_ISREG(mode) && !(mode & 0222) &&
+                 (end->fd < 0 || end->file.st_size == 0);
+    g_autofree char *root = empty ? repository_around(end->path) : NULL;
+    return empty && !(root && tracked_contains(root, end->path, guard.tree->disk_folds));
+}
+
+static int check_freshness(struct change *change, struct end *end)
+{
+    const struct caller *caller = change->caller;
+    unsigned effect = effect_at(change, end);
+    bool only_directories =
+        is_directory(&change->ends[0]) && (change->operation == OP_RENAME || is_directory(&change->ends[1]));
+    bool named = (effect & CLAIMS) && end->path && !end->lost && !only_directories;
+    end->lockable = named && !is_exempt(end->path);
+    end->placeholder = end->lockable && is_placeholder(change, end);
+    end->lockable &= !end->placeholder;
+    /* An exempt name takes no lock, but one that was asked for is renewed, and learns of a new file. */
+    end->claims = end->lockable || (named && lockdb_holds(guard.db, caller->agent.id, end->path));
+    if (!end->lockable || end->fd < 0 || is_directory(end) ||
+        !stale_check(&caller->agent, end->path, end->fd))
+        return 0;
+    return (effect & DISCARDS) && !caller->is_git ? refuse_stale(&change->refusal, caller, end->path) : 0;
+}
+
+static bool moves_directory(const struct change *change)
+{
+    return is_rename(change) && is_directory(&change->ends[0]);
+}
+
+static int save_for_undo(struct change *change, struct end *end)
+{
+    const struct caller *caller = change->caller;
+    unsigned effect = effect_at(change, end);
+    if (!guard.guards_git || !caller->command.pid || !end->path || end->lost || (effect & KEEPS))
+        return 0;
+    int error = moves_directory(change) ? undo_before_move(caller, end->path)
+                                        : undo_before(caller, end->path, effect & IN_PLACE);
+    end->undo = MAX(error, UNDO_IGNORES);
+    if (error >= 0 || error == -EBUSY)
+        return MIN(error, 0);
+    g_autofree char *why = g_strdup_printf("cannot save %s in %s to undo this git command: %s", end->path,
+                                           guard.tree->state, g_strerror(-error));
+    refuse_because(&change->refusal, error, end->path, why);
+    refusal_undo(&change->refusal, change->caller, end->path);
+    return error;
+}
+
+static void claim(struct change *change, struct end *end, const char *intent)
+{
+    if (end->claims)
+        end->claim =
+            lockdb_claim(guard.db, &change->caller->agent, &(struct lock_target){end->path, end->inode, 0},
+                         end->fd < 0 ? LOCK_BORN : 0, intent);
+}
+
+/* Committed before the change, so that no crash leaves a changed file free. */
+static int claim_ends(struct change *change)
+{
+    struct end *ends = change->ends;
+    /* A file that does not exist has no inode key yet, and is easily removed again. */
+    if (change->operation == OP_CREATE)
+        return ends[0].claims ? lockdb_verify(guard.db) : lockdb_status(guard.db);
+    claim(change, &ends[0], NULL);
+    if (ends[1].claims) {
+        g_autofree char *intent =
+            ends[0].claim == CLAIM_RENEWED && ends[1].fd < 0 ? lockdb_intent(guard.db, ends[0].path) : NULL;
+        if (ends[1].fd < 0)
+            ends[1].inode = ends[0].inode;
+        claim(change, &ends[1], intent);
+    }
+    if (is_rename(change))
+        follow_begin(change);
+    return lockdb_commit(guard.db);
+}
+
+int gate_admit(struct change *change)
+{
+    /* In this order: a held file is EBUSY even if it is also stale, and nothing is saved for a refusal. */
+    static int (*const checks[])(struct change *, struct end *) = {check_shape, check_holder, check_freshness,
+                                                                   save_for_undo};
+    for (size_t i = 0; i < G_N_ELEMENTS(checks); i++)
+        FOR_EACH_END (end, change) {
+            int error = checks[i](change, end);
+            if (error)
+                return error;
+        }
+    int error = claim_ends(change);
+    change->admitted = !error;
+    return error ? refuse_broken(change, error) : 0;
+}
+
+static int claim_created(struct change *change)
+{
+    struct end *end = &change->ends[0];
+    end->inode = lockdb_inode(end->parent, end->name);
+    claim(change, end, NULL);
+    int error = lockdb_commit(guard.db);
+    if (error)
+        unlinkat(end->parent, end->name, 0);
+    return error ? refuse_broken(change, error) : 0;
+}
+
+static void note_result(struct change *change, struct end *end)
+{
+    const struct caller *caller = change->caller;
+    if (!end->path)
+        return;
+    exempt_notice(end->path);
+    if (end->claim)
+        settle_later(end->path);
+    if (!end->lockable || change->operation == OP_UNLINK)
+        return;
+    if (end->fd < 0 && !caller->is_git)
+        stale_forget(&caller->agent, end->path);
+    AUTO_FD now = end->name ? open_beneath(end->parent, end->name, O_PATH | O_NOFOLLOW, 0) : -1;
+    stale_note_change(&caller->agent, end->name ? now : end->fd);
+}
+
+int gate_finish(struct change *change, int result)
+{
+    if (change->admitted && result < 0)
+        lockdb_retract(guard.db);
+    else if (change->admitted && change->operation == OP_CREATE)
+        result = claim_created(change);
+    else if (change->admitted && is_rename(change))
+        follow_finish(change);
+    if (moves_directory(change) && change->ends[1].undo && result >= 0)
+        undo_after_move(change->caller, change->ends[0].path, change->ends[1].path);
+    FOR_EACH_END (end, change) {
+        if (end->undo && !moves_directory(change))
+            undo_after(change->caller, end->path, result < 0, end->claim == CLAIM_TAKEN);
+        if (result >= 0)
+            note_result(change, end);
+    }
+    return result;
+}
+
+void gate_leave(struct change *change)
+{
+    g_autofree char *problem = change->entered ? exempt_problem() : NULL;
+    if (problem)
+        refuse_because(&change->refusal, -EFBIG, NULL, problem);
+    /* What may still fail here is tidying. The locks that protect the change were committed before it. */
+    if (change->entered)
+        lockdb_leave(guard.db);
+    refusal_deliver(&change->refusal, change->caller);
+    for (struct end *end = change->ends; end < change->ends + 2; end++) {
+        g_free(end->path);
+        close_fd(&end->parent);
+        close_fd(&end->fd);
+    }
+}

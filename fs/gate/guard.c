@@ -1,0 +1,23 @@
+#include "fs/gate/guard.h"
+
+#include "fs/git/git.h"
+
+struct guard guard;
+
+GPtrArray *guard_notes(void)
+{
+    GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+    const struct tree *tree = guard.tree;
+    const char *why;
+    if (!tree->git_dir)
+        return notes;
+    if (!guard.guards_git)
+        g_ptr_array_add(notes,
+                        g_strdup_printf("the git directory %s lies outside the mount, so the undo of git "
+                                        "commands and the commit guard are off. Files are still locked",
+                                        tree->git_dir));
+    if (!git_works(&why))
+        g_ptr_array_add(notes,
+                        g_strdup_printf("%s, so the commit guard is off, and a commit ends no lock", why));
+    return notes;
+}

@@ -1,0 +1,162 @@
+#include "fs/gate/stale.h"
+
+#include "fs/util/stamp.h"
+
+/* 8 MiB. A set drops its oldest entry when it is full. */
+enum { SETS = 65536, WAYS = 8, WRITE_COUNTERS = 1024 };
+
+/* No content stamp is even. */
+enum { OUTDATED = 2, REPLACED = 4 };
+
+struct memory {
+    uint64_t key;
+    uint32_t stamp;
+    uint32_t turn; /* counts what is remembered, and wraps */
+};
+
+/*
+ * Three kinds of entry: (agent, path) -> what it read; (agent, inode) -> what its last change left;
+ * (agent, path) -> when it moved a directory there.
+ */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards these two; nothing is taken inside it */
+static struct memory sets[SETS][WAYS];
+static uint32_t turns;
+
+static _Atomic unsigned writing[WRITE_COUNTERS];
+
+static uint64_t read_key(const struct agent *agent, const char *path)
+{
+    g_autofree char *folded = guard.tree->disk_folds ? lockdb_fold(path) : NULL;
+    return lockdb_hash((uint64_t)agent->id, folded ?: path, strlen(folded ?: path));
+}
+
+static uint64_t move_key(const struct agent *agent, const char *path)
+{
+    return ~read_key(agent, path);
+}
+
+/* A disk that folds may give each spelling of a name its own inode number. */
+static uint32_t stamp_of(const struct stat *file)
+{
+    struct stat known = *file;
+    known.st_ino = guard.tree->disk_folds ? 0 : file->st_ino;
+    uint64_t stamp = content_stamp(&known);
+    return (uint32_t)(stamp ^ stamp >> 32) | 1;
+}
+
+static uint64_t change_key(const struct agent *agent, const struct stat *file)
+{
+    uint64_t identity = guard.tree->disk_folds ? stamp_of(file) : file->st_ino;
+    return lockdb_hash(~(uint64_t)agent->id, &identity, sizeof identity);
+}
+
+static struct memory *set_of(uint64_t key)
+{
+    /* Names that differ only at their end share most of their hash, and would crowd one set. */
+    return sets[(key * UINT64_C(0x9e3779b97f4a7c15) >> 48) % SETS];
+}
+
+/* Its stamp is 0 if there is none. */
+static struct memory recall(uint64_t key)
+{
+    const struct memory *set = set_of(key);
+    for (unsigned way = 0; way < WAYS; way++)
+        if (set[way].key == key)
+            return set[way];
+    return (struct memory){0};
+}
+
+static void remember(uint64_t key, uint32_t stamp)
+{
+    struct memory *set = set_of(key);
+    unsigned way = 0;
+    while (way < WAYS - 1 && set[way].key != key)
+        way++;
+    memmove(set + 1, set, way * sizeof *set);
+    set[0] = (struct memory){key, stamp, ++turns};
+}
+
+void stale_note_read(const struct caller *caller, const char *path, const struct stat *file)
+{
+    if (caller->is_git || caller->error || caller->agent.kind == AGENT_GUEST)
+        return;
+    uint64_t key = read_key(&caller->agent, path);
+    HOLD(&mutex);
+    remember(key, stamp_of(file));
+}
+
+static bool may_be_own_change(const struct agent *agent, const struct stat *file, const struct memory *read)
+{
+    uint64_t key = change_key(agent, file);
+    uint32_t left = recall(key).stamp;
+    if (left)
+        return left == stamp_of(file);
+    /* The change may have been dropped before the read that it followed. */
+    const struct memory *oldest = &set_of(key)[WAYS - 1];
+    return oldest->stamp && turns - oldest->turn < turns - read->turn;
+}
+
+static bool moved_here_since(const struct agent *agent, const char *path, const struct memory *read)
+{
+    g_autofree char *above = g_strdup(path);
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        struct memory move = recall(move_key(agent, above));
+        if (move.stamp && turns - move.turn < turns - read->turn)
+            return true;
+    }
+    return false;
+}
+
+bool stale_check(const struct agent *agent, const char *path, int fd)
+{
+    uint64_t key = read_key(agent, path);
+    struct stat file;
+    HOLD(&mutex);
+    struct memory read = recall(key);
+    if (!read.stamp || moved_here_since(agent, path, &read))
+        return false;
+    if (read.stamp == OUTDATED)
+        return true;
+    if (stat_afresh(fd, "", &file) < 0 || writing[file.st_ino % WRITE_COUNTERS] ||
+        read.stamp == stamp_of(&file) || may_be_own_change(agent, &file, &read))
+        return false;
+    /* Appending, which is allowed, must not make the other change look like the agent's own. */
+    remember(key, OUTDATED);
+    return true;
+}
+
+void stale_forget(const struct agent *agent, const char *path)
+{
+    uint64_t key = read_key(agent, path);
+    HOLD(&mutex);
+    /* Not forgotten outright: a later change by someone else still makes it stale. */
+    if (recall(key).stamp == OUTDATED)
+        remember(key, REPLACED);
+}
+
+void stale_note_change(const struct agent *agent, int fd)
+{
+    struct stat file;
+    HOLD(&mutex);
+    if (agent->kind != AGENT_GUEST && stat_afresh(fd, "", &file) == 0)
+        remember(change_key(agent, &file), stamp_of(&file));
+}
+
+void stale_note_move(const struct agent *agent, const char *directory)
+{
+    uint64_t key = move_key(agent, directory);
+    HOLD(&mutex);
+    remember(key, REPLACED);
+}
+
+void stale_write_begin(uint64_t inode_number)
+{
+    writing[inode_number % WRITE_COUNTERS]++;
+}
+
+void stale_write_end(uint64_t inode_number)
+{
+    HOLD(&mutex);
+    writing[inode_number % WRITE_COUNTERS]--;
+}

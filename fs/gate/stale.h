@@ -1,0 +1,23 @@
+/*
+ * What each agent has read, to stop it from writing that back over a later change. The memory is fixed,
+ * so the oldest reads are forgotten. Guests are not followed.
+ */
+#pragma once
+
+#include "fs/gate/guard.h"
+
+void stale_note_read(const struct caller *caller, const char *path, const struct stat *file);
+
+/* Whether the file differs from what the agent read there, other than by its own doing. Call before a change.
+ */
+bool stale_check(const struct agent *agent, const char *path, int fd);
+/* The name is made anew, so what was read there no longer matters. */
+void stale_forget(const struct agent *agent, const char *path);
+/* Call after each change to the file that `fd` names. */
+void stale_note_change(const struct agent *agent, int fd);
+/* The agent has moved a directory to this path, so the names beneath it mean other files by its own doing. */
+void stale_note_move(const struct agent *agent, const char *directory);
+
+/* Around a write outside a step, during which the file is in a state that nobody has noted. */
+void stale_write_begin(uint64_t inode_number);
+void stale_write_end(uint64_t inode_number);

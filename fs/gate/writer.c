@@ -1,0 +1,177 @@
+/* Write handles. A write passes the gate again if any lock may have moved, and else now and then to renew. */
+#include "fs/gate/refusal.h"
+#include "fs/gate/stale.h"
+#include "fs/git/git.h"
+#include "fs/util/path.h"
+
+struct writer {
+    /* Constant. The handle stays its opener's: writeback comes from no process, or from the wrong one. */
+    struct caller opener;
+    int fd;
+    uint64_t inode;
+    struct stat file;
+    char *path; /* as opened */
+    int64_t opened;
+    bool lockable, stages;
+
+    /* Written inside a step. */
+    _Atomic uint64_t fences;
+    _Atomic int64_t good_until;
+
+    _Atomic bool unchecked; /* written since writer_flush */
+};
+
+static void vouch(struct writer *writer, const struct change *change)
+{
+    writer->fences = lockdb_counter(guard.db, COUNT_FENCES);
+    /* The journal of a git command has to see each write, and a placeholder's first write takes its lock. */
+    const struct end *end = &change->ends[0];
+    writer->good_until = end->undo == UNDO_RECORDS || end->placeholder ? 0 : change->time + LOCKDB_RENEWAL;
+}
+
+int writer_new(const struct change *change, int fd, struct writer **made)
+{
+    const struct end *end = &change->ends[0];
+    const struct caller *caller = change->caller;
+    int error = lockdb_writer_add(guard.db, caller->agent.id, end->inode);
+    if (error)
+        return error;
+    struct writer *writer = *made = g_new(struct writer, 1);
+    *writer = (struct writer){
+        .opener = *caller,
+        .fd = fd,
+        .inode = end->inode,
+        .path = g_strdup(end->path),
+        .opened = change->time,
+        .lockable = end->lockable || end->placeholder,
+        .stages =
+            guard.guards_git && end->path && caller->agent.kind != AGENT_GUEST && is_staging_file(end->path),
+    };
+    fstat(fd, &writer->file);
+    vouch(writer, change);
+    return 0;
+}
+
+static bool names_the_file(const struct writer *writer, const char *path)
+{
+    struct stat file;
+    return path && tree_stat(guard.tree, path, &file) == 0 && file.st_ino == writer->file.st_ino &&
+           file.st_dev == writer->file.st_dev;
+}
+
+static char *current_path(const struct writer *writer, bool *lost)
+{
+    *lost = false;
+    if (names_the_file(writer, writer->path))
+        return g_strdup(writer->path);
+    char *path = tree_locate(guard.tree, writer->fd, lost);
+    *lost |= !path;
+    return path;
+}
+
+void writer_free(struct writer *writer)
+{
+    lockdb_writer_remove(guard.db, writer->opener.agent.id, writer->inode);
+    /* A lock that came up for comparison with HEAD while the file was open was passed over. */
+    if (writer->lockable) {
+        settle_later(writer->path);
+        if (lockdb_now() >= writer->opened + LOCKDB_RENEWAL) {
+            bool lost;
+            g_autofree char *path = current_path(writer, &lost);
+            settle_later(path);
+        }
+    }
+    g_free(writer->path);
+    g_free(writer);
+}
+
+int64_t writer_agent(const struct writer *writer)
+{
+    return writer->opener.agent.id;
+}
+
+static ssize_t write_through_gate(struct writer *writer, pid_t thread, bool disowned,
+                                  ssize_t (*apply)(int, void *), void *data)
+{
+    struct caller caller = writer->opener;
+    caller.thread = thread;
+    struct change change = {.operation = OP_WRITE, .caller = &caller, .ends = {NO_END, NO_END}};
+    ssize_t result = gate_enter(&change);
+    if (!result) {
+        struct end *end = &change.ends[0];
+        end->fd = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
+        end->file = writer->file;
+        end->path = current_path(writer, &end->lost);
+        if (end->lost && disowned)
+            g_clear_pointer(&end->path, g_free);
+        result = end->fd < 0 ? -EMFILE : gate_admit(&change);
+        result = result ?: apply(writer->fd, data);
+        if (gate_finish(&change, result < 0 ? (int)result : 0) == 0)
+            vouch(writer, &change);
+    }
+    gate_leave(&change);
+    return result;
+}
+
+ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, ssize_t (*apply)(int, void *),
+                     void *data)
+{
+    writer->unchecked = true;
+    if (lockdb_now() >= writer->good_until || !lockdb_write_begin(guard.db, writer->fences))
+        return write_through_gate(writer, thread, disowned, apply, data);
+    stale_write_begin(writer->file.st_ino);
+    ssize_t result = apply(writer->fd, data);
+    stale_note_change(&writer->opener.agent, writer->fd);
+    stale_write_end(writer->file.st_ino);
+    lockdb_write_end(guard.db);
+    return result;
+}
+
+bool writer_stages(const struct writer *writer)
+{
+    return writer->stages && git_works(NULL);
+}
+
+static int refuse_staging(const struct writer *writer, const struct lock *lock, struct refusal *refusal)
+{
+    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
+    if (error)
+        return refuse_because(refusal, error, writer->path, lockdb_why());
+    if (lock)
+        error = refuse_held(refusal, &writer->opener, lock->path, lock);
+    else
+        error = refuse_because(refusal, -EIO, writer->path,
+                               "git could not tell whether this takes in another agent's file. Try again");
+    refusal_undo(refusal, &writer->opener, writer->path);
+    lockdb_leave(guard.db);
+    return error;
+}
+
+static int check_staging(const struct writer *writer, struct refusal *refusal)
+{
+    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
+    if (error)
+        return refuse_because(refusal, error, writer->path, lockdb_why());
+    struct lock_target everything = {.path = "", .reach = REACH_BENEATH};
+    g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &everything, writer->opener.agent.id, 0);
+    error = lockdb_leave(guard.db);
+    if (error)
+        return refuse_because(refusal, error, writer->path, lockdb_why());
+    const struct lock *lock;
+    error = find_staged(writer->path, writer->fd, locks, guard.fold, &lock);
+    return error || lock ? refuse_staging(writer, lock, refusal) : 0;
+}
+
+int writer_flush(struct writer *writer, pid_t thread)
+{
+    /* git's children close the half-written file too, when they exec. An empty one is being given up. */
+    struct stat file;
+    if (!writer_stages(writer) || thread != writer->opener.thread || !writer->unchecked ||
+        (fstat(writer->fd, &file) == 0 && file.st_size == 0))
+        return 0;
+    struct refusal refusal = {0};
+    int error = check_staging(writer, &refusal);
+    writer->unchecked = error != 0;
+    refusal_deliver(&refusal, &writer->opener);
+    return error;
+}

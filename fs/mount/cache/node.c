@@ -1,0 +1,336 @@
+#include "fs/mount/cache/node.h"
+
+#include "fs/util/path.h"
+
+#include <linux/magic.h>
+#include <sys/inotify.h>
+#include <sys/statfs.h>
+
+#define WATCHED_EVENTS                                                                                       \
+    (IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_EXCL_UNLINK | IN_ONLYDIR)
+
+static pthread_rwlock_t names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group, and the nodes */
+static struct node root;
+static GHashTable *by_watch; /* a watch is the one name for a directory that is never reused */
+static GHashTable
+    *nameless; /* detached directories: only the kernel refers to them, unseen by a leak check */
+static int watches = -1;
+static void (*report_move)(const struct node *parent, const char *name);
+
+void names_share(void)
+{
+    pthread_rwlock_rdlock(&names);
+}
+
+void names_exclude(void)
+{
+    pthread_rwlock_wrlock(&names);
+}
+
+void names_release(void)
+{
+    pthread_rwlock_unlock(&names);
+}
+
+/* Others change these filesystems without this kernel knowing. */
+static bool is_remote(int fd)
+{
+    /* Linux 5.14's headers name only the first two. */
+    static const unsigned long remote[] = {
+        NFS_SUPER_MAGIC, V9FS_MAGIC, 0x65735546, /* FUSE */
+        0x00c36400,                              /* Ceph */
+        0xff534d42,                              /* CIFS */
+        0xfe534d42,                              /* SMB2 */
+    };
+    struct statfs disk;
+    bool found = fstatfs(fd, &disk) < 0;
+    for (size_t i = 0; !found && i < G_N_ELEMENTS(remote); i++)
+        found = (unsigned long)disk.f_type == remote[i];
+    return found;
+}
+
+static int add_watch(int fd)
+{
+    return fd < 0 || is_remote(fd) ? 0 : MAX(inotify_add_watch(watches, fd_path(fd).text, WATCHED_EVENTS), 0);
+}
+
+static void set_watch(struct node *node, int watch)
+{
+    node->watch = watch;
+    node->trust = watch ? TRUST_WATCHED : TRUST_BRIEFLY;
+    if (watch)
+        g_hash_table_insert(by_watch, GINT_TO_POINTER(watch), node);
+}
+
+void nodes_start(int inotify, void (*on_move)(const struct node *, const char *))
+{
+    struct stat file = {0};
+    fstat(guard.tree->repo_fd, &file);
+    watches = inotify;
+    report_move = on_move;
+    by_watch = g_hash_table_new(NULL, NULL);
+    links_start();
+    nameless = g_hash_table_new(NULL, NULL);
+    root = (struct node){
+        .device = file.st_dev, .number = file.st_ino, .type = S_IFDIR, .references = 1, .pin = -1};
+    if (!guard.tree->disk_folds)
+        set_watch(&root, add_watch(guard.tree->repo_fd));
+}
+
+struct node *node_of(fuse_ino_t id)
+{
+    return id == FUSE_ROOT_ID ? &root : (struct node *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+fuse_ino_t node_id(const struct node *node)
+{
+    return node == &root ? FUSE_ROOT_ID : (uintptr_t)node;
+}
+
+bool node_is(const struct node *node, const struct stat *file)
+{
+    /* A disk that folds may number one file anew at any time, and nothing of it is cached. */
+    bool numbered_alike =
+        guard.tree->disk_folds || (node->number == file->st_ino && node->device == file->st_dev);
+    return node->type == (file->st_mode & S_IFMT) && (numbered_alike || node->virtual);
+}
+
+static void append_path(GString *path, const struct node *node, bool *lost)
+{
+    if (node == &root)
+        return;
+    append_path(path, node->parent, lost);
+    *lost |= node->detached;
+    g_string_append(path->len ? g_string_append_c(path, '/') : path, node->name);
+}
+
+static char *path_of(const struct node *node, const char *name, bool *lost)
+{
+    GString *path = g_string_append(g_string_sized_new(100), guard.tree->prefix);
+    bool former = false;
+    append_path(path, node, &former);
+    if (name)
+        g_string_append(path->len ? g_string_append_c(path, '/') : path, name);
+    if (lost)
+        *lost = former;
+    return g_string_free(path, false);
+}
+
+char *node_path(const struct node *node, const char *name, bool *lost)
+{
+    HOLD(&mutex);
+    return path_of(node, name, lost);
+}
+
+struct node *node_child(const struct node *parent, const char *name)
+{
+    return parent->children ? g_hash_table_lookup(parent->children, name) : NULL;
+}
+
+void node_detach(struct node *node)
+{
+    if (!node || node->detached)
+        return;
+    g_hash_table_remove(node->parent->children, node->name);
+    node->detached = true;
+    if (node->type == S_IFDIR || node->virtual)
+        g_hash_table_add(nameless, node);
+}
+
+void node_lose_watch(struct node *node)
+{
+    g_hash_table_remove(by_watch, GINT_TO_POINTER(node->watch));
+    set_watch(node, 0);
+}
+
+static void release(struct node *node, uint64_t count)
+{
+    while (node != &root && (node->references -= count) == 0) {
+        struct node *parent = node->parent;
+        node_detach(node);
+        g_hash_table_remove(nameless, node);
+        node_pin(node, -1);
+        links_remove(node);
+        if (node->watch) {
+            inotify_rm_watch(watches, node->watch);
+            node_lose_watch(node);
+        }
+        g_clear_pointer(&node->children, g_hash_table_destroy);
+        g_free(node->name);
+        g_free(node);
+        node = parent;
+        count = 1;
+    }
+}
+
+static void attach(struct node *node, struct node *parent, const char *name)
+{
+    struct node *former = node->parent;
+    char *former_name = node->name;
+    if (former)
+        node_detach(node);
+    node_detach(node_child(parent, name));
+    node->parent = parent;
+    node->name = g_strdup(name);
+    g_free(former_name);
+    node->detached = node->removed = false;
+    g_hash_table_remove(nameless, node);
+    if (node->type != S_IFDIR)
+        node->trust = parent->trust;
+    parent->references++;
+    if (!parent->children)
+        parent->children = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_insert(parent->children, node->name, node);
+    if (former)
+        release(former, 1);
+}
+
+/* False for a second name of a directory, as a bind mount gives, and where the table is too far behind. */
+static bool may_move(const struct node *directory, const struct node *parent)
+{
+    for (const struct node *above = parent; above; above = above->parent)
+        if (above == directory)
+            return false;
+    bool lost;
+    g_autofree char *path = path_of(directory, NULL, &lost);
+    struct stat file;
+    return lost || tree_stat(guard.tree, path, &file) < 0 || !node_is(directory, &file);
+}
+
+/* The node of a directory that is known under this or another name. If there is none, `watch` is free to use.
+ */
+static struct node *known_directory(struct node *parent, int fd, const char *name, int *watch)
+{
+    *watch = add_watch(fd);
+    struct node *known = node_watched_by(*watch);
+    if (!known || known == node_child(parent, name))
+        return known;
+    *watch = 0;
+    if (!may_move(known, parent))
+        return NULL;
+    if (!known->detached)
+        report_move(known->parent, known->name);
+    attach(known, parent, name);
+    known->moved = true;
+    return known;
+}
+
+static bool is_watchable(const struct node *parent, const char *name)
+{
+    return parent->trust != TRUST_NONE && !same(name, ".git");
+}
+
+struct node *node_follow(struct node *parent, int parent_fd, const char *name)
+{
+    AUTO_FD fd = is_watchable(parent, name) ? open_beneath(parent_fd, name, O_PATH | O_DIRECTORY, 0) : -1;
+    int watch;
+    HOLD(&mutex);
+    struct node *known = known_directory(parent, fd, name, &watch);
+    if (!known && watch)
+        inotify_rm_watch(watches, watch);
+    return known;
+}
+
+struct node *node_learn(struct node *parent, int parent_fd, const char *name, struct stat *file,
+                        enum virtual_kind virtual)
+{
+    bool watchable = S_ISDIR(file->st_mode) && !virtual && is_watchable(parent, name);
+    AUTO_FD fd = watchable ? open_beneath(parent_fd, name, O_PATH | O_DIRECTORY, 0) : -1;
+    HOLD(&mutex);
+    int watch = 0;
+    struct node *node = watchable ? known_directory(parent, fd, name, &watch) : NULL;
+    if (fd >= 0)
+        fstat(fd, file);
+    struct node *child = node_child(parent, name);
+    /* A watched directory that was not recognised is a new one with the old one's inode number. */
+    if (!node && child && node_is(child, file) && child->virtual == virtual && !(watch && child->watch)) {
+        node = child;
+        if (watch)
+            inotify_rm_watch(watches, watch);
+    }
+    if (!node) {
+        node = g_new(struct node, 1);
+        *node = (struct node){.device = file->st_dev,
+                              .number = file->st_ino,
+                              .type = file->st_mode & S_IFMT,
+                              .virtual = virtual,
+                              .pin = -1};
+        attach(node, parent, name);
+        if (watchable)
+            set_watch(node, watch);
+        if (node->type != S_IFDIR && !virtual)
+            links_add(node);
+    }
+    node->moved = false;
+    node->references++;
+    return node;
+}
+
+bool node_is_current(const struct node *parent, const char *name)
+{
+    HOLD(&mutex);
+    const struct node *node = node_child(parent, name);
+    return node && node->told && parent->trust == TRUST_WATCHED;
+}
+
+bool node_has_moved(const struct node *node)
+{
+    HOLD(&mutex);
+    while (node && !node->moved)
+        node = node->parent;
+    return node;
+}
+
+void node_forget(struct node *node, uint64_t lookups)
+{
+    int pin = -1;
+    names_share();
+    pthread_mutex_lock(&mutex);
+    if (node->references == lookups)
+        pin = node_unpin(node);
+    release(node, lookups);
+    pthread_mutex_unlock(&mutex);
+    names_release();
+    close_soon(pin);
+}
+
+void node_remove(struct node *parent, const char *name, int fd, int64_t agent)
+{
+    AUTO_FD file = fd;
+    HOLD(&mutex);
+    struct node *node = node_child(parent, name);
+    if (!node)
+        return;
+    node_detach(node);
+    node->removed = true;
+    node->removed_by = agent;
+    struct stat about;
+    if (fstat(file, &about) == 0 && node_is(node, &about))
+        node_pin(node, take_fd(&file));
+}
+
+void node_rename(struct node *parent, const char *name, struct node *new_parent, const char *new_name,
+                 bool exchange)
+{
+    HOLD(&mutex);
+    struct node *node = node_child(parent, name);
+    struct node *other = exchange ? node_child(new_parent, new_name) : NULL;
+    /* The kernel moves an entry that the table had dropped. The watcher will treat it like a cached miss. */
+    if (!node || (exchange && !other))
+        parent->misses = new_parent->misses = true;
+    if (node)
+        attach(node, new_parent, new_name);
+    if (other)
+        attach(other, parent, name);
+}
+
+struct node *node_watched_by(int watch)
+{
+    return g_hash_table_lookup(by_watch, GINT_TO_POINTER(watch));
+}
+
+GList *nodes_watched(void)
+{
+    return g_hash_table_get_values(by_watch);
+}

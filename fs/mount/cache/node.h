@@ -1,0 +1,110 @@
+/*
+ * The names that the kernel knows. A node is one name of one file, not an inode, so that a request always
+ * says which name it is about. Nodes keep no descriptor: each request finds its file by path (place.h).
+ *
+ * Lock order: the step, then `names`, then the table's own mutex, then that of links.c or borrow.c.
+ */
+#pragma once
+
+#include "fs/mount/session/mount.h"
+
+/* How long the kernel may believe what it was told about a directory and its entries. */
+enum trust {
+    TRUST_NONE,    /* .git, virtual files, and disks where one file has several spellings */
+    TRUST_BRIEFLY, /* inotify cannot tell us of changes */
+    TRUST_WATCHED,
+};
+
+enum virtual_kind { REAL, VIRTUAL_AXIS, VIRTUAL_LOCKS, VIRTUAL_LOCK, VIRTUAL_TEXT, VIRTUAL_CONTROL };
+
+struct node {
+    /* Constant. */
+    dev_t device;
+    ino_t number;
+    mode_t type;
+    enum virtual_kind virtual;
+
+    /* Guarded by the table's mutex. With `names` held exclusively, the watcher reads them freely. */
+    struct node *parent;
+    char *name;
+    GHashTable *children;
+    uint64_t references; /* the kernel's lookups, and the nodes that have this one as parent */
+    int watch;
+    bool moved; /* found under another name, which the kernel has not looked up yet */
+
+    /* Guarded by the mutexes of links.c and borrow.c. */
+    int pin;                /* keeps a file reachable that has lost its name; -1 if none */
+    GSList *descriptors;    /* of its open handles */
+    struct node *next_link; /* another name of the same inode */
+
+    _Atomic enum trust trust;    /* a file has its directory's */
+    _Atomic bool detached;       /* `name` is the one that it had */
+    _Atomic bool removed;        /* and the kernel knows */
+    _Atomic bool listed, misses; /* the kernel may have cached a listing; a missing name */
+    _Atomic bool record_locked;  /* fcntl locks were taken on it */
+    _Atomic int64_t removed_by;
+    _Atomic uint64_t told;   /* stamp of the attributes that the kernel has */
+    _Atomic uint64_t cached; /* stamp of the content that it may have */
+};
+
+/* Shared from computing a path until the table reflects what was found there. Exclusive to move names. */
+void names_share(void);
+void names_exclude(void);
+void names_release(void);
+
+/* `watches` is the inotify descriptor, or -1. `on_move` hears the old entry of a directory found elsewhere.
+ */
+void nodes_start(int watches, void (*on_move)(const struct node *parent, const char *name));
+struct node *node_of(fuse_ino_t id);
+fuse_ino_t node_id(const struct node *node);
+bool node_is(const struct node *node, const struct stat *file);
+/* Its path in the tree, with `name` appended unless that is NULL. `lost` is set if the path is a former one.
+ */
+char *node_path(const struct node *node, const char *name, bool *lost);
+
+/*
+ * Counts a lookup of the entry `name` in `parent_fd`, making its node if need be. Refreshes `file` for a
+ * directory, whose watch has to come before its attributes.
+ */
+struct node *node_learn(struct node *parent, int parent_fd, const char *name, struct stat *file,
+                        enum virtual_kind virtual);
+/* Whether the kernel was told of this entry, and of nothing since that would make it ask again. */
+bool node_is_current(const struct node *parent, const char *name);
+/* Whether the kernel may know it, or a directory above it, by a name that it no longer has. */
+bool node_has_moved(const struct node *node);
+void node_forget(struct node *node, uint64_t lookups);
+/* The kernel removed the entry. Takes over `fd`, which names its file. */
+void node_remove(struct node *parent, const char *name, int fd, int64_t agent);
+void node_rename(struct node *parent, const char *name, struct node *new_parent, const char *new_name,
+                 bool exchange);
+
+/* ---- links.c ---- */
+
+void links_start(void);
+void links_add(struct node *node);
+void links_remove(struct node *node);
+/* Visits the nodes of a file with several links whose attributes the kernel has otherwise. `visit` may not
+ * wait. */
+void links_outdated(const struct stat *file, void (*visit)(struct node *node));
+
+/* ---- borrow.c ---- */
+
+void node_add_descriptor(struct node *node, int fd);
+void node_remove_descriptor(struct node *node, int fd);
+/* Takes over `fd`. Only so many pins are kept. */
+void node_pin(struct node *node, int fd);
+/* Hands the pin over; -1 if there is none. */
+int node_unpin(struct node *node);
+/* A new descriptor from an open handle or the pin, or a negative errno. */
+int node_borrow(struct node *node);
+bool node_stat_open(struct node *node, struct stat *file);
+
+/* ---- For the watcher, with `names` held exclusively ---- */
+
+struct node *node_watched_by(int watch);
+struct node *node_child(const struct node *parent, const char *name);
+GList *nodes_watched(void);
+void node_detach(struct node *node);
+void node_lose_watch(struct node *node);
+/* Follows a directory that was moved to `name`. Returns its node if there is one. */
+struct node *node_follow(struct node *parent, int parent_fd, const char *name);

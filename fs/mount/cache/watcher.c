@@ -1,0 +1,252 @@
+/*
+ * inotify also reports this mount's own changes. So an event only says where to look: the entry is compared
+ * with its node, and the kernel hears of it only if they differ.
+ */
+#include "fs/mount/cache/watcher.h"
+
+#include "fs/git/git.h"
+#include "fs/mount/cache/place.h"
+#include "fs/util/path.h"
+#include "fs/util/stamp.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+
+/* Events are gathered for this many ms, to look at each name once. */
+enum { GATHER = 8 };
+
+/* An entry for the kernel to forget. The parent may be gone by then, which does no harm. */
+struct notice {
+    fuse_ino_t parent;
+    char name[];
+};
+
+static int watches = -1, bell = -1;
+static bool overflowed;                                   /* guarded by `names`, held exclusively */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `notices`; nothing is taken inside it */
+static GPtrArray *notices;
+
+static void add_notice(const struct node *parent, const char *name)
+{
+    struct notice *notice = g_malloc(sizeof *notice + strlen(name) + 1);
+    notice->parent = node_id(parent);
+    memcpy(notice->name, name, strlen(name) + 1);
+    HOLD(&mutex);
+    if (notices->len == 0)
+        eventfd_write(bell, 1);
+    g_ptr_array_add(notices, notice);
+}
+
+static void drop(struct node *node)
+{
+    if (!node->parent || node->detached)
+        return;
+    add_notice(node->parent, node->name);
+    attributes_revoke(node);
+    node_detach(node);
+}
+
+static int open_directory(const struct node *directory)
+{
+    g_autofree char *path = node_path(directory, NULL, NULL);
+    AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_DIRECTORY);
+    struct stat file;
+    return fd >= 0 && fstat(fd, &file) == 0 && node_is(directory, &file) ? take_fd(&fd) : -1;
+}
+
+/* `content` also drops a directory's cached listing. */
+static void revoke_cached(struct node *node, bool content)
+{
+    node->told = 0;
+    /* ENOENT: the reply that tells the kernel of this node is still on its way, with the old attributes. */
+    if (fuse_lowlevel_notify_inval_inode(mount.session, node_id(node), content ? 0 : -1, 0) == -ENOENT &&
+        node->parent && !node->detached)
+        add_notice(node->parent, node->name);
+}
+
+static void check_entry(struct node *directory, int fd, const char *name, uint32_t events)
+{
+    struct node *node = node_child(directory, name);
+    struct stat file;
+    if (node && node->virtual)
+        return;
+    bool exists = fstatat(fd, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
+    if (node && !(exists && node_is(node, &file)))
+        drop(node);
+    else if (node && node->told != full_stamp(&file))
+        revoke_cached(node, false);
+    else if (!node && (exists || fd < 0) && directory->misses)
+        add_notice(directory, name);
+
+    /* Writes through a mapping may move no time. */
+    if (node && (events & IN_CLOSE_WRITE))
+        node->cached = 0;
+    if (exists)
+        links_outdated(&file, attributes_revoke);
+}
+
+/* `entries` maps names to their events. The name "" stands for the directory itself. */
+static void check_directory(void *watch, void *entries, void *unused G_GNUC_UNUSED)
+{
+    struct node *directory = node_watched_by(GPOINTER_TO_INT(watch));
+    if (!directory)
+        return;
+    AUTO_FD fd = open_directory(directory);
+    g_autofree char *base = node_path(directory, NULL, NULL);
+    bool listing_changed = false;
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, entries);
+    for (void *name, *events; g_hash_table_iter_next(&position, &name, &events);) {
+        listing_changed |= !*(char *)name || (GPOINTER_TO_UINT(events) & (IN_CREATE | IN_DELETE | IN_MOVE));
+        if (!*(char *)name)
+            continue;
+        check_entry(directory, fd, name, GPOINTER_TO_UINT(events));
+        g_autofree char *path = path_join(base, name);
+        settle_later(path);
+    }
+    struct stat file;
+    if (listing_changed &&
+        (directory->listed || fstat(fd, &file) < 0 || directory->told != full_stamp(&file)))
+        revoke_cached(directory, true);
+}
+
+static void mark(GHashTable *changes, int watch, const char *name, uint32_t events)
+{
+    GHashTable *entries = g_hash_table_lookup(changes, GINT_TO_POINTER(watch));
+    if (!entries) {
+        entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        g_hash_table_insert(changes, GINT_TO_POINTER(watch), entries);
+    }
+    events |= GPOINTER_TO_UINT(g_hash_table_lookup(entries, name));
+    g_hash_table_insert(entries, g_strdup(name), GUINT_TO_POINTER(events));
+}
+
+/* Events were lost, so every name that the kernel may know, or know to be missing, is looked at. */
+static void mark_everything(GHashTable *changes)
+{
+    g_autoptr(GList) directories = nodes_watched();
+    for (const GList *at = directories; at; at = at->next) {
+        const struct node *directory = at->data;
+        mark(changes, directory->watch, "", 0);
+        g_autoptr(GList) known = directory->children ? g_hash_table_get_keys(directory->children) : NULL;
+        for (const GList *name = known; name; name = name->next)
+            mark(changes, directory->watch, name->data, 0);
+        AUTO_FD fd = directory->misses ? open_directory(directory) : -1;
+        g_auto(GStrv) present = list_directory(fd, ".");
+        for (char **name = present; *name; name++)
+            mark(changes, directory->watch, *name, 0);
+    }
+}
+
+/* A process whose current directory was renamed goes on working in it. */
+static void follow_directory(struct node *parent, const char *name)
+{
+    AUTO_FD fd = open_directory(parent);
+    struct node *before = node_child(parent, name);
+    struct node *moved = fd < 0 ? NULL : node_follow(parent, fd, name);
+    if (moved && moved != before)
+        add_notice(parent, name);
+}
+
+static void take_event(GHashTable *changes, const struct inotify_event *event)
+{
+    struct node *directory = node_watched_by(event->wd);
+    overflowed |= (event->mask & IN_Q_OVERFLOW) != 0;
+    if (!directory)
+        return;
+    if (event->mask & IN_IGNORED) {
+        node_lose_watch(directory);
+        drop(directory);
+        return;
+    }
+    mark(changes, event->wd, event->len ? event->name : "", event->mask);
+    if ((event->mask & IN_ISDIR) && (event->mask & IN_MOVED_TO))
+        follow_directory(directory, event->name);
+}
+
+static void catch_up(void)
+{
+    static char events[1 << 16] __attribute__((aligned(8)));
+    g_autoptr(GHashTable) changes =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_destroy);
+    /* Bounded, or a busy writer behind the mount would keep all requests out. */
+    ssize_t size;
+    for (int round = 0; round < 64 && (size = read(watches, events, sizeof events)) > 0; round++)
+        for (const char *at = events; at < events + size;) {
+            const struct inotify_event *event = (const void *)at;
+            take_event(changes, event);
+            at += sizeof *event + event->len;
+        }
+    if (overflowed)
+        mark_everything(changes);
+    overflowed = false;
+    g_hash_table_foreach(changes, check_directory, NULL);
+}
+
+void watcher_catch_up(void)
+{
+    names_exclude();
+    tree_follow(guard.tree);
+    catch_up();
+    names_release();
+}
+
+void watcher_restored(const char *path)
+{
+    const char *mounted = path_within(path, guard.tree->prefix);
+    g_auto(GStrv) steps = g_strsplit(mounted ?: "", "/", -1);
+    names_exclude();
+    struct node *node = node_of(FUSE_ROOT_ID);
+    for (char **step = steps; node && *step; step++) {
+        if (!step[1])
+            revoke_cached(node, true);
+        node = node_child(node, *step);
+    }
+    if (node)
+        attributes_revoke(node);
+    names_release();
+    eventfd_write(bell, 1);
+}
+
+static void tell_kernel(const GPtrArray *batch)
+{
+    for (int attempt = 0; batch->len && attempt < 3; attempt++) {
+        for (unsigned i = 0; i < batch->len; i++) {
+            const struct notice *notice = batch->pdata[i];
+            notifier_send(notice->parent, notice->name);
+        }
+        if (notifier_wait())
+            break;
+    }
+}
+
+static void *run(void *unused G_GNUC_UNUSED)
+{
+    struct pollfd sources[] = {{.fd = bell, .events = POLLIN}, {.fd = watches, .events = POLLIN}};
+    for (;;) {
+        poll(sources, 2, -1);
+        poll(sources, 1, GATHER);
+        names_exclude();
+        catch_up();
+        eventfd_read(bell, &(eventfd_t){0});
+        g_autoptr(GPtrArray) batch = notices;
+        notices = g_ptr_array_new_with_free_func(g_free);
+        names_release();
+        tell_kernel(batch);
+    }
+    return NULL;
+}
+
+void watcher_start(void)
+{
+    notices = g_ptr_array_new_with_free_func(g_free);
+    bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    /* Without either, nothing is cached for longer than it may lag. */
+    if (notifier_start())
+        watches = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    nodes_start(watches, add_notice);
+    pthread_t thread;
+    start_thread(run, NULL, &thread);
+    pthread_detach(thread);
+}

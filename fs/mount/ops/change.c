@@ -1,0 +1,112 @@
+#include "fs/mount/ops/change.h"
+
+#include "fs/mount/virtual/virtual.h"
+#include "fs/util/path.h"
+
+static int resolve_node(struct request *request, struct node *node, const struct caller *caller,
+                        struct end *end)
+{
+    AUTO_PLACE place = NO_PLACE;
+    int error = place_find(request->fuse, node, O_PATH, request->approach, &place);
+    if (error)
+        return error;
+    /* Whoever takes the name next has nothing to do with a file that the caller itself removed from it. */
+    bool disowned = place.lost && node->removed_by == caller->agent.id;
+    *end = (struct end){.path = disowned ? NULL : g_steal_pointer(&place.path),
+                        .lost = place.lost,
+                        .parent = -1,
+                        .fd = take_fd(&place.fd),
+                        .file = place.file};
+    return 0;
+}
+
+static int resolve_entry(struct request *request, struct node *parent, const char *name, struct end *end)
+{
+    AUTO_PLACE place = NO_PLACE;
+    int error = virtual_prepare_entry(request->fuse, parent, name, request->operation);
+    error = error ?: place_find(request->fuse, parent, O_PATH, BY_NAME, &place);
+    if (error || place.lost)
+        return error ?: -ENOENT;
+    *end = (struct end){.path = path_join(place.path, name), .parent = take_fd(&place.fd), .name = name};
+    end->fd = open_beneath(end->parent, name, O_PATH | O_NOFOLLOW, 0);
+    return end->fd == -ENOENT ? 0 : MIN(end->fd, 0) ?: checked(fstat(end->fd, &end->file));
+}
+
+static int resolve(struct request *request, struct change *change)
+{
+    int error = 0;
+    names_share();
+    for (int i = 0; !error && i < 2 && request->ends[i].node; i++) {
+        struct node *node = request->ends[i].node;
+        const char *name = request->ends[i].name;
+        if (name)
+            error = resolve_entry(request, node, name, &change->ends[i]);
+        else
+            error = node->virtual ? -EPERM : resolve_node(request, node, change->caller, &change->ends[i]);
+    }
+    names_release();
+    if (error != -ESTALE)
+        place_arrived(request->fuse);
+    return error ?: request->refine ? request->refine(request, change) : 0;
+}
+
+static int learn_entry(struct request *request, const struct change *change)
+{
+    int last = request->ends[1].node ? 1 : 0;
+    const struct end *end = &change->ends[last];
+    g_autofree char *directory = path_parent(end->path);
+    struct place parent = {.fd = end->parent, .path = directory};
+    return entry_find(request->fuse, request->ends[last].node, &parent, end->name, request->entry);
+}
+
+static int apply(struct request *request, struct change *change)
+{
+    if (change->operation == OP_RENAME || change->operation == OP_EXCHANGE)
+        names_exclude();
+    else
+        names_share();
+    /* The backing disk applies the caller's mask, or an ACL. Only a request that makes a file brings one. */
+    mode_t own_mask = request->entry ? umask(fuse_req_ctx(request->fuse)->umask) : 0;
+    int result = become_caller(request->fuse) ?: request->apply(request, change->ends);
+    become_daemon();
+    if (request->entry)
+        umask(own_mask);
+    result = gate_finish(change, result);
+    if (!result && request->entry)
+        result = learn_entry(request, change);
+    if (!result && request->conclude)
+        result = request->conclude(request, change);
+    names_release();
+    return result;
+}
+
+static ssize_t apply_to_descriptor(int fd, void *request)
+{
+    return ((struct request *)request)->apply(request, &(struct end){.fd = fd});
+}
+
+int change_run(struct request *request)
+{
+    /* fchmod and futimens name no handle. Those of tar and cp are as good as a write through theirs. */
+    struct handle *handle = request->operation == OP_ATTRIBUTES
+                                ? handle_just_opened(request->ends[0].node, thread_of(request->fuse))
+                                : NULL;
+    if (handle) {
+        int result = (int)handle_change(request->fuse, handle, apply_to_descriptor, request);
+        handle_close(handle);
+        return result;
+    }
+    struct caller caller;
+    caller_identify(thread_of(request->fuse), &caller);
+    struct change change = {.operation = request->operation,
+                            .caller = &caller,
+                            .ends = {NO_END, NO_END},
+                            .empty_mode = request->empty_mode};
+    int result = gate_enter(&change) ?: resolve(request, &change);
+    if (!result) {
+        result = gate_admit(&change);
+        result = result ? gate_finish(&change, result) : apply(request, &change);
+    }
+    gate_leave(&change);
+    return result;
+}

@@ -1,0 +1,78 @@
+#include "fs/mount/ops/handle.h"
+
+/* So short, in ms, that the thread is still the agent it was. */
+enum { MOMENT = 10, RECENT = 31 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group; nothing is taken inside it */
+static struct {
+    struct handle *handle;
+    int64_t until;
+} recent[RECENT];
+/* An unmount drops the RELEASEs still on their way. This keeps those handles from looking leaked. */
+static GQueue handles = G_QUEUE_INIT;
+
+struct handle *handle_new(const struct handle *opened, struct node *node, pid_t thread)
+{
+    struct handle *handle = g_memdup2(opened, sizeof *handle);
+    handle->node = node;
+    handle->references = 1;
+    handle->opener = thread;
+    if (handle->fd >= 0) {
+        node_add_descriptor(node, handle->fd);
+        descriptors_count(1);
+    }
+    handle->link = (GList){.data = handle};
+    HOLD(&mutex);
+    g_queue_push_head_link(&handles, &handle->link);
+    if (handle->writer && thread) {
+        recent[thread % RECENT].handle = handle;
+        recent[thread % RECENT].until = lockdb_now() + MOMENT;
+    }
+    return handle;
+}
+
+struct handle *handle_just_opened(const struct node *node, pid_t thread)
+{
+    HOLD(&mutex);
+    struct handle *handle = recent[thread % RECENT].handle;
+    if (!handle || handle->opener != thread || handle->node != node ||
+        lockdb_now() >= recent[thread % RECENT].until)
+        return NULL;
+    handle->references++;
+    return handle;
+}
+
+void handle_clear(struct handle *opened)
+{
+    if (opened->writer)
+        writer_free(opened->writer);
+    if (opened->text)
+        g_string_free(opened->text, true);
+    if (opened->control)
+        control_free(opened->control);
+    close_fd(&opened->fd);
+}
+
+static bool drop_reference(struct handle *handle)
+{
+    HOLD(&mutex);
+    if (--handle->references == 0 && recent[handle->opener % RECENT].handle == handle)
+        recent[handle->opener % RECENT].handle = NULL;
+    if (handle->references == 0)
+        g_queue_unlink(&handles, &handle->link);
+    return handle->references == 0;
+}
+
+void handle_close(struct handle *handle)
+{
+    if (!drop_reference(handle))
+        return;
+    if (handle->node->record_locked)
+        record_locks_release(handle);
+    if (handle->fd >= 0) {
+        node_remove_descriptor(handle->node, handle->fd);
+        descriptors_count(-1);
+    }
+    handle_clear(handle);
+    g_free(handle);
+}

@@ -1,0 +1,43 @@
+/* An open file. */
+#pragma once
+
+#include "fs/gate/gate.h"
+#include "fs/mount/cache/node.h"
+
+struct handle {
+    struct node *node;
+    int fd;                /* -1 for a virtual file */
+    struct writer *writer; /* NULL unless open for writing */
+    bool set_id;
+    GString *text; /* of a virtual file */
+    struct control *control;
+    GList link; /* among all handles */
+    pid_t opener;
+    unsigned references; /* guarded by the mutex in handle.c */
+};
+
+/* handle.c. Takes over what `opened` has. */
+struct handle *handle_new(const struct handle *opened, struct node *node, pid_t thread);
+void handle_close(struct handle *handle);
+/* For an open that failed before handle_new. */
+void handle_clear(struct handle *opened);
+/* A reference to the write handle that this thread opened on the node a moment ago, or NULL. Close it. */
+struct handle *handle_just_opened(const struct node *node, pid_t thread);
+
+static inline struct handle *handle_of(const struct fuse_file_info *info)
+{
+    return (struct handle *)(uintptr_t)info->fh; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* data.c. The only way to change a file through a handle. */
+ssize_t handle_change(fuse_req_t request, struct handle *handle, ssize_t (*apply)(int fd, void *data),
+                      void *data);
+
+/* file_locks.c. Ends the fcntl locks that an owner has on the file, or that were taken through the handle. */
+void record_locks_flush(const struct handle *handle, uint64_t owner);
+void record_locks_release(const struct handle *handle);
+
+/* control.c */
+struct control *control_new(void);
+void control_read(fuse_req_t request, struct control *control, size_t size, off_t offset);
+void control_free(struct control *control);

@@ -1,0 +1,47 @@
+/* The last close of a removed file frees its blocks, which would hold up the next request. A thread does it.
+ */
+#include "fs/mount/session/mount.h"
+
+enum { MOST_WAITING = 16 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group; nothing is taken inside it */
+static pthread_cond_t arrived = PTHREAD_COND_INITIALIZER;
+static int waiting[MOST_WAITING];
+static unsigned count;
+
+static int next(void)
+{
+    HOLD(&mutex);
+    while (count == 0)
+        pthread_cond_wait(&arrived, &mutex);
+    return waiting[--count];
+}
+
+static void *run(void *unused G_GNUC_UNUSED)
+{
+    for (;;)
+        close(next());
+    return NULL;
+}
+
+void closer_start(void)
+{
+    pthread_t thread;
+    start_thread(run, NULL, &thread);
+    pthread_detach(thread);
+}
+
+void close_soon(int fd)
+{
+    if (fd < 0)
+        return;
+    pthread_mutex_lock(&mutex);
+    bool room = count < MOST_WAITING;
+    if (room)
+        waiting[count++] = fd;
+    pthread_mutex_unlock(&mutex);
+    if (room)
+        pthread_cond_signal(&arrived);
+    else
+        close(fd);
+}

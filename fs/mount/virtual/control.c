@@ -1,0 +1,152 @@
+/* The control file, through which commands speak to the mount. Polling it waits for any lock to end. */
+#include "fs/control/service.h"
+#include "fs/mount/ops/handle.h"
+#include "fs/mount/ops/handlers.h"
+#include "fs/util/path.h"
+
+#include <poll.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
+
+struct control {
+    pthread_mutex_t mutex; /* guards this group; taken before a step */
+    GString *request;
+    char *reply;
+    size_t reply_size;
+    struct client client;
+
+    _Atomic uint64_t releases;      /* COUNT_RELEASES before the last answer */
+    struct fuse_pollhandle *waiter; /* guarded by `bell.mutex` */
+};
+
+/* The counters are watched only while somebody waits. */
+static struct {
+    pthread_mutex_t mutex;
+    GSList *controls;
+    int inotify, watch;
+} bell = {.mutex = PTHREAD_MUTEX_INITIALIZER, .inotify = -1};
+
+struct control *control_new(void)
+{
+    struct control *control = g_new(struct control, 1);
+    *control = (struct control){.mutex = PTHREAD_MUTEX_INITIALIZER, .request = g_string_new(NULL)};
+    return control;
+}
+
+static void stop_waiting(struct control *control)
+{
+    if (!control->waiter)
+        return;
+    g_clear_pointer(&control->waiter, fuse_pollhandle_destroy);
+    bell.controls = g_slist_remove(bell.controls, control);
+    if (!bell.controls)
+        inotify_rm_watch(bell.inotify, bell.watch);
+}
+
+void control_free(struct control *control)
+{
+    pthread_mutex_lock(&bell.mutex);
+    stop_waiting(control);
+    pthread_mutex_unlock(&bell.mutex);
+    service_hang_up(&control->client);
+    g_string_free(control->request, true);
+    free(control->reply);
+    g_free(control);
+}
+
+static void answer(struct control *control, pid_t thread)
+{
+    struct caller caller;
+    caller_identify(thread, &caller);
+    control->releases = lockdb_counter(guard.db, COUNT_RELEASES);
+    g_autoptr(json_t) request = json_loadb(control->request->str, control->request->len, 0, NULL);
+    g_autoptr(json_t) reply = service_answer(request, &caller, &control->client);
+    free(control->reply);
+    control->reply = json_dumps(reply, JSON_COMPACT);
+    control->reply_size = control->reply ? strlen(control->reply) : 0;
+}
+
+static int receive(struct control *control, const struct control_chunk *chunk, pid_t thread)
+{
+    HOLD(&control->mutex);
+    bool fits =
+        chunk->size <= sizeof chunk->bytes && control->request->len + chunk->size <= SERVICE_REQUEST_MAX;
+    if (fits)
+        g_string_append_len(control->request, chunk->bytes, chunk->size);
+    if (fits && chunk->last)
+        answer(control, thread);
+    if (!fits || chunk->last)
+        g_string_truncate(control->request, 0);
+    return fits ? 0 : -E2BIG;
+}
+
+void on_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *argument G_GNUC_UNUSED,
+              struct fuse_file_info *info, unsigned flags G_GNUC_UNUSED, const void *input, size_t input_size,
+              size_t output_size G_GNUC_UNUSED)
+{
+    bool ours = node_of(id)->virtual == VIRTUAL_CONTROL && command == CONTROL_SEND &&
+                input_size == sizeof(struct control_chunk);
+    int error = ours ? receive(handle_of(info)->control, input, thread_of(request)) : -ENOTTY;
+    if (error)
+        reply_status(request, error);
+    else
+        fuse_reply_ioctl(request, 0, NULL, 0);
+}
+
+void control_read(fuse_req_t request, struct control *control, size_t size, off_t offset)
+{
+    /* Copied, because the file may be closed as soon as the reply is out. */
+    pthread_mutex_lock(&control->mutex);
+    size_t start = MIN((size_t)offset, control->reply_size);
+    size = MIN(size, control->reply_size - start);
+    g_autofree char *bytes = size ? g_memdup2(control->reply + start, size) : NULL;
+    pthread_mutex_unlock(&control->mutex);
+    fuse_reply_buf(request, bytes, size);
+}
+
+static void *ring(void *unused G_GNUC_UNUSED)
+{
+    for (char events[1024]; TEMP_FAILURE_RETRY(read(bell.inotify, events, sizeof events)) > 0;) {
+        HOLD(&bell.mutex);
+        uint64_t releases = lockdb_counter(guard.db, COUNT_RELEASES);
+        for (GSList *at = bell.controls, *next; at; at = next) {
+            struct control *control = at->data;
+            next = at->next;
+            if (control->releases != releases) {
+                fuse_lowlevel_notify_poll(control->waiter);
+                stop_waiting(control);
+            }
+        }
+    }
+    return NULL;
+}
+
+/* Without inotify nobody is woken, and the waiter finds out when it next asks. */
+static void start_waiting(struct control *control, struct fuse_pollhandle *waiter)
+{
+    HOLD(&bell.mutex);
+    stop_waiting(control);
+    if (bell.inotify < 0 && (bell.inotify = inotify_init1(IN_CLOEXEC)) >= 0) {
+        pthread_t thread;
+        start_thread(ring, NULL, &thread);
+        pthread_detach(thread);
+    }
+    g_autofree char *counters = path_join(fd_path(guard.tree->state_fd).text, LOCKDB_COUNTERS_FILE);
+    bell.watch = inotify_add_watch(bell.inotify, counters, IN_MODIFY);
+    control->waiter = waiter;
+    bell.controls = g_slist_append(bell.controls, control);
+}
+
+void on_poll(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *info,
+             struct fuse_pollhandle *waiter)
+{
+    struct control *control = handle_of(info)->control;
+    if (waiter && control)
+        start_waiting(control, waiter);
+    else if (waiter)
+        fuse_pollhandle_destroy(waiter);
+    if (control)
+        fuse_reply_poll(request, control->releases != lockdb_counter(guard.db, COUNT_RELEASES) ? POLLIN : 0);
+    else
+        fuse_reply_poll(request, POLLIN | POLLOUT | POLLRDNORM | POLLWRNORM);
+}

@@ -1,0 +1,144 @@
+#include "fs/mount/virtual/virtual.h"
+
+#include "fs/control/service.h"
+#include "fs/gate/refusal.h"
+#include "fs/util/path.h"
+
+#define AXIS ".axis"
+
+enum { RECENT_EVENTS = 200 };
+
+static char *ask(const struct caller *caller, const char *verb, char *(*render)(const json_t *result))
+{
+    g_autoptr(json_t) request = json_pack("{ss si}", "do", verb, "limit", RECENT_EVENTS);
+    g_autoptr(json_t) reply = service_answer(request, caller, &(struct client){0});
+    const char *message = json_string_value(json_array_get(json_object_get(reply, "messages"), 0));
+    return message ? g_strconcat("axisfs: ", message, "\n", NULL) : render(json_object_get(reply, "result"));
+}
+
+static char *read_status(const struct caller *caller)
+{
+    return ask(caller, "locks", locks_table);
+}
+
+static char *read_log(const struct caller *caller)
+{
+    return ask(caller, "log", events_text);
+}
+
+static char *read_refused(const struct caller *caller)
+{
+    return refusals_of(caller->agent.name);
+}
+
+static char *read_whoami(const struct caller *caller)
+{
+    return g_strconcat(caller->error ? "axisfs: " : "", caller->error ? caller->problem : caller->agent.name,
+                       "\n", NULL);
+}
+
+static const struct virtual_file {
+    const char *name;
+    enum virtual_kind kind;
+    char *(*read)(const struct caller *caller);
+} files[] = {
+    {"locks", VIRTUAL_LOCKS, NULL},          {"status", VIRTUAL_TEXT, read_status},
+    {"refused", VIRTUAL_TEXT, read_refused}, {"whoami", VIRTUAL_TEXT, read_whoami},
+    {"log", VIRTUAL_TEXT, read_log},         {"control", VIRTUAL_CONTROL, NULL},
+};
+
+static const struct virtual_file *file_named(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        if (same(files[i].name, name))
+            return &files[i];
+    return NULL;
+}
+
+bool is_virtual_entry(const struct node *parent, const char *name)
+{
+    if (parent->virtual)
+        return parent->virtual == VIRTUAL_LOCKS || file_named(name);
+    return node_id(parent) == FUSE_ROOT_ID && same(name, AXIS);
+}
+
+bool virtual_is_listed(const struct node *parent, int parent_fd)
+{
+    if (parent->virtual)
+        return false;
+    g_auto(GStrv) names = list_directory(parent_fd, AXIS);
+    return !same(guard.tree->state_path, AXIS "/state") || *guard.tree->prefix || g_strv_length(names) > 1;
+}
+
+int virtual_prepare_entry(fuse_req_t request, const struct node *parent, const char *name,
+                          enum operation operation)
+{
+    if (is_virtual_entry(parent, name))
+        return !parent->virtual && operation == OP_RMDIR ? 0 : -EPERM;
+    int error = 0;
+    if (parent->virtual && operation != OP_UNLINK && operation != OP_RMDIR) {
+        /* A request to rename or link brings no mask. */
+        mode_t mask = umask(fuse_req_ctx(request)->umask ?: 022);
+        error = become_caller(request) ?: checked(mkdirat(guard.tree->repo_fd, AXIS, 0777));
+        become_daemon();
+        umask(mask);
+    }
+    return error == -EEXIST ? 0 : error;
+}
+
+static void describe(fuse_req_t request, enum virtual_kind kind, const char *path, struct stat *file)
+{
+    const struct fuse_ctx *caller = fuse_req_ctx(request);
+    if (kind == VIRTUAL_AXIS && tree_stat(guard.tree, path, file) == 0 && S_ISDIR(file->st_mode))
+        return;
+    bool directory = kind == VIRTUAL_AXIS || kind == VIRTUAL_LOCKS;
+    *file = (struct stat){
+        .st_ino = lockdb_hash(LOCKDB_HASH_SEED, path, strlen(path)) | UINT64_C(1) << 63,
+        /* A lock is writable so that rm does not ask first. A link count of 1 promises find nothing. */
+        .st_mode = directory ? S_IFDIR | 0755 : S_IFREG | (kind == VIRTUAL_LOCK ? 0644 : 0444),
+        .st_nlink = 1,
+        .st_uid = caller->uid,
+        .st_gid = caller->gid,
+    };
+    clock_gettime(CLOCK_REALTIME, &file->st_mtim);
+    file->st_atim = file->st_ctim = file->st_mtim;
+}
+
+int virtual_lookup(fuse_req_t request, struct node *parent, const char *name, struct fuse_entry_param *entry)
+{
+    enum virtual_kind kind = parent->virtual == VIRTUAL_AXIS ? file_named(name)->kind : VIRTUAL_AXIS;
+    int error = parent->virtual == VIRTUAL_LOCKS ? lock_file_find(request, parent, name, &kind) : 0;
+    if (error)
+        return error;
+    g_autofree char *path = node_path(parent, name, NULL);
+    describe(request, kind, path, &entry->attr);
+    names_share();
+    entry->ino = node_id(node_learn(parent, -1, name, &entry->attr, kind));
+    names_release();
+    return 0;
+}
+
+int virtual_stat(fuse_req_t request, const struct node *node, struct stat *file)
+{
+    g_autofree char *path = node_path(node, NULL, NULL);
+    describe(request, node->virtual, path, file);
+    return 0;
+}
+
+int virtual_open(fuse_req_t request, const struct node *node, struct handle *handle)
+{
+    g_autofree char *text = NULL;
+    int error = 0;
+    if (node->virtual == VIRTUAL_CONTROL) {
+        handle->control = control_new();
+    } else if (node->virtual == VIRTUAL_LOCK) {
+        error = lock_file_read(node, &text);
+    } else {
+        struct caller caller;
+        caller_identify(thread_of(request), &caller);
+        g_autofree char *path = node_path(node, NULL, NULL);
+        text = file_named(path_name(path))->read(&caller);
+    }
+    handle->text = text ? g_string_new(text) : NULL;
+    return error;
+}

@@ -1,0 +1,24 @@
+/* The files under .axis. That directory is always there, and shows a real one's content besides. */
+#pragma once
+
+#include "fs/mount/ops/handle.h"
+#include "fs/mount/ops/listing.h"
+
+bool is_virtual_entry(const struct node *parent, const char *name);
+/* Whether a virtual entry of this directory, which a real file also has, appears in its listing. */
+bool virtual_is_listed(const struct node *parent, int parent_fd);
+/* Before a change to an entry: refuses a virtual one, and makes the real .axis if that is its parent. */
+int virtual_prepare_entry(fuse_req_t request, const struct node *parent, const char *name,
+                          enum operation operation);
+
+int virtual_lookup(fuse_req_t request, struct node *parent, const char *name, struct fuse_entry_param *entry);
+int virtual_stat(fuse_req_t request, const struct node *node, struct stat *file);
+int virtual_open(fuse_req_t request, const struct node *node, struct handle *handle);
+
+/* ---- lock_files.c: .axis/locks ---- */
+
+/* Sets `kind` to VIRTUAL_LOCKS for a directory with locks beneath it, or to VIRTUAL_LOCK. */
+int lock_file_find(fuse_req_t request, const struct node *parent, const char *name, enum virtual_kind *kind);
+int lock_file_read(const struct node *node, char **text);
+int virtual_list(struct listing *listing, const struct node *directory, off_t offset);
+int virtual_remove(fuse_req_t request, const struct node *parent, const char *name, bool directory);
