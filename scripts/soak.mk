@@ -8,10 +8,10 @@ SOAK = AXISFS=$(abspath $(BUILD)/axisfs) MODEL_SEED=$(SEED) $(PYTHON) -B -m pyte
 soak: soak-model soak-race soak-threads
 
 soak-model: $(BUILD)/axisfs
-	MODEL_OPERATIONS=$(OPERATIONS) $(SOAK) -n auto tests/test_model.py
+	MODEL_OPERATIONS=$(OPERATIONS) $(SOAK) -n auto tests/promise/test_model.py
 
 soak-race: $(BUILD)/axisfs
-	RACE_OPERATIONS=$$(($(OPERATIONS) / 5)) $(SOAK) tests/test_race.py
+	RACE_OPERATIONS=$$(($(OPERATIONS) / 5)) $(SOAK) tests/promise/test_race.py
 
 soak-threads:
 	$(MAKE) soak-race BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' OPERATIONS=$$(($(OPERATIONS) / 5))

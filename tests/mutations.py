@@ -18,26 +18,26 @@ def skip(name, file, function, result, tests):
 
 def effect(name, operation, new, tests=None):
     """Changes an operation's row in the gate's table."""
-    tests = tests or f"test_locking.py -k 'each_end and {name.split()[0]}'"
+    tests = tests or f"locks/test_locking.py -k 'each_end and {name.split()[0]}'"
     return Mutation("gate: " + name, GATE, rf"\[{operation}\] = {{.*}}", f"[{operation}] = {{{new}}}", tests)
 
 
 GATE, WRITER, FOLLOW = "fs/gate/gate.c", "fs/gate/writer.c", "fs/gate/follow.c"
 FIND, CLAIM, AGENTS = "lockdb/find.c", "lockdb/claim.c", "lockdb/agents.c"
 LINEAGE = "fs/agent/lineage.c"
-MODEL, RACE, FOLLOWS = "test_model.py", "test_race.py", "test_locks_follow_files.py"
-MID_CHANGE, QUIET = "test_mid_change.py", "test_quiet_guards.py"
-EACH = "test_each_guard.py -k "
+MODEL, RACE, FOLLOWS = "promise/test_model.py", "promise/test_race.py", "locks/test_locks_follow_files.py"
+MID_CHANGE, QUIET = "faults/test_mid_change.py", "promise/test_quiet_guards.py"
+EACH = "promise/test_each_guard.py -k "
 UNDO, ROLLBACK, STAGED = "fs/undo/undo.c", "fs/undo/rollback.c", "fs/git/staged.c"
 RECORD, CONFLICTS, STOP = "fs/undo/record.c", "fs/undo/conflicts.c", "fs/undo/stop.c"
-GIT_PROCESS, EXACT = "fs/agent/git_process.c", "test_git_exact.py -k "
-COMMANDS, UNDOES, PROGRAMS = "test_git_commands.py -k ", "test_git_undo.py -k ", "test_known_programs.py -k "
+GIT_PROCESS, EXACT = "fs/agent/git_process.c", "git/test_git_exact.py -k "
+COMMANDS, UNDOES, PROGRAMS = "git/test_git_commands.py -k ", "git/test_git_undo.py -k ", "agents/test_known_programs.py -k "
 
 MUTATIONS = [
     replace("key: name", FIND, "if (target->path) {", "if (target->path && !search->except) {", MODEL),
     replace("key: inode", FIND, "if (target->inode)", "if (false)", MODEL),
     replace("key: inode generation", "lockdb/key.c", "return key | 1;",
-            "return lockdb_hash(LOCKDB_HASH_SEED, parts, sizeof parts) | 1;", "test_aliases.py -k reused"),
+            "return lockdb_hash(LOCKDB_HASH_SEED, parts, sizeof parts) | 1;", "locks/test_aliases.py -k reused"),
     replace("key: locks beneath", GATE, "OP_MKDIR ? 0 : REACH_BENEATH", "OP_MKDIR ? 0 : 0", MODEL),
     skip("key: reservations", FIND, "any_reservation", "false", MODEL),
     skip("key: of a new file", GATE, "claim_created", "0", MODEL),
@@ -45,11 +45,11 @@ MUTATIONS = [
     skip("folding: all", "lockdb/key.c", "lockdb_fold", "g_strdup(path)", MODEL + " -k folded"),
     replace("folding: beyond ASCII", "lockdb/key.c", "if (g_str_is_ascii(path))", "if (true)", MODEL + " -k folded"),
     replace("folding: ignorable code points", "lockdb/key.c", "fold(path, UTF8PROC_IGNORE)", "fold(path, 0)",
-            "test_folding.py -k joins_spellings"),
+            "locks/test_folding.py -k joins_spellings"),
     skip("folding: only where asked", "lockdb/key.c", "paths_nest", "true", MODEL + " -k exact"),
     replace("folding: by the holder's mount", FIND, "db->options.fold || (flags & LOCK_FOLDED)", "db->options.fold",
-            "test_folding.py -k one_mount"),
-    skip("folding: the probe", "fs/tree/fold.c", "directory_folds", "false", "test_folding.py"),
+            "locks/test_folding.py -k one_mount"),
+    skip("folding: the probe", "fs/tree/fold.c", "directory_folds", "false", "locks/test_folding.py"),
 
     effect("open for writing", "OP_WRITE", "0"),
     effect("truncate and O_TRUNC", "OP_OVERWRITE", "0"),
@@ -64,12 +64,12 @@ MUTATIONS = [
     effect("exchange to", "OP_EXCHANGE", "CLAIMS | EXISTS"),
     effect("link from", "OP_LINK", "CHECKS | EXISTS | KEEPS, CLAIMS | IS_NEW"),
     effect("link to", "OP_LINK", "CLAIMS | EXISTS | KEEPS"),
-    skip("gate: a failure leaves no lock", CLAIM, "lockdb_retract", "", "test_locking.py -k failed"),
+    skip("gate: a failure leaves no lock", CLAIM, "lockdb_retract", "", "locks/test_locking.py -k failed"),
     skip("gate: exempt names", "fs/git/exempt.c", "is_exempt", "false", MODEL),
     replace("gate: core.ignoreCase", "fs/git/exempt.c", "= casing_of(directory->path)", "= CASE_EXACT",
-            "test_exempt.py -k follow_core"),
+            "locks/test_exempt.py -k follow_core"),
     replace("gate: a rule that is not text", "fs/git/ignore.c", r"if (memchr(line, '\0', length))", "if (false)",
-            "test_exempt.py -k not_text"),
+            "locks/test_exempt.py -k not_text"),
     skip("gate: tracked files are not exempt", "fs/git/tracked.c", "tracked_contains", "false",
          QUIET + " -k tracked"),
     skip("command: lock", "fs/control/locking.c", "first_conflict", "NULL", MODEL),
@@ -89,12 +89,12 @@ MUTATIONS = [
             "result = gate_admit(&change); lockdb_leave(guard.db); g_usleep(1000); lockdb_enter(guard.db, 5000);",
             RACE),
     replace("umask: given back", "fs/mount/ops/change.c", "umask(own_mask);", "(void)own_mask;",
-            "test_inheritance.py -k own_files"),
+            "agents/test_inheritance.py -k own_files"),
     replace("umask: one for each thread", "fs/mount/daemon/loop.c", "unshare(CLONE_FS);", "",
-            "test_inheritance.py -k other_thread"),
-    replace("umask: not the starter's", "fs/mount/daemon/daemon.c", "umask(022);", "", "test_inheritance.py -k starters"),
+            "agents/test_inheritance.py -k other_thread"),
+    replace("umask: not the starter's", "fs/mount/daemon/daemon.c", "umask(022);", "", "agents/test_inheritance.py -k starters"),
     replace("daemon: answers statx", "fs/mount/daemon/loop.c", "request->opcode == OPCODE_STATX", "false",
-            "test_other_libraries.py -k statx"),
+            "filesystem/test_other_libraries.py -k statx"),
     replace("step: the claim is committed first", GATE, "follow_begin(change); return lockdb_commit(guard.db);",
             "follow_begin(change); return 0;", MID_CHANGE),
 
@@ -109,21 +109,21 @@ MUTATIONS = [
     replace("fence: at a file's rename", FOLLOW, "lockdb_fence(guard.db, ends[0].inode);", "",
             FOLLOWS + " -k fenced"),
 
-    skip("liveness: the dead hold nothing", AGENTS, "is_gone", "false", "test_lock_end.py -k daemon"),
+    skip("liveness: the dead hold nothing", AGENTS, "is_gone", "false", "locks/test_lock_end.py -k daemon"),
     replace("liveness: a live mount holds", AGENTS, "return !mark_seen(db, MARK_MOUNTS + row->mount, 1);",
-            "return row->mount != db->mount;", "test_locking.py -k first_writer"),
+            "return row->mount != db->mount;", "locks/test_locking.py -k first_writer"),
     skip("liveness: a killed process", "fs/agent/process.c", "life_goes_on", "true", EACH + "killed"),
     replace("liveness: another pid namespace", "fs/agent/process.c", "life->space != own_space()", "false",
             EACH + "cannot_be_seen"),
-    replace("expiry: the TTL", FIND, "!lock->open && end <= now", "false", "test_lock_end.py -k ttl"),
+    replace("expiry: the TTL", FIND, "!lock->open && end <= now", "false", "locks/test_lock_end.py -k ttl"),
     replace("expiry: not while open", FIND, "!lock->open && end <= now", "end <= now",
-            "test_lock_end.py -k open_for_writing"),
+            "locks/test_lock_end.py -k open_for_writing"),
     replace("expiry: a guest's ten seconds", FIND, "end = MIN(end, lock->changed + LOCKDB_GUEST_HOLD);", ";",
             FOLLOWS + " -k guest"),
 
     replace("naming: a live name is taken", AGENTS, "return known->id == agent->id;", "return true;", EACH + "twice"),
     skip("naming: one program for a name", AGENTS, "lockdb_bind", "true", EACH + "two_programs"),
-    skip("naming: a run", LINEAGE, "run_of", "NULL", "test_locking.py -k first_writer"),
+    skip("naming: a run", LINEAGE, "run_of", "NULL", "locks/test_locking.py -k first_writer"),
     replace("naming: the environment", LINEAGE, '"AXIS_AGENT_ID"', '"UNSET"', EACH + "two_programs"),
     skip("naming: known programs", "fs/agent/programs.c", "program_of", "NULL", EACH + "two_programs"),
     skip("naming: a guest for each session", "fs/gate/naming.c", "guest_of",
@@ -132,24 +132,24 @@ MUTATIONS = [
             EACH + "orphan"),
     skip("naming: a wrapper is its copy", "fs/agent/wrappers.c", "wraps", "false", PROGRAMS + "wrapper"),
     skip("naming: copies side by side", "fs/agent/wrappers.c", "wraps", "true", PROGRAMS + "side_by_side"),
-    skip("run: a signal arrives once", "fs/cli/group_signal.c", "witness_saw", "0", "test_run.py -k once"),
+    skip("run: a signal arrives once", "fs/cli/group_signal.c", "witness_saw", "0", "agents/test_run.py -k once"),
     skip("daemon: no secrets", "fs/cli/inheritance.c", "daemon_environment", "environ",
-         "test_inheritance.py -k environment"),
-    skip("daemon: no limits", "fs/cli/inheritance.c", "lift_limits", "", "test_inheritance.py -k limit"),
+         "agents/test_inheritance.py -k environment"),
+    skip("daemon: no limits", "fs/cli/inheritance.c", "lift_limits", "", "agents/test_inheritance.py -k limit"),
     replace("daemon: no blocked signals", "fs/mount/daemon/loop.c", "pthread_sigmask(SIG_SETMASK, &none, NULL);", "",
-            "test_inheritance.py -k signals"),
+            "agents/test_inheritance.py -k signals"),
     skip("daemon: git is not root for others", "fs/git/owner.c", "git_user_for", "(struct git_user){0}",
-         "test_other_users.py -k never_run"),
+         "agents/test_other_users.py -k never_run"),
     replace("hook: indented headers", "fs/cli/tool_event.c", "trim(*each, !updating)", "trim(*each, false)",
-            "test_hooks.py -k codex_reads"),
+            "agents/test_hooks.py -k codex_reads"),
     replace("hook: half a surrogate pair", "fs/cli/tool_event.c", "if (half && !pair)", "if (false)",
-            "test_hooks.py -k strict"),
-    skip("hook: a mention", "fs/cli/tool_path.c", "without_mention", "path", "test_hooks.py -k takes_it"),
+            "agents/test_hooks.py -k strict"),
+    skip("hook: a mention", "fs/cli/tool_path.c", "without_mention", "path", "agents/test_hooks.py -k takes_it"),
 
     skip("stale: the check", "fs/gate/stale.c", "stale_check", "false", EACH + "stale_write"),
     effect("unlink after a stale read", "OP_UNLINK", "CLAIMS | EXISTS", EACH + "stale_write"),
     effect("rename over a stale read", "OP_RENAME", "CLAIMS | EXISTS, CLAIMS", EACH + "stale_write"),
-    skip("stale: not by an own move", "fs/gate/stale.c", "stale_note_move", "", "test_stale.py -k own"),
+    skip("stale: not by an own move", "fs/gate/stale.c", "stale_note_move", "", "locks/test_stale.py -k own"),
 
     skip("git: the undo", UNDO, "undo_roll_back", "NULL", EACH + "undone"),
     replace("git: nothing after the undo", RECORD, "journal->rolled_back && (undone ||", "false && (undone ||",
@@ -172,8 +172,8 @@ MUTATIONS = [
     replace("git: no undo without the store", ROLLBACK, "if (lockdb_verify(undo.db))", "if (false)",
             EXACT + "without_the_store"),
     replace("git: an empty lock file stages nothing", WRITER, "file.st_size == 0", "false", EXACT + "shared_repo"),
-    skip("placeholders take no lock", GATE, "is_placeholder", "false", "test_placeholders.py"),
-    replace("placeholders are locked by a write", WRITER, "|| end->placeholder ?", "?", "test_placeholders.py"),
+    skip("placeholders take no lock", GATE, "is_placeholder", "false", "locks/test_placeholders.py"),
+    replace("placeholders are locked by a write", WRITER, "|| end->placeholder ?", "?", "locks/test_placeholders.py"),
     replace("git: a script is not git", GIT_PROCESS, "return !program ||", "return true ||", COMMANDS + "named_like"),
     skip("git: a journal is one agent's", LINEAGE, "is_part_of", "true", COMMANDS + "apart"),
     replace("git: its directory is not reserved", GATE, "lock && caller->command.pid", "false", COMMANDS + "whole"),
@@ -189,23 +189,23 @@ MUTATIONS = [
     skip("git: the commit guard", STAGED, "branch_changes", "0", EACH + "staged"),
     skip("git: uncommitted work stays locked", "fs/git/status.c", "keep_committed", "", EACH + "commit_ends"),
     skip("git: only the right repository answers", "fs/git/status.c", "answers_for", "true",
-         "test_stray_git.py -k elsewhere"),
+         "git/test_stray_git.py -k elsewhere"),
     replace("git: outer repositories are asked", "fs/git/status.c", "if (outer)", "if (false)",
-            "test_stray_git.py -k around_tracked"),
-    skip("git: a stray .git", "fs/tree/gitdir.c", "is_git_directory", "true", "test_stray_git.py -k subdirectory"),
+            "git/test_stray_git.py -k around_tracked"),
+    skip("git: a stray .git", "fs/tree/gitdir.c", "is_git_directory", "true", "git/test_stray_git.py -k subdirectory"),
     replace("git: a lock that was asked for stays", "fs/gate/settle.c", "!(lock->flags & LOCK_PINNED)", "true",
             EACH + "commit_ends"),
-    skip("git: an exempt name's lock ends", "fs/gate/settle.c", "end_exempt", "", "test_exempt.py -k ignored_name"),
-    replace("git: exempt for a while", "fs/gate/settle.c", "since + QUIET", "since", "test_exempt.py -k outlasts"),
+    skip("git: an exempt name's lock ends", "fs/gate/settle.c", "end_exempt", "", "locks/test_exempt.py -k ignored_name"),
+    replace("git: exempt for a while", "fs/gate/settle.c", "since + QUIET", "since", "locks/test_exempt.py -k outlasts"),
 
     replace("state: deleted", "lockdb/section.c", "if (!still_in_place(db))", "if (false)",
-            "test_damaged_state.py -k deleted"),
+            "faults/test_damaged_state.py -k deleted"),
     skip("state: damaged before a mount", "lockdb/schema.c", "check_pages", "", QUIET + " -k damage"),
     replace("state: new keys for format 2", "lockdb/schema.c", "WHERE key != key_of(path)", "WHERE 0",
-            "test_damaged_state.py -k new_keys"),
+            "faults/test_damaged_state.py -k new_keys"),
     replace("state: no migration under a mount", "lockdb/schema.c", "!in_use || version == 0", "true",
-            "test_damaged_state.py -k not_migrated"),
-    skip("state: cannot be moved", "fs/tree/tree.c", "tree_holds_state", "false", "test_tree.py -k cannot_be_seen"),
-    skip("state: cannot be seen", "fs/tree/tree.c", "tree_hides", "false", "test_tree.py -k cannot_be_seen"),
-    skip("state: one for overlapping mounts", "fs/tree/overlap.c", "check", "0", "test_tree.py -k nested"),
+            "faults/test_damaged_state.py -k not_migrated"),
+    skip("state: cannot be moved", "fs/tree/tree.c", "tree_holds_state", "false", "locks/test_tree.py -k cannot_be_seen"),
+    skip("state: cannot be seen", "fs/tree/tree.c", "tree_hides", "false", "locks/test_tree.py -k cannot_be_seen"),
+    skip("state: one for overlapping mounts", "fs/tree/overlap.c", "check", "0", "locks/test_tree.py -k nested"),
 ]

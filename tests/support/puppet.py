@@ -72,6 +72,8 @@ def serve():
 
 if __name__ == "__main__":
     # Under its importable name, which is the one that pickle asks for.
-    sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    tests = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    # And the tests' own functions, which pytest imports from the folder of each subject.
+    sys.path[:0] = [tests, *(entry.path for entry in os.scandir(tests) if entry.is_dir() and entry.name != "support")]
     from support import puppet
     puppet.serve()
