@@ -79,7 +79,7 @@ static bool is_gone(struct lockdb *db, const struct row *row)
     const struct agent_record *record = &row->record;
     switch (record->agent.kind) {
     case AGENT_MOUNT:
-        return !mark_seen(db, MARK_MOUNTS + row->mount, 1);
+        return !byte_lock_seen(db, BYTES_MOUNTS + row->mount, 1);
     case AGENT_RUN:
     case AGENT_PROGRAM:
         return !db->options.alive(&record->agent.life);

@@ -193,5 +193,5 @@ void locks_expire(struct lockdb *db, int64_t agent)
 
 bool lockdb_tends(struct lockdb *db, int64_t mount)
 {
-    return mount == db->mount || !mark_seen(db, MARK_MOUNTS + mount, 1);
+    return mount == db->mount || !byte_lock_seen(db, BYTES_MOUNTS + mount, 1);
 }

@@ -1,7 +1,7 @@
 /*
  * The lock store of one tree, shared by every process that opens the same state directory.
  *
- * All work happens in a *step*, which excludes every other step in every process:
+ * All work happens in a *critical section*, which excludes every other section in every process:
  *
  *     lockdb_enter(db, LOCKDB_PATIENCE);
  *     if (!lockdb_conflict(db, me.id, &target)) {
@@ -11,13 +11,13 @@
  *     }
  *     lockdb_leave(db);
  *
- * Errors are negative errno values and stick: after one, the step's other calls do nothing and find
+ * Errors are negative errno values and stick: after one, the section's other calls do nothing and find
  * nothing, and lockdb_status, lockdb_commit and lockdb_leave return it. So "no conflict" means nothing
  * until one of those three has returned 0. lockdb_why then gives the cause and the cure.
  *
  * Paths are bytes, relative to the tree's root, with no ".", ".." or doubled slash; the root is "".
- * Locks end lazily: whichever step meets an expired lock or a dead holder removes it.
- * Calls need a step unless they say otherwise. A store must not cross fork().
+ * Locks end lazily: whichever section meets an expired lock or a dead holder removes it.
+ * Calls need a critical section unless they say otherwise. A store must not cross fork().
  */
 #pragma once
 
@@ -27,7 +27,7 @@
 
 /* Times are in milliseconds. */
 enum {
-    LOCKDB_PATIENCE = 5000,    /* longer than any healthy step */
+    LOCKDB_PATIENCE = 5000,    /* longer than any healthy section */
     LOCKDB_GUEST_HOLD = 10000, /* how long a guest's write holds a file */
     LOCKDB_RENEWAL = 200,      /* one claim vouches for the changes of this long */
     LOCKDB_HISTORY = 20000,    /* events kept */
@@ -39,7 +39,7 @@ enum {
 
 struct lockdb;
 
-/* ---- Keys. No step needed. ---- */
+/* ---- Keys. No critical section needed. ---- */
 
 #define LOCKDB_HASH_SEED UINT64_C(0xcbf29ce484222325)
 uint64_t lockdb_hash(uint64_t seed, const void *bytes, size_t size);
@@ -57,7 +57,7 @@ uint64_t lockdb_inode(int dirfd, const char *name);
 /* The clock of `changed` and of expiry. Setting the date does not move it. */
 int64_t lockdb_now(void);
 
-/* ---- Opening, and steps ---- */
+/* ---- Opening, and sections ---- */
 
 /* A process, told from a later one with its pid. `space` names the pid namespace. */
 struct life {
@@ -71,8 +71,8 @@ struct lockdb_options {
     const char *route;
     uint64_t boot; /* changes when the machine restarts, which ends every lock */
     bool (*alive)(const struct life *life);
-    int64_t (*excluder)(int directory); /* the pid that has its flock, or 0; may be NULL */
-    bool serving;                       /* the opener is a mount */
+    int64_t (*flock_holder)(int directory); /* the pid that has its flock, or 0; may be NULL */
+    bool serving;                           /* the opener is a mount */
     bool fold;
     int64_t ttl;
 };
@@ -84,18 +84,19 @@ void lockdb_close(struct lockdb *db);
 /* Explains this thread's last error. */
 const char *lockdb_why(void);
 
-/* Starts a step, or gives up after `patience` with -ETIMEDOUT. Only a step that started is left. */
+/* Starts a critical section, or gives up after `patience` with -ETIMEDOUT. Only a section that started is
+ * left. */
 int lockdb_enter(struct lockdb *db, int64_t patience);
 int lockdb_status(const struct lockdb *db);
-/* Fails the step if the state was deleted, replaced or overwritten. Whatever writes does this first. */
+/* Fails the section if the state was deleted, replaced or overwritten. Whatever writes does this first. */
 int lockdb_verify(struct lockdb *db);
 /* Also reads every page, and tries a write. */
 int lockdb_check(struct lockdb *db);
-/* Makes the step's work so far survive a crash. The step goes on. */
+/* Makes the section's work so far survive a crash. The section goes on. */
 int lockdb_commit(struct lockdb *db);
 int lockdb_leave(struct lockdb *db);
 
-/* Counters that move when something of their kind happens. No step needed. */
+/* Counters that move when something of their kind happens. No critical section needed. */
 enum lockdb_counter { COUNT_FENCES, COUNT_AGENTS, COUNT_RELEASES, COUNTERS };
 uint64_t lockdb_counter(struct lockdb *db, enum lockdb_counter counter);
 /* The file in the state directory that is written whenever a counter moves. */
@@ -126,7 +127,7 @@ struct agent_record {
     char *intent;
 };
 
-/* No step needed. */
+/* No critical section needed. */
 struct agent lockdb_agent(const struct lockdb *db, enum agent_kind kind, const char *name, struct life life);
 
 /* False if another live agent has the name. Joining twice is harmless. */
@@ -187,10 +188,11 @@ bool lockdb_tends(struct lockdb *db, int64_t mount);
 
 enum claim_result { CLAIM_NONE, CLAIM_RENEWED, CLAIM_TAKEN };
 
-/* Takes or renews a lock that lockdb_conflict found free in this step. An agent that has ended gets none. */
+/* Takes or renews a lock that lockdb_conflict found free in this section. An agent that has ended gets none.
+ */
 enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
                                unsigned flags, const char *intent);
-/* Takes back the locks that this step took, leaving no trace. */
+/* Takes back the locks that this section took, leaving no trace. */
 void lockdb_retract(struct lockdb *db);
 bool lockdb_holds(struct lockdb *db, int64_t agent, const char *path);
 /* Says which file now has a name. False if `agent` does not hold that name. */
@@ -208,11 +210,11 @@ void lockdb_fence(struct lockdb *db, uint64_t inode);
 void lockdb_release(struct lockdb *db, const struct lock *lock, const char *reason);
 void lockdb_force(struct lockdb *db, const struct lock *lock, const char *by);
 
-/* ---- Write handles. No step needed. ----
+/* ---- Write handles. No critical section needed. ----
  *
- * A handle is announced within the step that admitted it, and remembers COUNT_FENCES as that step left it.
- * Each write then runs between lockdb_write_begin and lockdb_write_end. A step that changes who holds an
- * announced file moves the counter and waits for the writes under way; lockdb_write_begin then returns
+ * A handle is announced within the section that admitted it, and remembers COUNT_FENCES as that section left
+ * it. Each write then runs between lockdb_write_begin and lockdb_write_end. A section that changes who holds
+ * an announced file moves the counter and waits for the writes under way; lockdb_write_begin then returns
  * false, and the handle has to be admitted again.
  */
 int lockdb_writer_add(struct lockdb *db, int64_t agent, uint64_t inode);

@@ -122,7 +122,7 @@ static int load(struct lockdb *db)
 {
     struct counters counters = read_counters(db);
     uint64_t place = lockdb_inode(db->options.directory, "");
-    bool in_use = mark_seen(db, MARK_MOUNTS, MOUNT_IDS);
+    bool in_use = byte_lock_seen(db, BYTES_MOUNTS, MOUNT_IDS);
     if (in_use && counters.files != store_files(db))
         return store_damaged(db, "was deleted or replaced under a running mount");
     if (!in_use && counters.place && counters.place != place)
@@ -170,7 +170,7 @@ static int load_as_owner(struct lockdb *db)
 static int announce(struct lockdb *db)
 {
     db->verified = false;
-    if (!lockdb_verify(db) && db->options.serving && mark_set(db, MARK_MOUNTS + db->mount, true) < 0)
+    if (!lockdb_verify(db) && db->options.serving && byte_lock_set(db, BYTES_MOUNTS + db->mount, true) < 0)
         store_fail(db, -ENOLCK, "%s is on a filesystem without file locks. Use a local disk",
                    db->options.shown);
     return db->error;
@@ -208,20 +208,20 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
         .log = -1,
         .index = -1,
         .mount = (int64_t)((((uint64_t)g_random_int() << 32) | g_random_int()) % MOUNT_IDS),
-        .step = PTHREAD_MUTEX_INITIALIZER,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
         .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize),
         .taken = g_ptr_array_new_with_free_func(g_free),
         .moves = g_ptr_array_new_with_free_func(g_free),
-        .marks = PTHREAD_MUTEX_INITIALIZER,
+        .bytes = PTHREAD_MUTEX_INITIALIZER,
         .writers = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
     };
     db->options.shown = g_strdup(options->shown);
     db->options.route = g_strdup(options->route);
 
-    int error = store_exclude(db, LOCKDB_PATIENCE);
+    int error = store_lock(db, LOCKDB_PATIENCE);
     if (!error) {
         error = load_as_owner(db) ?: announce(db);
-        store_admit(db);
+        store_unlock(db);
     }
     if (error)
         discard(db, false);
@@ -232,11 +232,12 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
 
 void lockdb_close(struct lockdb *db)
 {
-    /* The last to close checkpoints and deletes the log by name: only inside a step, and only if it is ours.
+    /* The last to close checkpoints and deletes the log by name: only inside a critical section, and only if
+     * it is ours.
      */
-    bool excluded = lockdb_enter(db, 500) == 0;
-    bool checkpoint = excluded && lockdb_verify(db) == 0 && health_of_index(db) == 0;
-    if (excluded)
-        pthread_mutex_unlock(&db->step);
+    bool entered = lockdb_enter(db, 500) == 0;
+    bool checkpoint = entered && lockdb_verify(db) == 0 && health_of_index(db) == 0;
+    if (entered)
+        pthread_mutex_unlock(&db->mutex);
     discard(db, checkpoint);
 }

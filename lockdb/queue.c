@@ -7,7 +7,7 @@ int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agen
                      const struct lock_target *targets, size_t count)
 {
     int64_t now = lockdb_now();
-    /* Steps do not overlap, so their times are in order. */
+    /* Critical sections do not overlap, so their times are in order. */
     if (!ticket)
         ticket = g_get_monotonic_time();
     sql_change(db, "DELETE FROM waiters WHERE ticket = ? OR seen < ?", "ii", ticket, now - PLACE_KEPT);

@@ -1,4 +1,4 @@
-/* Steps: one at a time in the whole tree, and only on the state that the other mounts use. */
+/* Critical sections: one at a time in the whole tree, and only on the state that the other mounts use. */
 #include "lockdb/store.h"
 
 #include <fcntl.h>
@@ -41,7 +41,7 @@ static int give_up(struct lockdb *db, int64_t patience)
     bool stuck = patience >= LOCKDB_PATIENCE;
     if (stuck)
         db->stuck_until = lockdb_now() + LOCKDB_PATIENCE;
-    int pid = stuck && db->options.excluder ? (int)db->options.excluder(db->options.directory) : 0;
+    int pid = stuck && db->options.flock_holder ? (int)db->options.flock_holder(db->options.directory) : 0;
     if (pid)
         return store_fail(NULL, -ETIMEDOUT,
                           "process %d has kept %s/" LOCKDB_FILE
@@ -57,11 +57,11 @@ static int give_up(struct lockdb *db, int64_t patience)
  * The flock also covers the change to the file, which a transaction could not: a claim has to be committed
  * before the change, and may be retracted after it. And it keeps SQLite to one writer or checkpointer.
  */
-int store_exclude(struct lockdb *db, int64_t patience)
+int store_lock(struct lockdb *db, int64_t patience)
 {
     int64_t now = lockdb_now();
     int64_t deadline = now + (now < db->stuck_until ? MIN(patience, STUCK_PATIENCE) : patience);
-    if (lock_mutex(&db->step, deadline) == 0) {
+    if (lock_mutex(&db->mutex, deadline) == 0) {
         unsigned round = 0;
         do {
             if (flock(db->options.directory, LOCK_EX | LOCK_NB) == 0) {
@@ -69,20 +69,20 @@ int store_exclude(struct lockdb *db, int64_t patience)
                 return 0;
             }
         } while (store_back_off(&round, deadline));
-        pthread_mutex_unlock(&db->step);
+        pthread_mutex_unlock(&db->mutex);
     }
     return give_up(db, patience);
 }
 
-void store_admit(struct lockdb *db)
+void store_unlock(struct lockdb *db)
 {
     flock(db->options.directory, LOCK_UN);
-    pthread_mutex_unlock(&db->step);
+    pthread_mutex_unlock(&db->mutex);
 }
 
 int lockdb_enter(struct lockdb *db, int64_t patience)
 {
-    int error = store_exclude(db, patience);
+    int error = store_lock(db, patience);
     if (!error) {
         db->error = 0;
         db->verified = db->released = false;
@@ -98,7 +98,7 @@ int lockdb_leave(struct lockdb *db)
     int error = lockdb_commit(db);
     g_ptr_array_set_size(db->taken, 0);
     g_ptr_array_set_size(db->moves, 0);
-    store_admit(db);
+    store_unlock(db);
     return error;
 }
 

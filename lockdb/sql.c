@@ -1,4 +1,4 @@
-/* Prepared statements, and the step's sticky error. */
+/* Prepared statements, and the section's sticky error. */
 #include "lockdb/store.h"
 
 #include <stdarg.h>
@@ -104,7 +104,7 @@ static int bind(sqlite3_stmt *statement, int index, char type, va_list *argument
 static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *types, va_list *arguments)
 {
     if (!db->error && !db->in_transaction && !health_of_index(db)) {
-        /* Deferred is enough: the step already excludes other writers. */
+        /* Deferred is enough: the section already excludes other writers. */
         run(db, prepared(db, "BEGIN"));
         db->in_transaction = !db->error;
         schema_check(db);

@@ -9,12 +9,12 @@
 #include <sys/types.h>
 
 /*
- * Marks are read locks on bytes of the state directory. The kernel drops them with their process, and
+ * Byte locks are read locks on bytes of the state directory. The kernel drops them with their process, and
  * they are seen from every namespace.
  */
-#define MARK_WRITING INT64_C(0)
-#define MARK_MOUNTS (INT64_C(1) << 61)
-#define MARK_WRITERS (INT64_C(1) << 62)
+#define BYTES_WRITING INT64_C(0)
+#define BYTES_MOUNTS (INT64_C(1) << 61)
+#define BYTES_WRITERS (INT64_C(1) << 62)
 #define MOUNT_IDS (INT64_C(1) << 52)
 
 /* The layout of LOCKDB_COUNTERS_FILE. */
@@ -28,7 +28,7 @@ struct counters {
 struct lockdb {
     /* Constant once open. */
     struct lockdb_options options;
-    int observer; /* the directory again: a description does not see its own marks */
+    int observer; /* the directory again: a description does not see its own byte locks */
     int counters;
     /* The database, its -wal and its -shm. Closing them would drop SQLite's locks, so they are closed last.
      */
@@ -36,9 +36,9 @@ struct lockdb {
     int64_t mount;
     uint64_t files;
 
-    _Atomic int64_t stuck_until; /* a wait for a step has run out lately */
+    _Atomic int64_t stuck_until; /* a wait for a critical section has run out lately */
 
-    pthread_mutex_t step; /* taken before the flock on the directory; guards this group */
+    pthread_mutex_t mutex; /* taken before the flock on the directory; guards this group */
     sqlite3 *sql;
     GHashTable *statements; /* by the address of their text */
     int64_t format;         /* below the newest only in a command, beside an earlier release's mount */
@@ -47,12 +47,12 @@ struct lockdb {
     bool damaged; /* the cause of some error so far */
     uint64_t verified_stamp;
     off_t index_size;
-    GPtrArray *taken; /* paths that this step locked */
+    GPtrArray *taken; /* paths that this section locked */
     int64_t first_event;
     GPtrArray *moves;
 
-    pthread_mutex_t marks; /* guards this group; may be taken inside a step */
-    GHashTable *writers;   /* mark -> number of handles */
+    pthread_mutex_t bytes; /* guards this group; may be taken inside a critical section */
+    GHashTable *writers;   /* byte -> number of handles */
     unsigned writing;
 };
 
@@ -76,24 +76,24 @@ void sql_done(sqlite3_stmt **query);
 /* schema.c */
 /* Migrates, unless the database is `in_use` by a mount, which would then fail every change. */
 int schema_load(struct lockdb *db, bool in_use);
-/* Fails the step if a newer axisfs has migrated the database. Returns its format version. */
+/* Fails the section if a newer axisfs has migrated the database. Returns its format version. */
 int64_t schema_check(struct lockdb *db);
 
 /* health.c */
 int health_of_index(struct lockdb *db);
 int health_of_files(struct lockdb *db);
 
-/* step.c */
-int store_exclude(struct lockdb *db, int64_t patience);
-void store_admit(struct lockdb *db);
+/* section.c */
+int store_lock(struct lockdb *db, int64_t patience);
+void store_unlock(struct lockdb *db);
 /* Sleeps a little longer each time. False once `deadline` has passed. */
 bool store_back_off(unsigned *round, int64_t deadline);
 uint64_t store_files(const struct lockdb *db);
 void store_count(struct lockdb *db, enum lockdb_counter counter);
 
 /* fence.c */
-int mark_set(const struct lockdb *db, int64_t mark, bool on);
-bool mark_seen(const struct lockdb *db, int64_t first, int64_t count);
+int byte_lock_set(const struct lockdb *db, int64_t byte, bool on);
+bool byte_lock_seen(const struct lockdb *db, int64_t first, int64_t count);
 bool writer_seen(const struct lockdb *db, int64_t agent, uint64_t inode);
 void fence_all(struct lockdb *db);
 

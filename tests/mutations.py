@@ -132,7 +132,7 @@ MUTATIONS = [
             EACH + "orphan"),
     skip("naming: a wrapper is its copy", "fs/agent/wrappers.c", "wraps", "false", PROGRAMS + "wrapper"),
     skip("naming: copies side by side", "fs/agent/wrappers.c", "wraps", "true", PROGRAMS + "side_by_side"),
-    skip("run: a signal arrives once", "fs/cli/group_signal.c", "witness_saw", "0", "agents/test_run.py -k once"),
+    skip("run: a signal arrives once", "fs/cli/group_signal.c", "group_signal_seen", "0", "agents/test_run.py -k once"),
     skip("daemon: no secrets", "fs/cli/inheritance.c", "daemon_environment", "environ",
          "agents/test_inheritance.py -k environment"),
     skip("daemon: no limits", "fs/cli/inheritance.c", "lift_limits", "", "agents/test_inheritance.py -k limit"),

@@ -1,4 +1,4 @@
-/* Which agent a request comes from. Call outside a step, holding no lock (see process.h). */
+/* Which agent a request comes from. Call outside a critical section, holding no lock (see process.h). */
 #pragma once
 
 #include "fs/agent/process.h"

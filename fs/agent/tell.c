@@ -34,13 +34,13 @@ static bool is_terminal(const struct statx *about)
 }
 
 /* The process's own open file, with its offset. Yama allows this only for descendants. */
-static int borrow(pid_t pid, int expected)
+static int duplicate_stderr(pid_t pid, int expected)
 {
     AUTO_FD process = process_watch(pid);
-    AUTO_FD borrowed = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
-    g_autofree char *found = fd_location(borrowed);
+    AUTO_FD copy = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
+    g_autofree char *found = fd_location(copy);
     g_autofree char *wanted = fd_location(expected);
-    return found && same(found, wanted) ? take_fd(&borrowed) : -1;
+    return found && same(found, wanted) ? take_fd(&copy) : -1;
 }
 
 void tell(pid_t thread, const char *line, const char *tree_root)
@@ -59,20 +59,20 @@ void tell(pid_t thread, const char *line, const char *tree_root)
 
     size_t size = strlen(line);
     if (S_ISSOCK(about.stx_mode)) {
-        AUTO_FD socket = borrow(pid, file);
+        AUTO_FD socket = duplicate_stderr(pid, file);
         send(socket, line, size, MSG_DONTWAIT | MSG_NOSIGNAL);
     } else if (S_ISFIFO(about.stx_mode) || is_terminal(&about)) {
         /* A description of our own, so that not blocking does not become the process's problem. */
         AUTO_FD stream = open(fd_path(file).text, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         /* After su or sudo, the stream is another user's and cannot be opened again. */
         if (stream < 0 && errno == EACCES && size <= PIPE_BUF)
-            stream = borrow(pid, file);
+            stream = duplicate_stderr(pid, file);
         struct termios modes;
         bool full_screen = tcgetattr(stream, &modes) == 0 && !(modes.c_lflag & ICANON);
         if (!full_screen && poll(&(struct pollfd){.fd = stream, .events = POLLOUT}, 1, 0) == 1)
             (void)!write(stream, line, size);
     } else if (S_ISREG(about.stx_mode) && !is_in_a_mount(pid, file, &about, tree_root)) {
-        AUTO_FD log = borrow(pid, file);
+        AUTO_FD log = duplicate_stderr(pid, file);
         if (log < 0 && (flags & O_APPEND))
             log = open(fd_path(file).text, O_WRONLY | O_APPEND | O_CLOEXEC);
         (void)!write(log, line, size);

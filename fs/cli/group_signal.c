@@ -15,13 +15,13 @@
 
 enum { PATIENCE = 2000 };
 
-static pid_t witness;
+static pid_t probe;
 static int line = -1;
 
-/* Whoever signals `axisfs run` by name must not reach the witness as well. */
+/* Whoever signals `axisfs run` by name must not reach the probe as well. */
 static void change_name(void)
 {
-    static const char name[] = "signal-witness";
+    static const char name[] = "signal-probe";
     g_autoptr(GString) arguments = process_file(getpid(), "cmdline");
     prctl(PR_SET_NAME, name);
     if (arguments) {
@@ -30,7 +30,7 @@ static void change_name(void)
     }
 }
 
-static _Noreturn void testify(int asker)
+static _Noreturn void answer(int asker)
 {
     change_name();
     (void)!chdir("/");
@@ -44,35 +44,35 @@ static _Noreturn void testify(int asker)
     _exit(0);
 }
 
-void witness_start(void)
+void group_signal_start(void)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return;
-    witness = fork();
-    close(ends[witness == 0 ? 0 : 1]);
-    if (witness == 0)
-        testify(ends[1]);
+    probe = fork();
+    close(ends[probe == 0 ? 0 : 1]);
+    if (probe == 0)
+        answer(ends[1]);
     line = ends[0];
 }
 
-void witness_stop(void)
+void group_signal_stop(void)
 {
     /* Only while it has not been reaped is the pid still its own. */
-    if (witness > 0 && waitpid(witness, NULL, WNOHANG) == 0 && kill(witness, SIGKILL) == 0)
-        waitpid(witness, NULL, 0);
+    if (probe > 0 && waitpid(probe, NULL, WNOHANG) == 0 && kill(probe, SIGKILL) == 0)
+        waitpid(probe, NULL, 0);
     close_fd(&line);
-    witness = 0;
+    probe = 0;
     line = -1;
 }
 
-int witness_saw(int number)
+int group_signal_seen(int number)
 {
     bool seen;
     if (send(line, &(unsigned char){(unsigned char)number}, 1, MSG_NOSIGNAL) == 1 &&
         poll(&(struct pollfd){.fd = line, .events = POLLIN}, 1, PATIENCE) == 1 && read(line, &seen, 1) == 1)
         return seen;
     /* A late answer would be taken for the next one. */
-    witness_stop();
+    group_signal_stop();
     return -1;
 }

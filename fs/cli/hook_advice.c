@@ -17,7 +17,7 @@ static json_t *reach(struct link *link, const char *path)
     return link_paths(link, (char *[]){resolved, NULL}, false);
 }
 
-static json_t *ask_untold(struct link *link, json_t *paths, const struct tool_event *event)
+static json_t *ask_unreported(struct link *link, json_t *paths, const struct tool_event *event)
 {
     json_int_t within = event->duration < 0 ? UNTIMED_TOOL : event->duration + SLACK;
     return link_ask(link, json_pack("{ss sO* sI}", "do", "untold", "paths", paths, "within", within));
@@ -63,7 +63,7 @@ static void advise_on_file(GPtrArray *lines, const struct tool_event *event, con
             add_line(lines, first_message(reply));
     }
     /* Before an edit too, so that no earlier refusal is taken for this edit's. */
-    g_autoptr(json_t) reply = ask_untold(&link, paths, event);
+    g_autoptr(json_t) reply = ask_unreported(&link, paths, event);
     const json_t *newest = json_array_get(json_object_get(reply, "result"), 0);
     if (event->moment == TOOL_EDIT_FAILED && reply_status_of(reply) == STATUS_ERROR)
         add_breakdown(lines, &link, reply);
@@ -76,7 +76,7 @@ static void advise_on_shell(GPtrArray *lines, const struct tool_event *event)
 {
     AUTO_LINK link = NO_LINK;
     g_autoptr(json_t) directory = reach(&link, event->directory);
-    g_autoptr(json_t) reply = directory ? ask_untold(&link, NULL, event) : NULL;
+    g_autoptr(json_t) reply = directory ? ask_unreported(&link, NULL, event) : NULL;
     const json_t *refusals = json_object_get(reply, "result");
     bool shows_errno = g_regex_match_simple("EBUSY|ESTALE|resource busy|stale file handle", event->outcome,
                                             G_REGEX_CASELESS, 0);

@@ -38,7 +38,7 @@ static void suffer(int number)
 
 static void pass_on(const siginfo_t *sent, pid_t child)
 {
-    int number = sent->si_signo, to_group = witness_saw(number);
+    int number = sent->si_signo, to_group = group_signal_seen(number);
     /* The terminal signals the whole group, but its hangup goes to the session's leader alone. */
     if (to_group < 0)
         to_group =
@@ -100,7 +100,7 @@ int supervise(char **command)
         return W_EXITCODE(CANNOT_EXECUTE, 0);
     }
     let_go_of_streams();
-    witness_start();
+    group_signal_start();
 
     int status = 0;
     for (bool ended = false; !ended;) {
@@ -111,7 +111,7 @@ int supervise(char **command)
         else if (number > 0)
             pass_on(&sent, child);
     }
-    witness_stop();
+    group_signal_stop();
     return status;
 }
 

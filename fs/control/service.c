@@ -153,17 +153,17 @@ static enum status verb_pause(struct call *call G_GNUC_UNUSED)
 static const struct verb {
     const char *name;
     enum status (*run)(struct call *call);
-    bool in_step, needs_name;
+    bool in_section, needs_name;
 } verbs[] = {
     {"locks", verb_locks, true, false},   {"agents", verb_agents, true, false},
     {"log", verb_log, true, false},       {"lock", verb_lock, true, true},
     {"check", verb_check, true, true},    {"unlock", verb_unlock, true, true},
     {"join", verb_join, true, false},     {"leave", verb_leave, true, true},
     {"verify", verb_verify, true, false}, {"about", verb_about, false, false},
-    {"pause", verb_pause, false, false},  {"untold", verb_untold, true, true},
+    {"pause", verb_pause, false, false},  {"untold", verb_unreported, true, true},
 };
 
-/* Inside the step, so that no rename comes between finding the file and claiming it. */
+/* Inside the critical section, so that no rename comes between finding the file and claiming it. */
 static bool resolve_target(struct call *call, const json_t *given)
 {
     char *path = json_get_path(given);
@@ -188,7 +188,7 @@ static bool resolve_target(struct call *call, const json_t *given)
     return true;
 }
 
-static enum status run_in_step(const struct verb *verb, struct call *call)
+static enum status run_in_section(const struct verb *verb, struct call *call)
 {
     const json_t *paths = json_object_get(call->request, "paths");
     size_t count = json_array_size(paths);
@@ -235,7 +235,7 @@ json_t *service_answer(const json_t *request, const struct caller *caller, struc
     else if (verb->needs_name && caller->error)
         call_say(&call, "%s", caller->problem);
     else
-        status = verb->in_step ? run_in_step(verb, &call) : verb->run(&call);
+        status = verb->in_section ? run_in_section(verb, &call) : verb->run(&call);
     json_object_set_new(call.reply, "status", json_integer(status));
     return call.reply;
 }

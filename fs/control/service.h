@@ -30,7 +30,7 @@ struct client {
 json_t *service_answer(const json_t *request, const struct caller *caller, struct client *client);
 void service_hang_up(struct client *client);
 
-/* ---- For the verbs, which run inside a step ---- */
+/* ---- For the verbs, which run inside a critical section ---- */
 
 struct call {
     const json_t *request;
@@ -54,5 +54,5 @@ enum status verb_lock(struct call *call);
 enum status verb_check(struct call *call);
 enum status verb_unlock(struct call *call);
 
-/* untold.c */
-enum status verb_untold(struct call *call);
+/* unreported.c */
+enum status verb_unreported(struct call *call);

@@ -9,7 +9,7 @@
 
 enum { EVENTS_SEARCHED = 2000 };
 
-/* The ids, among the events last searched, that a hook has had. Guarded by the step. */
+/* The ids, among the events last searched, that a hook has had. Guarded by the section. */
 static GHashTable *told;
 
 struct candidate {
@@ -94,7 +94,7 @@ static const char *line_about(char **lines, const struct candidate *candidate)
 }
 
 /* Takes "within", in ms, and "paths" (none: any). Gives {"path", "line"} for each file, newest first. */
-enum status verb_untold(struct call *call)
+enum status verb_unreported(struct call *call)
 {
     g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
     g_array_set_clear_func(candidates, candidate_clear);

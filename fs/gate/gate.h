@@ -1,10 +1,10 @@
 /*
  * The one gate that every change passes.
  *
- *     gate_enter    starts the step; then the caller resolves the ends
+ *     gate_enter    starts the section; then the caller resolves the ends
  *     gate_admit    refuses, or claims; then the caller changes the file
  *     gate_finish   brings the locks in line with the result
- *     gate_leave    ends the step and explains a refusal; always follows gate_enter
+ *     gate_leave    ends the section and explains a refusal; always follows gate_enter
  */
 #pragma once
 

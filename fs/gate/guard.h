@@ -10,7 +10,7 @@ struct guard {
     const char *mountpoint;
     bool fold;
     bool guards_git; /* the git directory is inside the mount, so git's changes can be seen whole */
-    /* Tells the mount that a path was changed other than by a request. Called inside a step. */
+    /* Tells the mount that a path was changed other than by a request. Called inside a critical section. */
     void (*restored)(const char *path);
 };
 

@@ -14,11 +14,11 @@ enum {
     BURST_TRUST = 20, /* ...is not looked at again for so many ms, if it only reads */
     /* A read that is not put down to its agent is missed as stale, or fails to clear staleness. */
     READ_PATIENCE = 500,
-    READ_RESPITE = 5000, /* reads wait for no step for so long after one waited in vain */
+    READ_RESPITE = 5000, /* reads wait for no section for so long after one waited in vain */
 };
 
 struct slot {
-    pthread_mutex_t mutex; /* guards the slot; taken before `roster.mutex` and before a step */
+    pthread_mutex_t mutex; /* guards the slot; taken before `roster.mutex` and before a critical section */
     int status;            /* from process_open, so a reused id cannot match */
     unsigned confirmations;
     struct process process;
@@ -32,7 +32,7 @@ static struct agent fixed;
 static struct slot slots[SLOTS];
 static _Atomic int64_t respite_until;
 
-/* A copy of the tree's agents, so that most callers are named without a step. */
+/* A copy of the tree's agents, so that most callers are named without a section. */
 static struct {
     pthread_mutex_t mutex;
     GPtrArray *agents;
@@ -224,7 +224,7 @@ static void identify(pid_t thread, bool reading, struct caller *caller)
 {
     struct slot *slot = &slots[(unsigned)thread % SLOTS];
     int64_t patience = !reading ? LOCKDB_PATIENCE : lockdb_now() < respite_until ? 0 : READ_PATIENCE;
-    /* Another thread in this slot may be waiting for a step. */
+    /* Another thread in this slot may be waiting for a critical section. */
     if (pthread_mutex_trylock(&slot->mutex) != 0) {
         name_anew(thread, patience, caller);
         return;

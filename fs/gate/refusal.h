@@ -1,4 +1,5 @@
-/* Saying why a change was refused. The refuse_ functions return the errno to answer, and need a step. */
+/* Saying why a change was refused. The refuse_ functions return the errno to answer, and need a critical
+ * section. */
 #pragma once
 
 #include "fs/gate/gate.h"
@@ -11,12 +12,12 @@ char *refusal_line(const struct agent *refused, const char *path, const struct l
 int refuse_held(struct refusal *refusal, const struct caller *caller, const char *path,
                 const struct lock *lock);
 int refuse_stale(struct refusal *refusal, const struct caller *caller, const char *path);
-/* Needs no step. */
+/* Needs no section. */
 int refuse_because(struct refusal *refusal, int error, const char *path, const char *why);
 /* Undoes the caller's git command, after any refusal. */
 void refusal_undo(struct refusal *refusal, const struct caller *caller, const char *path);
 
-/* After the step: records the refusal, if there is one, tells the caller, and frees it. */
+/* After the section: records the refusal, if there is one, tells the caller, and frees it. */
 void refusal_deliver(struct refusal *refusal, const struct caller *caller);
 void refusal_record(const char *agent, const char *line);
 /* The agent's recent refusals, a line each, newest last. */

@@ -10,7 +10,7 @@ enum {
     QUIET = 1000,     /* ms without a change before a lock may end */
     DELAY = 750,      /* ms between being woken and looking */
     UNWATCHED = 2000, /* ms between looks when inotify is not to be had */
-    BATCH = 32,       /* locks in one step */
+    BATCH = 32,       /* locks in one section */
     MOST_PENDING = 50000,
 };
 
@@ -74,7 +74,7 @@ static bool repository_changed(void)
     return changed;
 }
 
-/* Makes room for other steps between batches. False if the store is not to be had. */
+/* Makes room for other sections between batches. False if the store is not to be had. */
 static bool next_in_batch(unsigned *done)
 {
     if (++*done % BATCH)

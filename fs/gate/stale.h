@@ -18,6 +18,6 @@ void stale_note_change(const struct agent *agent, int fd);
 /* The agent has moved a directory to this path, so the names beneath it mean other files by its own doing. */
 void stale_note_move(const struct agent *agent, const char *directory);
 
-/* Around a write outside a step, during which the file is in a state that nobody has noted. */
+/* Around a write outside a critical section, during which the file is in a state that nobody has noted. */
 void stale_write_begin(uint64_t inode_number);
 void stale_write_end(uint64_t inode_number);

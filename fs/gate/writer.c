@@ -14,7 +14,7 @@ struct writer {
     int64_t opened;
     bool lockable, stages;
 
-    /* Written inside a step. */
+    /* Written inside a critical section. */
     _Atomic uint64_t fences;
     _Atomic int64_t good_until;
 

@@ -1,4 +1,4 @@
-/* Which names take no lock. All state here is guarded by the step. */
+/* Which names take no lock. All state here is guarded by the section. */
 #include "fs/git/git.h"
 #include "fs/git/ignore.h"
 #include "fs/util/path.h"

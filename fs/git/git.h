@@ -5,8 +5,8 @@
 
 /* ---- program.c: running git ----
  *
- * git may go through our own mount. So nobody may wait for it inside a step, or in a request for which the
- * kernel has locked a directory.
+ * git may go through our own mount. So nobody may wait for it inside a critical section, or in a request for
+ * which the kernel has locked a directory.
  */
 
 /* Call before mounting. With `as_owner`, a daemon that is root runs git as the tree's owner. */
@@ -66,13 +66,15 @@ void tracked_prime(bool ignore_case);
 
 /* Call before mounting. */
 void exempt_start(const struct tree *tree);
-/* Whether a file at this path takes no lock. Call inside a step. */
+/* Whether a file at this path takes no lock. Call inside a critical section. */
 bool is_exempt(const char *path);
-/* Says that a path was changed through this mount. Call inside a step. */
+/* Says that a path was changed through this mount. Call inside a critical section. */
 void exempt_notice(const char *path);
-/* Describes the next file of rules that was found not to be fully in use, or NULL. Call inside a step. */
+/* Describes the next file of rules that was found not to be fully in use, or NULL. Call inside a critical
+ * section. */
 char *exempt_problem(void);
-/* Reads the rules for a directory. False if git ignores it, and so reads none in it. Call inside a step. */
+/* Reads the rules for a directory. False if git ignores it, and so reads none in it. Call inside a critical
+ * section. */
 bool exempt_reads_in(const char *directory);
 /* Whether the path is that of a .gitignore or of .axisignore. */
 bool is_rules_file(const char *path);

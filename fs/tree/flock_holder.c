@@ -1,10 +1,10 @@
-/* Finds who is inside a step, so that a message can name the process that has to be resumed. */
+/* Finds who is inside a critical section, so that a message can name the process that has to be resumed. */
 #include "fs/mount/session/mount.h"
 #include "fs/util/path.h"
 
 #include <sys/sysmacros.h>
 
-int64_t excluder_of(int directory)
+int64_t flock_holder(int directory)
 {
     struct stat file;
     AUTO_FD table = open("/proc/locks", O_RDONLY | O_CLOEXEC);

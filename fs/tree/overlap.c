@@ -13,17 +13,17 @@
 #define SERVED_BENEATH (INT64_C(1) << 59)
 #define UNSEEN "an axisfs mount that is not in this mount table"
 
-static bool marked(int fd, int64_t first, int64_t count)
+static bool range_is_locked(int fd, int64_t first, int64_t count)
 {
     struct flock range = {.l_type = F_WRLCK, .l_start = first, .l_len = count};
     return count > 0 && fcntl(fd, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
 /* State 0 is nobody's. */
-static bool marked_by_other(const char *directory, int64_t kind, int64_t state)
+static bool locked_by_other(const char *directory, int64_t kind, int64_t state)
 {
     AUTO_FD fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return marked(fd, kind, state) || marked(fd, kind + state + 1, STATES - state - 1);
+    return range_is_locked(fd, kind, state) || range_is_locked(fd, kind + state + 1, STATES - state - 1);
 }
 
 static char *served_ancestor(const char *path, int64_t state)
@@ -31,7 +31,7 @@ static char *served_ancestor(const char *path, int64_t state)
     if (same(path, "/"))
         return NULL;
     g_autofree char *parent = path_parent(path);
-    return marked_by_other(parent, SERVED_HERE, state) ? g_steal_pointer(&parent)
+    return locked_by_other(parent, SERVED_HERE, state) ? g_steal_pointer(&parent)
                                                        : served_ancestor(parent, state);
 }
 
@@ -96,7 +96,7 @@ char *overlap_describe(const struct tree *tree)
     return describe(mounts, tree->root, NULL) ?: g_strdup(UNSEEN);
 }
 
-/* The axisfs mount that hides the ancestors of `directory`, and so their marks. */
+/* The axisfs mount that hides the ancestors of `directory`, and so their byte locks. */
 static const struct mounted *mount_above(const GPtrArray *mounts, const char *directory)
 {
     g_autofree char *parent = path_parent(directory);
@@ -110,8 +110,8 @@ static bool overlaps(const GPtrArray *mounts, const char *directory, int64_t sta
         return same(covering->source, covering->point);
     g_autofree char *above = served_ancestor(directory, state);
     return above ||
-           (!mounts_find_axisfs(mounts, directory) && (marked_by_other(directory, SERVED_HERE, state) ||
-                                                       marked_by_other(directory, SERVED_BENEATH, state)));
+           (!mounts_find_axisfs(mounts, directory) && (locked_by_other(directory, SERVED_HERE, state) ||
+                                                       locked_by_other(directory, SERVED_BENEATH, state)));
 }
 
 static int check_backing(const GPtrArray *mounts, const struct tree *tree, int64_t state, char **why)
@@ -139,7 +139,7 @@ static int check(const struct tree *tree, const char *mountpoint, int64_t state,
     if (error)
         return error;
 
-    /* A daemon that met another mount among its backing files would wait for it inside a step. */
+    /* A daemon that met another mount among its backing files would wait for it inside a critical section. */
     g_autofree char *around = served_ancestor(mountpoint, 0);
     if (around) {
         g_autofree char *other = describe(mounts, around, NULL);
@@ -162,20 +162,20 @@ int overlap_check(const struct tree *tree, const char *mountpoint, char **why)
     return tree_has_state(tree) ? 0 : error;
 }
 
-static void mark(const char *directory, int64_t kind, int64_t state)
+static void lock_byte(const char *directory, int64_t kind, int64_t state)
 {
-    /* The descriptor stays open: it is what holds the mark. */
+    /* The descriptor stays open: it is what holds the byte lock. */
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_start = kind + state, .l_len = 1});
 }
 
-static void mark_ancestors(const char *directory, int64_t state)
+static void lock_ancestors(const char *directory, int64_t state)
 {
     if (same(directory, "/"))
         return;
     g_autofree char *parent = path_parent(directory);
-    mark(parent, SERVED_BENEATH, state);
-    mark_ancestors(parent, state);
+    lock_byte(parent, SERVED_BENEATH, state);
+    lock_ancestors(parent, state);
 }
 
 int overlap_announce(const struct tree *tree, const char *mountpoint, char **why)
@@ -186,9 +186,9 @@ int overlap_announce(const struct tree *tree, const char *mountpoint, char **why
     for (unsigned i = 0; i < served->len; i++) {
         const char *directory = served->pdata[i];
         if (!mounts_find_axisfs(mounts, directory))
-            mark(directory, SERVED_HERE, state);
+            lock_byte(directory, SERVED_HERE, state);
         if (!mount_above(mounts, directory))
-            mark_ancestors(directory, state);
+            lock_ancestors(directory, state);
     }
     return check(tree, mountpoint, state, why);
 }

@@ -73,7 +73,7 @@ char *undo_start(const struct tree *served, struct lockdb *store)
     pthread_t thread;
     start_thread(free_ended, NULL, &thread);
     pthread_detach(thread);
-    /* In a step, because a journal is locked only just after it is made. */
+    /* In a critical section, because a journal is locked only just after it is made. */
     if (lockdb_enter(undo.db, LOCKDB_PATIENCE))
         return NULL;
     g_autofree char *places = saved_recover(undo.tree);

@@ -4,7 +4,7 @@
  *
  *     undo_before(caller, path, ...);  change the file;  undo_after(caller, path, ...);
  *
- * Call inside a step unless noted.
+ * Call inside a critical section unless noted.
  */
 #pragma once
 
@@ -35,14 +35,14 @@ void undo_after_move(const struct caller *caller, const char *from, const char *
 
 /* Returns what to tell the user, or NULL if that was done before. Adds each path to `restored`. */
 char *undo_roll_back(const struct caller *caller, GPtrArray *restored);
-/* Ends a command that was rolled back, once that leaves nothing behind. Call outside a step, after each of
- * its changes and while the caller still waits. */
+/* Ends a command that was rolled back, once that leaves nothing behind. Call outside a critical section,
+ * after each of its changes and while the caller still waits. */
 void undo_stop_command(const struct caller *caller);
 
-/* Whether a roll-back might change this path behind the kernel's back. No step needed. */
+/* Whether a roll-back might change this path behind the kernel's back. No critical section needed. */
 bool undo_may_restore(const char *path);
 
-/* How many commands have been rolled back. No step needed. */
+/* How many commands have been rolled back. No critical section needed. */
 uint64_t undo_count(void);
 /*
  * Whether a roll-back since `count`, or one that may yet come, brings back uncommitted work at this path.

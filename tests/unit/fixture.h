@@ -1,4 +1,4 @@
-/* A real store in a scratch directory, and short ways to ask it things. Each helper is one whole step. */
+/* A real store in a scratch directory, and short ways to ask it things. Each helper is one whole section. */
 #pragma once
 
 #include "lockdb/lockdb.h"

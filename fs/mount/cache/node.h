@@ -2,7 +2,7 @@
  * The names that the kernel knows. A node is one name of one file, not an inode, so that a request always
  * says which name it is about. Nodes keep no descriptor: each request finds its file by path (place.h).
  *
- * Lock order: the step, then `names`, then the table's own mutex, then that of links.c or borrow.c.
+ * Lock order: the section, then `names`, then the table's own mutex, then that of links.c or node_fd.c.
  */
 #pragma once
 
@@ -32,7 +32,7 @@ struct node {
     int watch;
     bool moved; /* found under another name, which the kernel has not looked up yet */
 
-    /* Guarded by the mutexes of links.c and borrow.c. */
+    /* Guarded by the mutexes of links.c and node_fd.c. */
     int pin;                /* keeps a file reachable that has lost its name; -1 if none */
     GSList *descriptors;    /* of its open handles */
     struct node *next_link; /* another name of the same inode */
@@ -87,7 +87,7 @@ void links_remove(struct node *node);
  * wait. */
 void links_outdated(const struct stat *file, void (*visit)(struct node *node));
 
-/* ---- borrow.c ---- */
+/* ---- node_fd.c ---- */
 
 void node_add_descriptor(struct node *node, int fd);
 void node_remove_descriptor(struct node *node, int fd);
@@ -96,7 +96,7 @@ void node_pin(struct node *node, int fd);
 /* Hands the pin over; -1 if there is none. */
 int node_unpin(struct node *node);
 /* A new descriptor from an open handle or the pin, or a negative errno. */
-int node_borrow(struct node *node);
+int node_dup_fd(struct node *node);
 bool node_stat_open(struct node *node, struct stat *file);
 
 /* ---- For the watcher, with `names` held exclusively ---- */

@@ -45,7 +45,7 @@ void node_remove_descriptor(struct node *node, int fd)
     node->descriptors = g_slist_remove(node->descriptors, GINT_TO_POINTER(fd));
 }
 
-int node_borrow(struct node *node)
+int node_dup_fd(struct node *node)
 {
     HOLD(&mutex);
     int fd = node->descriptors ? GPOINTER_TO_INT(node->descriptors->data) : node->pin;

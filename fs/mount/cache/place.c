@@ -34,10 +34,10 @@ static int open_by_path(struct node *node, int flags, struct place *place)
 
 static int open_nameless(struct node *node, int flags, struct place *place)
 {
-    AUTO_FD borrowed = node_borrow(node);
+    AUTO_FD copy = node_dup_fd(node);
     close_fd(&place->fd);
-    place->fd = borrowed < 0 || (flags & O_PATH) ? take_fd(&borrowed)
-                                                 : checked(open(fd_path(borrowed).text, flags | O_CLOEXEC));
+    place->fd =
+        copy < 0 || (flags & O_PATH) ? take_fd(&copy) : checked(open(fd_path(copy).text, flags | O_CLOEXEC));
     place->lost = true;
     return place->fd < 0 ? -ENOENT : checked(fstat(place->fd, &place->file));
 }

@@ -195,13 +195,13 @@ void watcher_catch_up(void)
 void watcher_restored(const char *path)
 {
     const char *mounted = path_within(path, guard.tree->prefix);
-    g_auto(GStrv) steps = g_strsplit(mounted ?: "", "/", -1);
+    g_auto(GStrv) parts = g_strsplit(mounted ?: "", "/", -1);
     names_exclude();
     struct node *node = node_of(FUSE_ROOT_ID);
-    for (char **step = steps; node && *step; step++) {
-        if (!step[1])
+    for (char **part = parts; node && *part; part++) {
+        if (!part[1])
             revoke_cached(node, true);
-        node = node_child(node, *step);
+        node = node_child(node, *part);
     }
     if (node)
         attributes_revoke(node);

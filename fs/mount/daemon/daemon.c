@@ -103,7 +103,7 @@ static int open_tree(const struct daemon_options *options, struct agent *agent, 
 {
     struct lockdb_options store = {.boot = boot_id(),
                                    .alive = life_goes_on,
-                                   .excluder = excluder_of,
+                                   .flock_holder = flock_holder,
                                    .serving = true,
                                    .fold = options->fold,
                                    .ttl = options->ttl};

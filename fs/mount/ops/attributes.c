@@ -19,7 +19,7 @@ struct xattr {
     int flags;
 };
 
-/* A directory's own attributes take no lock and are never refused, so they need no step either. */
+/* A directory's own attributes take no lock and are never refused, so they need no section either. */
 static int run_on_node(struct request *request)
 {
     struct node *node = request->ends[0].node;

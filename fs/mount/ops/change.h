@@ -19,7 +19,7 @@ struct request {
     int (*refine)(struct request *request, struct change *change);
     /* Changes the backing files, as the caller. */
     int (*apply)(struct request *request, const struct end *ends);
-    /* Optional: runs after a success, still inside the step. */
+    /* Optional: runs after a success, still inside the critical section. */
     int (*conclude)(struct request *request, struct change *change);
     /* Optional: receives the entry at the last end. */
     struct fuse_entry_param *entry;

@@ -174,7 +174,7 @@ void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t m
         .handle.fd = -1,
     };
     int error = descriptors_check(request) ?: change_run(&opening.request);
-    /* A process behind the mount made or replaced the file in the middle of the step. */
+    /* A process behind the mount made or replaced the file in the middle of the critical section. */
     for (int attempt = 0; attempt < 8 && error == -EEXIST && !(info->flags & O_EXCL); attempt++)
         error = change_run(&opening.request);
     if (!error && !node_is(node_of(entry.ino), &opening.file))

@@ -42,7 +42,7 @@ static int stat_node(struct node *node, struct stat *file, bool *current)
     *current = *current || (!error && node_is(node, file) && !node->removed);
     if (*current || error == -EACCES || error == -EMFILE)
         return error;
-    AUTO_FD nameless = node_borrow(node);
+    AUTO_FD nameless = node_dup_fd(node);
     if (nameless >= 0)
         return checked(fstat(nameless, file));
     if (!error && node->type == (file->st_mode & S_IFMT))

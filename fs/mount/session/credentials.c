@@ -5,7 +5,7 @@
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 
-static __thread bool borrowed;
+static __thread bool as_caller;
 
 /*
  * A new fsuid leaves the capabilities that override quotas and show trusted attributes. CAP_SETFCAP stays:
@@ -40,7 +40,7 @@ int become_caller(fuse_req_t request)
     /* glibc's setgroups would change every thread. */
     if (syscall(SYS_setgroups, CLAMP(count, 0, room), groups) < 0)
         return -EACCES;
-    borrowed = true;
+    as_caller = true;
     setfsgid(caller->gid);
     setfsuid(caller->uid);
     bool switched = (uid_t)setfsuid((uid_t)-1) == caller->uid && (gid_t)setfsgid((gid_t)-1) == caller->gid;
@@ -50,12 +50,12 @@ int become_caller(fuse_req_t request)
 void become_daemon(void)
 {
     int saved = errno;
-    if (borrowed) {
+    if (as_caller) {
         use_capabilities(true);
         setfsuid(geteuid());
         setfsgid(getegid());
         syscall(SYS_setgroups, 0, NULL);
     }
-    borrowed = false;
+    as_caller = false;
     errno = saved;
 }

@@ -38,8 +38,8 @@ void closer_start(void);
 /* Takes over `fd`, which may be negative. */
 void close_soon(int fd);
 
-/* excluder.c. The pid that has the flock on this directory, or 0 if that cannot be seen. */
-int64_t excluder_of(int directory);
+/* flock_holder.c. The pid that has the flock on this directory, or 0 if that cannot be seen. */
+int64_t flock_holder(int directory);
 
 static inline pid_t thread_of(fuse_req_t request)
 {

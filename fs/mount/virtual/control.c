@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 
 struct control {
-    pthread_mutex_t mutex; /* guards this group; taken before a step */
+    pthread_mutex_t mutex; /* guards this group; taken before a critical section */
     GString *request;
     char *reply;
     size_t reply_size;
