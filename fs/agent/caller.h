@@ -1,4 +1,4 @@
-/* Which agent a request comes from. Call outside a critical section, holding no lock (see process.h). */
+/* The process behind a request, and what its ancestors say about it. */
 #pragma once
 
 #include "fs/agent/process.h"
@@ -15,12 +15,6 @@ struct caller {
     bool is_git;
     bool is_difftool; /* the git that copies what a person typed into the work tree */
 };
-
-/* `fixed`, if not NULL, is the name of every caller. */
-void naming_start(struct lockdb *db, const struct agent *fixed);
-void caller_identify(pid_t thread, struct caller *caller);
-/* For a read: waits only briefly, and may be some milliseconds behind. */
-void caller_guess(pid_t thread, struct caller *caller);
 
 /* lineage.c. What a process's ancestors say about it, up to the nearest `axisfs run`. */
 struct lineage {

@@ -1,6 +1,6 @@
 #include "fs/control/service.h"
 
-#include "fs/git/git.h"
+#include "fs/git/program.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 

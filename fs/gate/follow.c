@@ -1,7 +1,7 @@
 #include "fs/gate/follow.h"
 
+#include "fs/gate/settle.h"
 #include "fs/gate/stale.h"
-#include "fs/git/git.h"
 #include "fs/util/path.h"
 
 static bool moves_directory(const struct change *change)

@@ -2,7 +2,11 @@
 
 #include "fs/gate/follow.h"
 #include "fs/gate/refusal.h"
+#include "fs/gate/settle.h"
 #include "fs/gate/stale.h"
+#include "fs/git/exempt.h"
+#include "fs/git/repository.h"
+#include "fs/git/tracked.h"
 #include "fs/undo/undo.h"
 #include "fs/util/path.h"
 

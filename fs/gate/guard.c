@@ -1,6 +1,6 @@
 #include "fs/gate/guard.h"
 
-#include "fs/git/git.h"
+#include "fs/git/program.h"
 
 struct guard guard;
 

@@ -1,7 +1,7 @@
 /* What the files of the guard share: the mount that they guard. Constant once the mount is up. */
 #pragma once
 
-#include "fs/agent/caller.h"
+#include "fs/gate/naming.h"
 #include "fs/tree/tree.h"
 
 struct guard {

@@ -1,5 +1,5 @@
 /* The rules that name a caller, and a cache of their results. */
-#include "fs/agent/caller.h"
+#include "fs/gate/naming.h"
 
 #include "fs/agent/programs.h"
 #include "fs/util/text.h"

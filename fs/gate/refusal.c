@@ -1,5 +1,6 @@
 #include "fs/gate/refusal.h"
 
+#include "fs/git/repository.h"
 #include "fs/undo/undo.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"

@@ -1,4 +1,9 @@
 /* A thread that sleeps until a locked file or a repository changes, and then ends needless locks. */
+#include "fs/gate/settle.h"
+#include "fs/git/exempt.h"
+#include "fs/git/program.h"
+#include "fs/git/repository.h"
+#include "fs/git/status.h"
 #include "fs/undo/undo.h"
 #include "fs/util/path.h"
 

@@ -1,7 +1,9 @@
 /* Write handles. A write passes the gate again if any lock may have moved, and else now and then to renew. */
 #include "fs/gate/refusal.h"
+#include "fs/gate/settle.h"
 #include "fs/gate/stale.h"
-#include "fs/git/git.h"
+#include "fs/git/program.h"
+#include "fs/git/staged.h"
 #include "fs/util/path.h"
 
 struct writer {

@@ -2,7 +2,9 @@
  * Each repository's core.ignoreCase. The question comes inside a request, which may not wait for git, and
  * libgit2 would follow a configuration's includes into our own mount. So git is asked in the background.
  */
-#include "fs/git/git.h"
+#include "fs/git/casing.h"
+#include "fs/git/program.h"
+#include "fs/git/repository.h"
 #include "fs/util/stamp.h"
 
 enum { MOST_REPOSITORIES = 256 };

@@ -1,6 +1,11 @@
 /* Which names take no lock. All state here is guarded by the section. */
-#include "fs/git/git.h"
+#include "fs/git/exempt.h"
+#include "fs/gate/settle.h"
+#include "fs/git/casing.h"
 #include "fs/git/ignore.h"
+#include "fs/git/program.h"
+#include "fs/git/repository.h"
+#include "fs/git/tracked.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
 

@@ -1,6 +1,6 @@
 #include "fs/git/layout.h"
 
-#include "fs/git/git.h"
+#include "fs/git/repository.h"
 #include "fs/util/path.h"
 
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "fs/git/git.h"
+#include "fs/git/program.h"
 #include "fs/git/owner.h"
 #include "fs/util/path.h"
 

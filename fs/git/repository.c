@@ -1,5 +1,5 @@
 /* Where repositories are. libgit2 cannot be asked: it resolves paths, which leads into our own mount. */
-#include "fs/git/git.h"
+#include "fs/git/repository.h"
 #include "fs/tree/mounts.h"
 #include "fs/util/path.h"
 

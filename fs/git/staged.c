@@ -2,8 +2,10 @@
  * What a new index or a new value of HEAD's branch would change. git writes either to a lock file, closes
  * that and then renames it. A failed close stops it cleanly; a failed rename comes too late.
  */
-#include "fs/git/git.h"
+#include "fs/git/staged.h"
+#include "fs/git/program.h"
 #include "fs/git/reftable.h"
+#include "fs/git/repository.h"
 #include "fs/util/path.h"
 
 enum { MOST_PATHS = 32, LONGEST_LIST = 1 << 20 };

@@ -1,5 +1,7 @@
 /* Which locked files are as in HEAD. git itself is asked: only it gets filters, symlinks and modes right. */
-#include "fs/git/git.h"
+#include "fs/git/status.h"
+#include "fs/git/program.h"
+#include "fs/git/repository.h"
 #include "fs/util/path.h"
 
 /* git tries each path given against each file, so past this it is quicker to ask about everything. */

@@ -5,7 +5,9 @@
  * kinds that it cannot read (sha256, split, sparse), git lists them in the background, and the list is
  * some milliseconds behind.
  */
-#include "fs/git/git.h"
+#include "fs/git/tracked.h"
+#include "fs/git/program.h"
+#include "fs/git/repository.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
 

@@ -1,5 +1,5 @@
 /* Finds who is inside a critical section, so that a message can name the process that has to be resumed. */
-#include "fs/mount/session/mount.h"
+#include "fs/tree/tree.h"
 #include "fs/util/path.h"
 
 #include <sys/sysmacros.h>

@@ -64,3 +64,6 @@ int overlap_check(const struct tree *tree, const char *mountpoint, char **why);
 int overlap_announce(const struct tree *tree, const char *mountpoint, char **why);
 /* Names a running mount of the tree, for a message. */
 char *overlap_describe(const struct tree *tree);
+
+/* flock_holder.c. The pid that has the flock on this directory, or 0 if that cannot be seen. */
+int64_t flock_holder(int directory);

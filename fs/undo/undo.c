@@ -2,6 +2,7 @@
 #include "fs/undo/undo.h"
 
 #include "fs/agent/process.h"
+#include "fs/gate/settle.h"
 #include "fs/undo/journal.h"
 #include "fs/util/stamp.h"
 

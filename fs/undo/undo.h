@@ -9,7 +9,7 @@
 #pragma once
 
 #include "fs/agent/caller.h"
-#include "fs/git/git.h"
+#include "fs/tree/tree.h"
 
 /* Moves what dead daemons had saved to where people can reach it, and returns a message if there was any. */
 char *undo_start(const struct tree *tree, struct lockdb *db);

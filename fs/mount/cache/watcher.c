@@ -4,7 +4,7 @@
  */
 #include "fs/mount/cache/watcher.h"
 
-#include "fs/git/git.h"
+#include "fs/gate/settle.h"
 #include "fs/mount/cache/place.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"

@@ -1,6 +1,11 @@
 #include "fs/mount/daemon/daemon.h"
 
 #include "fs/control/service.h"
+#include "fs/gate/settle.h"
+#include "fs/git/exempt.h"
+#include "fs/git/program.h"
+#include "fs/git/repository.h"
+#include "fs/git/tracked.h"
 #include "fs/mount/cache/watcher.h"
 #include "fs/tree/mounts.h"
 #include "fs/undo/undo.h"

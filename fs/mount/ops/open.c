@@ -1,6 +1,6 @@
 /* Opening and closing files. */
 #include "fs/gate/stale.h"
-#include "fs/git/git.h"
+#include "fs/git/repository.h"
 #include "fs/mount/ops/change.h"
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/ops/handlers.h"

@@ -38,9 +38,6 @@ void closer_start(void);
 /* Takes over `fd`, which may be negative. */
 void close_soon(int fd);
 
-/* flock_holder.c. The pid that has the flock on this directory, or 0 if that cannot be seen. */
-int64_t flock_holder(int directory);
-
 static inline pid_t thread_of(fuse_req_t request)
 {
     return fuse_req_ctx(request)->pid;
