@@ -1,6 +1,7 @@
 /* Starting a daemon as a program of its own, so that nothing that is aimed at its starter hits the mount. */
 #include "fs/cli/cli.h"
 #include "fs/mount/daemon/daemon.h"
+#include "fs/mount/session/program.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,6 +1,8 @@
 /* Choosing the command, and its options. */
 #include "fs/cli/cli.h"
+#include "fs/mount/cache/notifier.h"
 #include "fs/mount/daemon/daemon.h"
+#include "fs/mount/session/program.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 #include "fs/mount/cache/node.h"
 
+#include "fs/mount/session/closer.h"
 #include "fs/util/path.h"
 
 #include <linux/magic.h>

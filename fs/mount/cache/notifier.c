@@ -4,8 +4,9 @@
  * would hang with it. So a second process does the waiting, on a descriptor of its own. When the daemon
  * dies, the kernel fails the requests that it had read, and this process fails the others.
  */
-#include "fs/mount/cache/watcher.h"
-#include "fs/mount/daemon/daemon.h"
+#include "fs/mount/cache/notifier.h"
+
+#include "fs/mount/session/program.h"
 
 #include <limits.h>
 #include <linux/fuse.h>

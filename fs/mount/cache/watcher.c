@@ -5,6 +5,7 @@
 #include "fs/mount/cache/watcher.h"
 
 #include "fs/gate/settle.h"
+#include "fs/mount/cache/notifier.h"
 #include "fs/mount/cache/place.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"

@@ -9,14 +9,3 @@ void watcher_start(void);
 void watcher_catch_up(void);
 /* The daemon itself changed this path: drops the cached listing of its directory now, and the rest soon. */
 void watcher_restored(const char *path);
-
-/* ---- notifier.c ---- */
-
-/* Call before mounting, or its libraries could come through the mount and keep that busy. */
-void notifier_spawn(void);
-/* Attaches it to the mount. */
-bool notifier_start(void);
-/* Makes the kernel forget an entry. This waits for the directory's lock, so only the watcher may call it. */
-void notifier_send(fuse_ino_t parent, const char *name);
-/* Returns once the kernel has heard all that was sent. False if some of it may have been lost. */
-bool notifier_wait(void);

@@ -8,11 +8,6 @@
 /* Tells a daemon that it was unmounted, though another mount namespace keeps a copy. */
 #define SIGNAL_UNMOUNTED SIGUSR1
 
-/* The daemon and its notifier are this program again, started under these names. */
-#define OWN_PROGRAM "/proc/self/exe"
-#define DAEMON_NAME "axisfs-daemon"
-#define NOTIFIER_NAME "axis-notifier"
-
 enum { DEFAULT_TTL = 30 * 60 * 1000 };
 
 struct daemon_options {
@@ -29,5 +24,3 @@ struct daemon_options {
 
 /* Mounts, and serves until the end. Problems go to stderr. Returns the exit status. Once in a process. */
 int daemon_run(const struct daemon_options *options);
-/* notifier.c. All that the notifier's process does. */
-_Noreturn void notifier_main(void);

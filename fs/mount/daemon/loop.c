@@ -3,6 +3,8 @@
  * and keeps polling for a moment after each request. The main thread adds a worker whenever all are busy
  * while requests wait; a worker that finds no work and another listening goes back to sleep.
  */
+#include "fs/mount/daemon/loop.h"
+
 #include "fs/mount/daemon/daemon.h"
 #include "fs/mount/session/mount.h"
 

@@ -2,6 +2,7 @@
 #include "fs/mount/ops/change.h"
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/ops/handlers.h"
+#include "fs/mount/session/credentials.h"
 #include "fs/util/path.h"
 
 #include <sys/xattr.h>

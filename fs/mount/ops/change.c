@@ -1,5 +1,7 @@
 #include "fs/mount/ops/change.h"
 
+#include "fs/mount/ops/handle.h"
+#include "fs/mount/session/credentials.h"
 #include "fs/mount/virtual/virtual.h"
 #include "fs/util/path.h"
 

@@ -2,6 +2,7 @@
 #include "fs/mount/cache/place.h"
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/ops/handlers.h"
+#include "fs/mount/session/credentials.h"
 
 #include <sys/uio.h>
 
@@ -25,14 +26,8 @@ void on_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size, off_t
              struct fuse_file_info *info)
 {
     const struct handle *handle = handle_of(info);
-    if (handle->control) {
-        control_read(request, handle->control, size, offset);
-    } else if (handle->text) {
-        /* Copied, because the file may be closed as soon as the reply is out. */
-        size_t start = MIN((size_t)offset, handle->text->len);
-        size = MIN(size, handle->text->len - start);
-        g_autofree char *bytes = g_memdup2(handle->text->str + start, size);
-        fuse_reply_buf(request, bytes, size);
+    if (handle->content.text || handle->content.control) {
+        virtual_read(request, &handle->content, size, offset);
     } else {
         g_autofree char *bytes = g_malloc(size);
         ssize_t got = pread(handle->fd, bytes, size, offset);

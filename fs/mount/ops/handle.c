@@ -1,5 +1,7 @@
 #include "fs/mount/ops/handle.h"
 
+#include "fs/mount/session/descriptors.h"
+
 /* So short, in ms, that the thread is still the agent it was. */
 enum { MOMENT = 10, RECENT = 31 };
 
@@ -46,10 +48,7 @@ void handle_clear(struct handle *opened)
 {
     if (opened->writer)
         writer_free(opened->writer);
-    if (opened->text)
-        g_string_free(opened->text, true);
-    if (opened->control)
-        control_free(opened->control);
+    virtual_close(&opened->content);
     close_fd(&opened->fd);
 }
 

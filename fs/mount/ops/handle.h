@@ -3,14 +3,14 @@
 
 #include "fs/gate/gate.h"
 #include "fs/mount/cache/node.h"
+#include "fs/mount/virtual/virtual.h"
 
 struct handle {
     struct node *node;
     int fd;                /* -1 for a virtual file */
     struct writer *writer; /* NULL unless open for writing */
     bool set_id;
-    GString *text; /* of a virtual file */
-    struct control *control;
+    struct virtual_content content;
     GList link; /* among all handles */
     pid_t opener;
     unsigned references; /* guarded by the mutex in handle.c */
@@ -36,8 +36,3 @@ ssize_t handle_change(fuse_req_t request, struct handle *handle, ssize_t (*apply
 /* file_locks.c. Ends the fcntl locks that an owner has on the file, or that were taken through the handle. */
 void record_locks_flush(const struct handle *handle, uint64_t owner);
 void record_locks_release(const struct handle *handle);
-
-/* control.c */
-struct control *control_new(void);
-void control_read(fuse_req_t request, struct control *control, size_t size, off_t offset);
-void control_free(struct control *control);

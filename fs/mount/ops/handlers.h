@@ -61,7 +61,7 @@ void on_getlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info, st
 void on_setlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info, struct flock *lock, int wait);
 void on_flock(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info, int operation);
 
-/* control.c */
+/* ioctl.c */
 void on_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *argument,
               struct fuse_file_info *info, unsigned flags, const void *input, size_t input_size,
               size_t output_size);

@@ -1,7 +1,7 @@
 /* Directories are not opened: each request seeks to its offset anew, and the kernel caches the whole. */
-#include "fs/mount/ops/listing.h"
-
+#include "fs/mount/cache/place.h"
 #include "fs/mount/ops/handlers.h"
+#include "fs/mount/session/listing_reply.h"
 #include "fs/mount/virtual/virtual.h"
 #include "fs/util/path.h"
 
@@ -11,21 +11,6 @@ void on_opendir(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_fil
 {
     /* The kernel takes this for success, and stops asking. */
     reply_status(request, -ENOSYS);
-}
-
-static bool add(struct listing *listing, const char *name, const struct fuse_entry_param *entry, off_t next)
-{
-    char *at = listing->bytes + listing->used;
-    size_t room = listing->size - listing->used;
-    size_t size = listing->plus ? fuse_add_direntry_plus(listing->request, at, room, name, entry, next)
-                                : fuse_add_direntry(listing->request, at, room, name, &entry->attr, next);
-    listing->used += size <= room ? size : 0;
-    return size <= room;
-}
-
-bool listing_add_name(struct listing *listing, const char *name, ino_t number, mode_t type, off_t next)
-{
-    return add(listing, name, &(struct fuse_entry_param){.attr = {.st_ino = number, .st_mode = type}}, next);
 }
 
 static bool is_hidden(const struct node *directory, const struct place *place, const struct dirent64 *found)
@@ -54,7 +39,7 @@ static bool add_found(struct listing *listing, struct node *directory, const str
         fuse_add_direntry_plus(listing->request, NULL, 0, name, NULL, 0) <= listing->size - listing->used;
     struct fuse_entry_param entry;
     if (with_node && entry_find(listing->request, directory, place, name, &entry) == 0)
-        return add(listing, name, &entry, found->d_off);
+        return listing_add(listing, name, &entry, found->d_off);
     return listing_add_name(listing, name, found->d_ino, DTTOIF(found->d_type), found->d_off);
 }
 

@@ -4,6 +4,8 @@
 #include "fs/mount/ops/change.h"
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/ops/handlers.h"
+#include "fs/mount/session/credentials.h"
+#include "fs/mount/session/descriptors.h"
 #include "fs/mount/virtual/virtual.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
@@ -130,7 +132,8 @@ void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
     };
     int error;
     if (node->virtual)
-        error = opening.request.operation == OP_NONE ? virtual_open(request, node, &opening.handle) : -EACCES;
+        error = opening.request.operation == OP_NONE ? virtual_open(request, node, &opening.handle.content)
+                                                     : -EACCES;
     else if ((error = descriptors_check(request)) == 0)
         error = opening.request.operation == OP_NONE ? open_for_reading(request, node, &opening)
                                                      : change_run(&opening.request);

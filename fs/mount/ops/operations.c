@@ -1,6 +1,6 @@
-#include "fs/mount/ops/handlers.h"
+#include "fs/mount/ops/operations.h"
 
-struct mount mount;
+#include "fs/mount/ops/handlers.h"
 
 static void on_init(void *unused G_GNUC_UNUSED, struct fuse_conn_info *connection)
 {

@@ -1,6 +1,8 @@
 /* Requests that look at a file without opening it. */
+#include "fs/mount/cache/place.h"
 #include "fs/mount/cache/walk.h"
 #include "fs/mount/ops/handlers.h"
+#include "fs/mount/session/credentials.h"
 #include "fs/mount/virtual/virtual.h"
 #include "fs/util/path.h"
 

@@ -1,6 +1,4 @@
-/* The last close of a removed file frees its blocks, which would hold up the next request. A thread does it.
- */
-#include "fs/mount/session/mount.h"
+#include "fs/mount/session/closer.h"
 
 enum { MOST_WAITING = 16 };
 

@@ -1,5 +1,4 @@
-/* Acting as the caller. Each call here affects one thread only. */
-#include "fs/mount/session/mount.h"
+#include "fs/mount/session/credentials.h"
 
 #include <linux/capability.h>
 #include <sys/fsuid.h>

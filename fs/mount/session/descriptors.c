@@ -1,9 +1,6 @@
-/*
- * Each file that is open in the mount takes one of the daemon's descriptors. Some are kept back, because
- * without any a caller could not be named, nor an ignore file read, nor a command answered.
- */
+#include "fs/mount/session/descriptors.h"
+
 #include "fs/gate/refusal.h"
-#include "fs/mount/session/mount.h"
 
 #include <sys/resource.h>
 

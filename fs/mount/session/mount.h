@@ -1,4 +1,12 @@
-/* What the files of the daemon share. */
+/*
+ * The daemon's one FUSE session, and what every handler needs of a request.
+ *
+ * daemon.c fills in `mount` before the first request, and the kernel's INIT completes it. The session is
+ * never destroyed, so any thread may notify the kernel through it.
+ *
+ * Each request gets exactly one reply. That frees the request, and lets the kernel release the request's
+ * handle and forget its node, so none of the three may be used afterwards.
+ */
 #pragma once
 
 #include "fs/gate/guard.h"
@@ -14,35 +22,13 @@ struct mount {
 
 extern struct mount mount;
 
-/* operations.c. The table of handlers. */
-extern const struct fuse_lowlevel_ops operations;
-
-/* loop.c. From here on, a signal that asks to stop is kept for loop_run. */
-void loop_catch_signals(void);
-/* Serves until the mount ends (true) or a signal comes (false). Requests are still served in
- * `before_stopping`. */
-bool loop_run(void (*before_stopping)(void));
-
-/* credentials.c. With -o allow_other, this thread's file access is the caller's in between. */
-int become_caller(fuse_req_t request);
-void become_daemon(void);
-
-/* descriptors.c. Raises the limit on descriptors, and shares it out. */
-void descriptors_start(void);
-/* Call before opening a backing file for a handle. Explains its -EMFILE to the caller. */
-int descriptors_check(fuse_req_t request);
-void descriptors_count(int change);
-
-/* closer.c */
-void closer_start(void);
-/* Takes over `fd`, which may be negative. */
-void close_soon(int fd);
-
+/* The calling thread, or 0 if the kernel names none. */
 static inline pid_t thread_of(fuse_req_t request)
 {
     return fuse_req_ctx(request)->pid;
 }
 
+/* `result` is a negative errno, or anything else for success. */
 static inline void reply_status(fuse_req_t request, long result)
 {
     fuse_reply_err(request, result < 0 ? (int)-result : 0);

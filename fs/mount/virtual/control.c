@@ -1,12 +1,8 @@
-/* The control file, through which commands speak to the mount. Polling it waits for any lock to end. */
-#include "fs/control/service.h"
-#include "fs/mount/ops/handle.h"
-#include "fs/mount/ops/handlers.h"
+#include "fs/mount/virtual/control.h"
+
 #include "fs/util/path.h"
 
-#include <poll.h>
 #include <sys/inotify.h>
-#include <sys/ioctl.h>
 
 struct control {
     pthread_mutex_t mutex; /* guards this group; taken before a critical section */
@@ -66,7 +62,7 @@ static void answer(struct control *control, pid_t thread)
     control->reply_size = control->reply ? strlen(control->reply) : 0;
 }
 
-static int receive(struct control *control, const struct control_chunk *chunk, pid_t thread)
+int control_receive(struct control *control, const struct control_chunk *chunk, pid_t thread)
 {
     HOLD(&control->mutex);
     bool fits =
@@ -78,19 +74,6 @@ static int receive(struct control *control, const struct control_chunk *chunk, p
     if (!fits || chunk->last)
         g_string_truncate(control->request, 0);
     return fits ? 0 : -E2BIG;
-}
-
-void on_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *argument G_GNUC_UNUSED,
-              struct fuse_file_info *info, unsigned flags G_GNUC_UNUSED, const void *input, size_t input_size,
-              size_t output_size G_GNUC_UNUSED)
-{
-    bool ours = node_of(id)->virtual == VIRTUAL_CONTROL && command == CONTROL_SEND &&
-                input_size == sizeof(struct control_chunk);
-    int error = ours ? receive(handle_of(info)->control, input, thread_of(request)) : -ENOTTY;
-    if (error)
-        reply_status(request, error);
-    else
-        fuse_reply_ioctl(request, 0, NULL, 0);
 }
 
 void control_read(fuse_req_t request, struct control *control, size_t size, off_t offset)
@@ -137,16 +120,9 @@ static void start_waiting(struct control *control, struct fuse_pollhandle *waite
     bell.controls = g_slist_append(bell.controls, control);
 }
 
-void on_poll(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *info,
-             struct fuse_pollhandle *waiter)
+bool control_poll(struct control *control, struct fuse_pollhandle *waiter)
 {
-    struct control *control = handle_of(info)->control;
-    if (waiter && control)
+    if (waiter)
         start_waiting(control, waiter);
-    else if (waiter)
-        fuse_pollhandle_destroy(waiter);
-    if (control)
-        fuse_reply_poll(request, control->releases != lockdb_counter(guard.db, COUNT_RELEASES) ? POLLIN : 0);
-    else
-        fuse_reply_poll(request, POLLIN | POLLOUT | POLLRDNORM | POLLWRNORM);
+    return control->releases != lockdb_counter(guard.db, COUNT_RELEASES);
 }

@@ -2,6 +2,8 @@
 
 #include "fs/control/service.h"
 #include "fs/gate/refusal.h"
+#include "fs/mount/session/credentials.h"
+#include "fs/mount/virtual/control.h"
 #include "fs/util/path.h"
 
 #define AXIS ".axis"
@@ -125,12 +127,12 @@ int virtual_stat(fuse_req_t request, const struct node *node, struct stat *file)
     return 0;
 }
 
-int virtual_open(fuse_req_t request, const struct node *node, struct handle *handle)
+int virtual_open(fuse_req_t request, const struct node *node, struct virtual_content *content)
 {
     g_autofree char *text = NULL;
     int error = 0;
     if (node->virtual == VIRTUAL_CONTROL) {
-        handle->control = control_new();
+        content->control = control_new();
     } else if (node->virtual == VIRTUAL_LOCK) {
         error = lock_file_read(node, &text);
     } else {
@@ -139,6 +141,27 @@ int virtual_open(fuse_req_t request, const struct node *node, struct handle *han
         g_autofree char *path = node_path(node, NULL, NULL);
         text = file_named(path_name(path))->read(&caller);
     }
-    handle->text = text ? g_string_new(text) : NULL;
+    content->text = text ? g_string_new(text) : NULL;
     return error;
+}
+
+void virtual_read(fuse_req_t request, const struct virtual_content *content, size_t size, off_t offset)
+{
+    if (content->control) {
+        control_read(request, content->control, size, offset);
+        return;
+    }
+    /* Copied, because the file may be closed as soon as the reply is out. */
+    size_t start = MIN((size_t)offset, content->text->len);
+    size = MIN(size, content->text->len - start);
+    g_autofree char *bytes = g_memdup2(content->text->str + start, size);
+    fuse_reply_buf(request, bytes, size);
+}
+
+void virtual_close(struct virtual_content *content)
+{
+    if (content->text)
+        g_string_free(content->text, true);
+    if (content->control)
+        control_free(content->control);
 }

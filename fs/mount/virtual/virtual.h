@@ -1,8 +1,15 @@
 /* The files under .axis. That directory is always there, and shows a real one's content besides. */
 #pragma once
 
-#include "fs/mount/ops/handle.h"
-#include "fs/mount/ops/listing.h"
+#include "fs/gate/gate.h"
+#include "fs/mount/cache/node.h"
+#include "fs/mount/session/listing_reply.h"
+
+/* What an open virtual file has in place of a descriptor: one of the two. Constant from virtual_open on. */
+struct virtual_content {
+    GString *text;
+    struct control *control;
+};
 
 bool is_virtual_entry(const struct node *parent, const char *name);
 /* Whether a virtual entry of this directory, which a real file also has, appears in its listing. */
@@ -13,7 +20,11 @@ int virtual_prepare_entry(fuse_req_t request, const struct node *parent, const c
 
 int virtual_lookup(fuse_req_t request, struct node *parent, const char *name, struct fuse_entry_param *entry);
 int virtual_stat(fuse_req_t request, const struct node *node, struct stat *file);
-int virtual_open(fuse_req_t request, const struct node *node, struct handle *handle);
+int virtual_open(fuse_req_t request, const struct node *node, struct virtual_content *content);
+/* Replies to `request`. */
+void virtual_read(fuse_req_t request, const struct virtual_content *content, size_t size, off_t offset);
+/* Does nothing to a zeroed `content`. */
+void virtual_close(struct virtual_content *content);
 
 /* ---- lock_files.c: .axis/locks ---- */
 

@@ -1,0 +1,3 @@
+#include "fs/mount/session/mount.h"
+
+struct mount mount;

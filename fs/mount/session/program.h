@@ -1,0 +1,6 @@
+/* The daemon and its notifier are this program again, started under these names. */
+#pragma once
+
+#define OWN_PROGRAM "/proc/self/exe"
+#define DAEMON_NAME "axisfs-daemon"
+#define NOTIFIER_NAME "axis-notifier"
