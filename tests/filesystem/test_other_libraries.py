@@ -1,5 +1,6 @@
 """axisfs with the libfuse and the kernel headers of other systems."""
 from support import puppet
+from support.preload import preloading
 from support.scene import PROJECT
 
 # As in libfuse 3.18.2 when it is built without statx(2).
@@ -20,10 +21,7 @@ void fuse_session_process_buf(struct fuse_session *session, const struct fuse_bu
 
 
 def test_a_libfuse_that_never_answers_statx(scene):
-    library = scene.path("deaf.so")
-    scene.sh(f"cc -shared -fPIC $(pkg-config --cflags fuse3) -o {library} -x c -", input=DEAF_TO_STATX)
-    alice = scene.mount("alice", environment={
-        "LD_PRELOAD": library, "ASAN_OPTIONS": scene.environment["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
+    alice = scene.mount("alice", environment=preloading(scene, DEAF_TO_STATX))
     alice.send(puppet.run, "stat -c '%s %w' README")
     try:
         assert alice.receive(10).stdout == "7 -\n"

@@ -17,3 +17,8 @@ class RequestLog:
         with open(self.path, "rb") as log:
             log.seek(start)
             return collections.Counter(code.decode() for code in re.findall(rb"opcode: (\w+)", log.read()))
+
+    def numbers(self, pattern):
+        """What the pattern's one group matches, in the whole log."""
+        with open(self.path, "rb") as log:
+            return [int(number) for number in re.findall(pattern.encode(), log.read())]

@@ -1,6 +1,7 @@
 #include "fs/mount/cache/node.h"
 
 #include "fs/mount/session/closer.h"
+#include "fs/mount/session/ids.h"
 #include "fs/util/path.h"
 
 #include <linux/magic.h>
@@ -13,9 +14,8 @@
 static pthread_rwlock_t names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group, and the nodes */
 static struct node root;
+static struct id_table ids;
 static GHashTable *by_watch; /* a watch is the one name for a directory that is never reused */
-static GHashTable
-    *nameless; /* detached directories: only the kernel refers to them, unseen by a leak check */
 static int watches = -1;
 static void (*report_move)(const struct node *parent, const char *name);
 
@@ -72,21 +72,26 @@ void nodes_start(int inotify, void (*on_move)(const struct node *, const char *)
     report_move = on_move;
     by_watch = g_hash_table_new(NULL, NULL);
     links_start();
-    nameless = g_hash_table_new(NULL, NULL);
     root = (struct node){
         .device = file.st_dev, .number = file.st_ino, .type = S_IFDIR, .references = 1, .pin = -1};
+    ids_add(&ids, &root.id);
+    g_assert(root.id == FUSE_ROOT_ID);
     if (!guard.tree->disk_folds)
         set_watch(&root, add_watch(guard.tree->repo_fd));
 }
 
 struct node *node_of(fuse_ino_t id)
 {
-    return id == FUSE_ROOT_ID ? &root : (struct node *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
+    G_STATIC_ASSERT(offsetof(struct node, id) == 0);
+    if (id == FUSE_ROOT_ID)
+        return &root;
+    HOLD(&mutex);
+    return ids_find(&ids, id);
 }
 
 fuse_ino_t node_id(const struct node *node)
 {
-    return node == &root ? FUSE_ROOT_ID : (uintptr_t)node;
+    return node->id;
 }
 
 bool node_is(const struct node *node, const struct stat *file)
@@ -135,8 +140,6 @@ void node_detach(struct node *node)
         return;
     g_hash_table_remove(node->parent->children, node->name);
     node->detached = true;
-    if (node->type == S_IFDIR || node->virtual)
-        g_hash_table_add(nameless, node);
 }
 
 void node_lose_watch(struct node *node)
@@ -150,7 +153,7 @@ static void release(struct node *node, uint64_t count)
     while (node != &root && (node->references -= count) == 0) {
         struct node *parent = node->parent;
         node_detach(node);
-        g_hash_table_remove(nameless, node);
+        ids_remove(&ids, &node->id);
         node_pin(node, -1);
         links_remove(node);
         if (node->watch) {
@@ -176,7 +179,6 @@ static void attach(struct node *node, struct node *parent, const char *name)
     node->name = g_strdup(name);
     g_free(former_name);
     node->detached = node->removed = false;
-    g_hash_table_remove(nameless, node);
     if (node->type != S_IFDIR)
         node->trust = parent->trust;
     parent->references++;
@@ -257,6 +259,7 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
                               .type = file->st_mode & S_IFMT,
                               .virtual = virtual,
                               .pin = -1};
+        ids_add(&ids, &node->id);
         attach(node, parent, name);
         if (watchable)
             set_watch(node, watch);

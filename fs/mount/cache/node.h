@@ -19,6 +19,7 @@ enum virtual_kind { REAL, VIRTUAL_AXIS, VIRTUAL_LOCKS, VIRTUAL_LOCK, VIRTUAL_TEX
 
 struct node {
     /* Constant. */
+    uint64_t id; /* first, for ids.h */
     dev_t device;
     ino_t number;
     mode_t type;
@@ -55,6 +56,7 @@ void names_release(void);
 /* `watches` is the inotify descriptor, or -1. `on_move` hears the old entry of a directory found elsewhere.
  */
 void nodes_start(int watches, void (*on_move)(const struct node *parent, const char *name));
+/* The node lives until the kernel forgets it, so at least until the request that named it is answered. */
 struct node *node_of(fuse_ino_t id);
 fuse_ino_t node_id(const struct node *node);
 bool node_is(const struct node *node, const struct stat *file);

@@ -2,13 +2,12 @@
 
 enum { SLOTS = 127, WAYS = 4, LONG = 2000 /* ms */, SHORT = 50 };
 
-/* The nodes are only compared. */
 struct walk {
     int64_t until;
     pid_t thread;
     bool arriving;
     bool may_open; /* a file that went stale under a call that opens nothing says nothing about an open */
-    const struct node *stale, *found;
+    fuse_ino_t stale, found; /* 0 for none. They may have been forgotten since */
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `walks`; nothing is taken inside it */
@@ -37,8 +36,8 @@ int walk_again(pid_t thread, const struct node *stale, bool arriving)
 {
     HOLD(&mutex);
     struct walk *walk = walk_of(thread) ?: oldest_slot(thread);
-    *walk =
-        (struct walk){lockdb_now() + LONG, thread, arriving, arriving || stale->type == S_IFDIR, stale, NULL};
+    *walk = (struct walk){lockdb_now() + LONG,   thread, arriving, arriving || stale->type == S_IFDIR,
+                          stale ? stale->id : 0, 0};
     return -ESTALE;
 }
 
@@ -54,7 +53,7 @@ void walk_found(pid_t thread, const struct node *node)
     struct walk *walk = walk_of(thread);
     if (!walk)
         return;
-    walk->found = node;
+    walk->found = node ? node->id : 0;
     /* After a miss the kernel may look once more, or create the file, or give up. */
     if (!node || !walk->arriving)
         walk->until = MIN(walk->until, lockdb_now() + SHORT);
@@ -64,7 +63,7 @@ bool walk_met(pid_t thread, const struct node *node, bool arriving)
 {
     HOLD(&mutex);
     const struct walk *walk = walk_of(thread);
-    return walk && (!arriving || walk->may_open) && (node == walk->stale || node == walk->found);
+    return walk && (!arriving || walk->may_open) && (node->id == walk->stale || node->id == walk->found);
 }
 
 void walk_end(pid_t thread)

@@ -17,8 +17,8 @@ struct owner {
     uint64_t id;
     pid_t pid;
     int fd;
-    const struct handle *lender; /* whose description `fd` is, if not its own; only compared */
-    const struct handle *handle; /* the one that it last locked through; only compared */
+    uint64_t lender; /* the handle whose description `fd` is; 0 if it is its own */
+    uint64_t handle; /* the one that it last locked through */
 };
 
 /* A lock that was busy. One thread retries them all: blocking on each would use up the workers. */
@@ -68,7 +68,7 @@ static int reopen(int fd)
 static bool is_lent(const struct handle *handle)
 {
     for (GSList *at = owners; at; at = at->next)
-        if (((struct owner *)at->data)->lender == handle)
+        if (((struct owner *)at->data)->lender == handle->id)
             return true;
     return false;
 }
@@ -84,7 +84,7 @@ static struct owner *add_owner(const struct attempt *attempt)
     /* The mode may forbid what the handle is open for, as when a file is created read-only. */
     if (made.fd < 0 && !is_lent(handle)) {
         made.fd = fcntl(handle->fd, F_DUPFD_CLOEXEC, 0);
-        made.lender = handle;
+        made.lender = handle->id;
     }
     if (made.fd < 0)
         return NULL;
@@ -107,7 +107,7 @@ static int try_once(const struct attempt *attempt)
         return 0;
     if (!owner && !(owner = add_owner(attempt)))
         return -ENOLCK;
-    owner->handle = handle;
+    owner->handle = handle->id;
     handle->node->record_locked = true;
     struct flock range = attempt->range;
     range.l_pid = 0;
@@ -246,7 +246,7 @@ void record_locks_release(const struct handle *handle)
     HOLD(&mutex);
     for (GSList *at = owners, *next; at; at = next) {
         next = at->next;
-        if (((struct owner *)at->data)->handle == handle)
+        if (((struct owner *)at->data)->handle == handle->id)
             drop_owner(at->data);
     }
 }

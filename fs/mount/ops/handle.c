@@ -1,6 +1,7 @@
 #include "fs/mount/ops/handle.h"
 
 #include "fs/mount/session/descriptors.h"
+#include "fs/mount/session/ids.h"
 
 /* So short, in ms, that the thread is still the agent it was. */
 enum { MOMENT = 10, RECENT = 31 };
@@ -10,8 +11,7 @@ static struct {
     struct handle *handle;
     int64_t until;
 } recent[RECENT];
-/* An unmount drops the RELEASEs still on their way. This keeps those handles from looking leaked. */
-static GQueue handles = G_QUEUE_INIT;
+static struct id_table ids;
 
 struct handle *handle_new(const struct handle *opened, struct node *node, pid_t thread)
 {
@@ -23,14 +23,20 @@ struct handle *handle_new(const struct handle *opened, struct node *node, pid_t 
         node_add_descriptor(node, handle->fd);
         descriptors_count(1);
     }
-    handle->link = (GList){.data = handle};
     HOLD(&mutex);
-    g_queue_push_head_link(&handles, &handle->link);
+    ids_add(&ids, &handle->id);
     if (handle->writer && thread) {
         recent[thread % RECENT].handle = handle;
         recent[thread % RECENT].until = lockdb_now() + MOMENT;
     }
     return handle;
+}
+
+struct handle *handle_of(const struct fuse_file_info *info)
+{
+    G_STATIC_ASSERT(offsetof(struct handle, id) == 0);
+    HOLD(&mutex);
+    return ids_find(&ids, info->fh);
 }
 
 struct handle *handle_just_opened(const struct node *node, pid_t thread)
@@ -58,7 +64,7 @@ static bool drop_reference(struct handle *handle)
     if (--handle->references == 0 && recent[handle->opener % RECENT].handle == handle)
         recent[handle->opener % RECENT].handle = NULL;
     if (handle->references == 0)
-        g_queue_unlink(&handles, &handle->link);
+        ids_remove(&ids, &handle->id);
     return handle->references == 0;
 }
 

@@ -6,28 +6,25 @@
 #include "fs/mount/virtual/virtual.h"
 
 struct handle {
+    uint64_t id; /* first, for ids.h */
     struct node *node;
     int fd;                /* -1 for a virtual file */
     struct writer *writer; /* NULL unless open for writing */
     bool set_id;
     struct virtual_content content;
-    GList link; /* among all handles */
     pid_t opener;
     unsigned references; /* guarded by the mutex in handle.c */
 };
 
 /* handle.c. Takes over what `opened` has. */
 struct handle *handle_new(const struct handle *opened, struct node *node, pid_t thread);
+/* The handle lives until its RELEASE, so at least until the request that named it is answered. */
+struct handle *handle_of(const struct fuse_file_info *info);
 void handle_close(struct handle *handle);
 /* For an open that failed before handle_new. */
 void handle_clear(struct handle *opened);
 /* A reference to the write handle that this thread opened on the node a moment ago, or NULL. Close it. */
 struct handle *handle_just_opened(const struct node *node, pid_t thread);
-
-static inline struct handle *handle_of(const struct fuse_file_info *info)
-{
-    return (struct handle *)(uintptr_t)info->fh; /* NOLINT(performance-no-int-to-ptr) */
-}
 
 /* data.c. The only way to change a file through a handle. */
 ssize_t handle_change(fuse_req_t request, struct handle *handle, ssize_t (*apply)(int fd, void *data),

@@ -100,7 +100,7 @@ static void check_cache(struct node *node, const struct stat *file, struct fuse_
 static struct handle *hand_out(struct node *node, const struct opening *opening, struct fuse_file_info *info)
 {
     struct handle *handle = handle_new(&opening->handle, node, thread_of(opening->request.fuse));
-    info->fh = (uintptr_t)handle;
+    info->fh = handle->id;
     if (node->virtual) {
         info->direct_io = info->noflush = true;
         return handle;
