@@ -24,7 +24,7 @@ struct notice {
 };
 
 static int watches = -1, bell = -1;
-static bool overflowed;                                   /* guarded by `names`, held exclusively */
+static bool overflowed, stopped;                          /* guarded by `names`, held exclusively */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `notices`; nothing is taken inside it */
 static GPtrArray *notices;
 
@@ -229,6 +229,8 @@ static void *run(void *unused G_GNUC_UNUSED)
         poll(sources, 2, -1);
         poll(sources, 1, GATHER);
         names_exclude();
+        if (stopped)
+            break;
         catch_up();
         eventfd_read(bell, &(eventfd_t){0});
         g_autoptr(GPtrArray) batch = notices;
@@ -236,6 +238,7 @@ static void *run(void *unused G_GNUC_UNUSED)
         names_release();
         tell_kernel(batch);
     }
+    names_release();
     return NULL;
 }
 
@@ -250,4 +253,12 @@ void watcher_start(void)
     pthread_t thread;
     start_thread(run, NULL, &thread);
     pthread_detach(thread);
+}
+
+/* Not a join: the thread may be waiting for the notifier, and that for a request which nobody will answer. */
+void watcher_stop(void)
+{
+    names_exclude();
+    stopped = true;
+    names_release();
 }

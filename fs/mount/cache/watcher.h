@@ -5,6 +5,9 @@
 
 /* Call once mounted. Also starts the node table. */
 void watcher_start(void);
+/* Call when the workers have ended. On return, the watcher is done with the tree and the session's
+ * descriptor. */
+void watcher_stop(void);
 /* Brings the node table up to date now; the kernel hears soon after. Call without `names`. */
 void watcher_catch_up(void);
 /* The daemon itself changed this path: drops the cached listing of its directory now, and the rest soon. */

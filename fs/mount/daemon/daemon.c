@@ -12,6 +12,7 @@
 #include "fs/mount/ops/operations.h"
 #include "fs/mount/session/closer.h"
 #include "fs/mount/session/descriptors.h"
+#include "fs/mount/virtual/control.h"
 #include "fs/tree/mounts.h"
 #include "fs/undo/undo.h"
 #include "fs/util/path.h"
@@ -173,6 +174,8 @@ static void serve(const struct daemon_options *options, const struct agent *agen
 
     /* After a lazy unmount, libfuse would unmount whatever is at that path now. */
     bool unmounted = loop_run(settle_stop) || device_at(options->mountpoint) != device;
+    control_stop();
+    watcher_stop();
     /* Uncovering the tree would let those agents go on without locks. */
     if (!unmounted && !options->agent && same(options->mountpoint, options->repo) && has_live_agents())
         say("agents are still at work, so %s stays closed until the next axisfs mount, run or unmount",

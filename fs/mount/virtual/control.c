@@ -20,6 +20,7 @@ static struct {
     pthread_mutex_t mutex;
     GSList *controls;
     int inotify, watch;
+    bool stopped;
 } bell = {.mutex = PTHREAD_MUTEX_INITIALIZER, .inotify = -1};
 
 struct control *control_new(void)
@@ -91,6 +92,8 @@ static void *ring(void *unused G_GNUC_UNUSED)
 {
     for (char events[1024]; TEMP_FAILURE_RETRY(read(bell.inotify, events, sizeof events)) > 0;) {
         HOLD(&bell.mutex);
+        if (bell.stopped)
+            break;
         uint64_t releases = lockdb_counter(guard.db, COUNT_RELEASES);
         for (GSList *at = bell.controls, *next; at; at = next) {
             struct control *control = at->data;
@@ -125,4 +128,10 @@ bool control_poll(struct control *control, struct fuse_pollhandle *waiter)
     if (waiter)
         start_waiting(control, waiter);
     return control->releases != lockdb_counter(guard.db, COUNT_RELEASES);
+}
+
+void control_stop(void)
+{
+    HOLD(&bell.mutex);
+    bell.stopped = true;
 }

@@ -17,3 +17,7 @@ int control_receive(struct control *control, const struct control_chunk *chunk, 
 void control_read(fuse_req_t request, struct control *control, size_t size, off_t offset);
 /* Whether a lock has ended since the last answer. Takes over `waiter`, if any, and wakes it when one does. */
 bool control_poll(struct control *control, struct fuse_pollhandle *waiter);
+
+/* Call when the workers have ended. On return, the thread that wakes waiters is done with the store and the
+ * kernel. */
+void control_stop(void);

@@ -1,0 +1,51 @@
+"""A daemon's last moments: its state is closed, and threads that nobody joins are still there."""
+import glob
+import os
+import time
+
+from support import puppet
+from support.preload import preloading
+from support.scene import wait_until
+
+# Holds the process between main's return and its end, for as long as the file that it makes is there.
+LINGERS = """
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+__attribute__((destructor)) static void linger(void)
+{
+    if (strcmp(program_invocation_short_name, "axisfs") != 0)
+        return;
+    close(creat(getenv("LINGERING"), 0600));
+    for (int i = 0; i < 3000 && access(getenv("LINGERING"), F_OK) == 0; i++)
+        usleep(10000);
+}
+"""
+
+
+def watches(daemon, path):
+    def mentions(info):
+        try:
+            return f" ino:{os.stat(path).st_ino:x} " in puppet.read(info)
+        except FileNotFoundError:
+            return False
+    return any(map(mentions, glob.glob(f"/proc/{daemon.pid}/fdinfo/*")))
+
+
+def test_a_lock_ends_while_a_waiters_daemon_exits(scene):
+    lingering = scene.path("lingering")
+    alice = scene.mount("alice")
+    bob = scene.mount("bob", environment={**preloading(scene, LINGERS), "LINGERING": lingering})
+    alice.write("README")
+    scene.start(["axisfs", "wait", "--timeout", "50s", "README"], bob.root)
+    wait_until(lambda: watches(bob.daemon, scene.behind(".git/axis/counters")))
+    bob.daemon.terminate()
+    wait_until(lambda: os.path.exists(lingering))
+    alice.unlock("README")
+    time.sleep(0.3)
+    os.unlink(lingering)
+    assert bob.daemon.wait(30) == 0
