@@ -16,21 +16,41 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group, 
 static struct node root;
 static struct id_table ids;
 static GHashTable *by_watch; /* a watch is the one name for a directory that is never reused */
+
+/* Constant from nodes_start on. */
 static int watches = -1;
 static void (*report_move)(const struct node *parent, const char *name);
 
+static __thread enum { NOT_HELD, SHARED, EXCLUSIVE } holding; /* how this thread holds `names` */
+
+bool names_held(void)
+{
+    return holding != NOT_HELD;
+}
+
+bool names_held_exclusively(void)
+{
+    return holding == EXCLUSIVE;
+}
+
 void names_share(void)
 {
+    g_assert(!names_held());
     pthread_rwlock_rdlock(&names);
+    holding = SHARED;
 }
 
 void names_exclude(void)
 {
+    g_assert(!names_held());
     pthread_rwlock_wrlock(&names);
+    holding = EXCLUSIVE;
 }
 
 void names_release(void)
 {
+    g_assert(names_held());
+    holding = NOT_HELD;
     pthread_rwlock_unlock(&names);
 }
 
@@ -131,11 +151,13 @@ char *node_path(const struct node *node, const char *name, bool *lost)
 
 struct node *node_child(const struct node *parent, const char *name)
 {
+    g_assert(names_held());
     return parent->children ? g_hash_table_lookup(parent->children, name) : NULL;
 }
 
 void node_detach(struct node *node)
 {
+    g_assert(names_held());
     if (!node || node->detached)
         return;
     g_hash_table_remove(node->parent->children, node->name);
@@ -144,13 +166,16 @@ void node_detach(struct node *node)
 
 void node_lose_watch(struct node *node)
 {
+    g_assert(names_held());
     g_hash_table_remove(by_watch, GINT_TO_POINTER(node->watch));
     set_watch(node, 0);
 }
 
 static void release(struct node *node, uint64_t count)
 {
+    g_assert(node == &root || node->references >= count);
     while (node != &root && (node->references -= count) == 0) {
+        g_assert(!node->children || g_hash_table_size(node->children) == 0);
         struct node *parent = node->parent;
         node_detach(node);
         ids_remove(&ids, &node->id);
@@ -170,6 +195,7 @@ static void release(struct node *node, uint64_t count)
 
 static void attach(struct node *node, struct node *parent, const char *name)
 {
+    g_assert(node != &root && parent->type == S_IFDIR);
     struct node *former = node->parent;
     char *former_name = node->name;
     if (former)
@@ -226,6 +252,7 @@ static bool is_watchable(const struct node *parent, const char *name)
 
 struct node *node_follow(struct node *parent, int parent_fd, const char *name)
 {
+    g_assert(names_held_exclusively());
     AUTO_FD fd = is_watchable(parent, name) ? open_beneath(parent_fd, name, O_PATH | O_DIRECTORY, 0) : -1;
     int watch;
     HOLD(&mutex);
@@ -238,6 +265,7 @@ struct node *node_follow(struct node *parent, int parent_fd, const char *name)
 struct node *node_learn(struct node *parent, int parent_fd, const char *name, struct stat *file,
                         enum virtual_kind virtual)
 {
+    g_assert(names_held());
     bool watchable = S_ISDIR(file->st_mode) && !virtual && is_watchable(parent, name);
     AUTO_FD fd = watchable ? open_beneath(parent_fd, name, O_PATH | O_DIRECTORY, 0) : -1;
     HOLD(&mutex);
@@ -301,6 +329,7 @@ void node_forget(struct node *node, uint64_t lookups)
 
 void node_remove(struct node *parent, const char *name, int fd, int64_t agent)
 {
+    g_assert(names_held());
     AUTO_FD file = fd;
     HOLD(&mutex);
     struct node *node = node_child(parent, name);
@@ -317,6 +346,7 @@ void node_remove(struct node *parent, const char *name, int fd, int64_t agent)
 void node_rename(struct node *parent, const char *name, struct node *new_parent, const char *new_name,
                  bool exchange)
 {
+    g_assert(names_held_exclusively());
     HOLD(&mutex);
     struct node *node = node_child(parent, name);
     struct node *other = exchange ? node_child(new_parent, new_name) : NULL;
@@ -331,10 +361,12 @@ void node_rename(struct node *parent, const char *name, struct node *new_parent,
 
 struct node *node_watched_by(int watch)
 {
+    g_assert(names_held());
     return g_hash_table_lookup(by_watch, GINT_TO_POINTER(watch));
 }
 
 GList *nodes_watched(void)
 {
+    g_assert(names_held_exclusively());
     return g_hash_table_get_values(by_watch);
 }

@@ -2,7 +2,8 @@
  * The names that the kernel knows. A node is one name of one file, not an inode, so that a request always
  * says which name it is about. Nodes keep no descriptor: each request finds its file by path (place.h).
  *
- * Lock order: the section, then `names`, then the table's own mutex, then that of links.c or node_fd.c.
+ * Lock order: the section, then `names`, then the table's own mutex, then that of links.c, node_fd.c or
+ * watcher.c.
  */
 #pragma once
 
@@ -38,6 +39,7 @@ struct node {
     GSList *descriptors;    /* of its open handles */
     struct node *next_link; /* another name of the same inode */
 
+    /* Unguarded: each is read and written on its own. */
     _Atomic enum trust trust;    /* a file has its directory's */
     _Atomic bool detached;       /* `name` is the one that it had */
     _Atomic bool removed;        /* and the kernel knows */
@@ -52,6 +54,9 @@ struct node {
 void names_share(void);
 void names_exclude(void);
 void names_release(void);
+/* For asserts. A thread may not take `names` while it holds it: a waiting writer would block it for ever. */
+bool names_held(void);
+bool names_held_exclusively(void);
 
 /* `watches` is the inotify descriptor, or -1. `on_move` hears the old entry of a directory found elsewhere.
  */
@@ -66,7 +71,7 @@ char *node_path(const struct node *node, const char *name, bool *lost);
 
 /*
  * Counts a lookup of the entry `name` in `parent_fd`, making its node if need be. Refreshes `file` for a
- * directory, whose watch has to come before its attributes.
+ * directory, whose watch has to come before its attributes. Call with `names` held.
  */
 struct node *node_learn(struct node *parent, int parent_fd, const char *name, struct stat *file,
                         enum virtual_kind virtual);
@@ -74,9 +79,11 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
 bool node_is_current(const struct node *parent, const char *name);
 /* Whether the kernel may know it, or a directory above it, by a name that it no longer has. */
 bool node_has_moved(const struct node *node);
+/* Frees the node with its last reference. Call without `names`. */
 void node_forget(struct node *node, uint64_t lookups);
-/* The kernel removed the entry. Takes over `fd`, which names its file. */
+/* The kernel removed the entry. Takes over `fd`, which names its file. Call with `names` held. */
 void node_remove(struct node *parent, const char *name, int fd, int64_t agent);
+/* Call with `names` held exclusively. */
 void node_rename(struct node *parent, const char *name, struct node *new_parent, const char *new_name,
                  bool exchange);
 

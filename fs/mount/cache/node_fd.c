@@ -42,6 +42,7 @@ void node_add_descriptor(struct node *node, int fd)
 void node_remove_descriptor(struct node *node, int fd)
 {
     HOLD(&mutex);
+    g_assert(g_slist_find(node->descriptors, GINT_TO_POINTER(fd)));
     node->descriptors = g_slist_remove(node->descriptors, GINT_TO_POINTER(fd));
 }
 

@@ -6,6 +6,7 @@
  */
 #include "fs/mount/cache/notifier.h"
 
+#include "fs/mount/cache/node.h"
 #include "fs/mount/session/program.h"
 
 #include <limits.h>
@@ -27,6 +28,7 @@ struct message {
     char name[NAME_MAX + 1];
 };
 
+/* Unguarded: the main thread's until the watcher's starts, then that thread's. */
 static int channel = -1;
 static int device = -1; /* shared with the child, until it is attached to the mount */
 static pid_t child;
@@ -110,6 +112,7 @@ bool notifier_start(void)
 
 void notifier_send(fuse_ino_t parent, const char *name)
 {
+    g_assert(!names_held());
     struct message message = {.header.error = FUSE_NOTIFY_INVAL_ENTRY, .entry = {.parent = parent}};
     message.entry.namelen = (uint32_t)MIN(g_strlcpy(message.name, name, sizeof message.name), NAME_MAX);
     message.header.len = offsetof(struct message, name) + message.entry.namelen + 1;
@@ -118,6 +121,7 @@ void notifier_send(fuse_ino_t parent, const char *name)
 
 bool notifier_wait(void)
 {
+    g_assert(!names_held());
     if (echoes())
         return true;
     if (child > 0)

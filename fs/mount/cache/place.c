@@ -44,6 +44,7 @@ static int open_nameless(struct node *node, int flags, struct place *place)
 
 int place_find(fuse_req_t request, struct node *node, int flags, enum approach approach, struct place *place)
 {
+    g_assert(names_held() && !names_held_exclusively());
     pid_t thread = thread_of(request);
     int error = open_by_path(node, flags, place);
     if ((error == -ENOENT || error == -ESTALE) && !node->detached && !node->virtual) {
@@ -96,6 +97,7 @@ void attributes_revoke(struct node *node)
 int entry_find(fuse_req_t request, struct node *parent, const struct place *place, const char *name,
                struct fuse_entry_param *entry)
 {
+    g_assert(names_held());
     pid_t thread = thread_of(request);
     g_autofree char *path = path_join(place->path, name);
     /* A roll-back changes these names faster than the kernel could be told. */

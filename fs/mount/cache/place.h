@@ -17,6 +17,7 @@ enum approach {
     BY_LOOKUP  /* never ESTALE: mkdir, mknod, symlink and link try again only if their own request says so */
 };
 
+/* Belongs to one request, and owns `fd` and `path`. */
 struct place {
     int fd;
     char *path;

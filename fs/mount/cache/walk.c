@@ -2,6 +2,7 @@
 
 enum { SLOTS = 127, WAYS = 4, LONG = 2000 /* ms */, SHORT = 50 };
 
+/* Guarded by `mutex`. */
 struct walk {
     int64_t until;
     pid_t thread;

@@ -23,13 +23,15 @@ struct notice {
     char name[];
 };
 
-static int watches = -1, bell = -1;
+static int watches = -1, bell = -1;                       /* constant from watcher_start on */
 static bool overflowed, stopped;                          /* guarded by `names`, held exclusively */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `notices`; nothing is taken inside it */
-static GPtrArray *notices;
+static GPtrArray
+    *notices; /* added to with `names` held too, so holding that exclusively is enough to take it */
 
 static void add_notice(const struct node *parent, const char *name)
 {
+    g_assert(names_held());
     struct notice *notice = g_malloc(sizeof *notice + strlen(name) + 1);
     notice->parent = node_id(parent);
     memcpy(notice->name, name, strlen(name) + 1);
@@ -59,6 +61,7 @@ static int open_directory(const struct node *directory)
 /* `content` also drops a directory's cached listing. */
 static void revoke_cached(struct node *node, bool content)
 {
+    g_assert(names_held_exclusively());
     node->told = 0;
     /* ENOENT: the reply that tells the kernel of this node is still on its way, with the old attributes. */
     if (fuse_lowlevel_notify_inval_inode(mount.session, node_id(node), content ? 0 : -1, 0) == -ENOENT &&
@@ -168,6 +171,7 @@ static void take_event(GHashTable *changes, const struct inotify_event *event)
 
 static void catch_up(void)
 {
+    g_assert(names_held_exclusively());
     static char events[1 << 16] __attribute__((aligned(8)));
     g_autoptr(GHashTable) changes =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_destroy);

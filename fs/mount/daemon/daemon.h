@@ -10,6 +10,7 @@
 
 enum { DEFAULT_TTL = 30 * 60 * 1000 };
 
+/* Constant while the daemon runs. */
 struct daemon_options {
     const char *repo, *mountpoint; /* resolved */
     const char *agent;             /* NULL for a mount that tells its callers apart */

@@ -21,6 +21,7 @@ enum { SPIN = 50 /* µs */, CHECK = 1 /* ms */, MOST_WORKERS = 200 };
 /* Headers before Linux 6.6 have no name for it. */
 enum { OPCODE_STATX = 52 };
 
+/* No mutex: the descriptors are constant before a worker starts, and the rest is atomic. */
 static int device, stop, woke;
 static sem_t calls;
 static atomic_bool listening, asleep, stopping, signalled;

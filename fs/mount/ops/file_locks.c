@@ -11,6 +11,7 @@
 
 enum { POLL_TIME = 2000 /* µs */, CLOSE_LAG = 25 /* ms */ };
 
+/* One lock owner of the kernel's, on one file. Guarded by `mutex`. */
 struct owner {
     dev_t device;
     ino_t number;
@@ -21,7 +22,10 @@ struct owner {
     uint64_t handle; /* the one that it last locked through */
 };
 
-/* A lock that was busy. One thread retries them all: blocking on each would use up the workers. */
+/*
+ * A lock that was busy. One thread retries them all: blocking on each would use up the workers. Guarded by
+ * `mutex` while in `attempts`, and otherwise one thread's. The unanswered request keeps `handle` alive.
+ */
 struct attempt {
     fuse_req_t request;
     struct handle *handle;
@@ -129,6 +133,7 @@ static bool settle(struct attempt *attempt)
  */
 static void answer(const struct attempt *attempt)
 {
+    g_assert(!names_held());
     struct node *node = attempt->handle->node;
     struct stat file;
     if (attempt->result == 0 && !unlocks(attempt) &&

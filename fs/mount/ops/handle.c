@@ -46,6 +46,7 @@ struct handle *handle_just_opened(const struct node *node, pid_t thread)
     if (!handle || handle->opener != thread || handle->node != node ||
         lockdb_now() >= recent[thread % RECENT].until)
         return NULL;
+    g_assert(handle->references > 0);
     handle->references++;
     return handle;
 }
@@ -61,6 +62,7 @@ void handle_clear(struct handle *opened)
 static bool drop_reference(struct handle *handle)
 {
     HOLD(&mutex);
+    g_assert(handle->references > 0);
     if (--handle->references == 0 && recent[handle->opener % RECENT].handle == handle)
         recent[handle->opener % RECENT].handle = NULL;
     if (handle->references == 0)

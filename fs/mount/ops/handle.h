@@ -6,6 +6,7 @@
 #include "fs/mount/virtual/virtual.h"
 
 struct handle {
+    /* Constant once the kernel is told of it. `writer` and a control file guard themselves. */
     uint64_t id; /* first, for ids.h */
     struct node *node;
     int fd;                /* -1 for a virtual file */
@@ -13,7 +14,9 @@ struct handle {
     bool set_id;
     struct virtual_content content;
     pid_t opener;
-    unsigned references; /* guarded by the mutex in handle.c */
+
+    /* Guarded by the mutex in handle.c. */
+    unsigned references; /* the kernel's, and those from handle_just_opened */
 };
 
 /* handle.c. Takes over what `opened` has. */

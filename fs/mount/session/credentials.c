@@ -23,6 +23,7 @@ static int use_capabilities(bool all)
 
 int become_caller(fuse_req_t request)
 {
+    g_assert(!as_caller);
     const struct fuse_ctx *caller = fuse_req_ctx(request);
     if (!mount.for_others || (caller->uid == geteuid() && caller->gid == getegid()))
         return 0;

@@ -8,7 +8,7 @@
 enum { RESERVE = 384 };
 
 static _Atomic long open_files;
-static long most_files;
+static long most_files; /* constant from descriptors_start on */
 
 void descriptors_start(void)
 {
@@ -22,7 +22,8 @@ void descriptors_start(void)
 
 void descriptors_count(int change)
 {
-    open_files += change;
+    long now = open_files += change;
+    g_assert(now >= 0);
 }
 
 int descriptors_check(fuse_req_t request)

@@ -11,15 +11,15 @@ struct control {
     size_t reply_size;
     struct client client;
 
-    _Atomic uint64_t releases;      /* COUNT_RELEASES before the last answer */
+    _Atomic uint64_t releases;      /* unguarded; COUNT_RELEASES before the last answer */
     struct fuse_pollhandle *waiter; /* guarded by `bell.mutex` */
 };
 
 /* The counters are watched only while somebody waits. */
 static struct {
-    pthread_mutex_t mutex;
-    GSList *controls;
-    int inotify, watch;
+    pthread_mutex_t mutex; /* guards this group; nothing is taken inside it */
+    GSList *controls;      /* those that have a waiter */
+    int inotify, watch;    /* `inotify` is constant once the thread runs */
     bool stopped;
 } bell = {.mutex = PTHREAD_MUTEX_INITIALIZER, .inotify = -1};
 
@@ -98,6 +98,7 @@ static void *ring(void *unused G_GNUC_UNUSED)
         for (GSList *at = bell.controls, *next; at; at = next) {
             struct control *control = at->data;
             next = at->next;
+            g_assert(control->waiter);
             if (control->releases != releases) {
                 fuse_lowlevel_notify_poll(control->waiter);
                 stop_waiting(control);
@@ -111,6 +112,7 @@ static void *ring(void *unused G_GNUC_UNUSED)
 static void start_waiting(struct control *control, struct fuse_pollhandle *waiter)
 {
     HOLD(&bell.mutex);
+    g_assert(!bell.stopped);
     stop_waiting(control);
     if (bell.inotify < 0 && (bell.inotify = inotify_init1(IN_CLOEXEC)) >= 0) {
         pthread_t thread;
