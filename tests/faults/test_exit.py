@@ -8,18 +8,30 @@ from support.preload import preloading
 from support.scene import wait_until
 
 # Holds the process between main's return and its end, for as long as the file that it makes is there.
+# Reading the closed store seldom crashes by itself, so here it ends the process.
 LINGERS = """
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+static _Atomic int closed;
+
+ssize_t pread64(int fd, void *bytes, size_t size, off64_t offset)
+{
+    if (closed)
+        _exit(99);
+    return syscall(SYS_pread64, fd, bytes, size, offset);
+}
 
 __attribute__((destructor)) static void linger(void)
 {
     if (strcmp(program_invocation_short_name, "axisfs") != 0)
         return;
+    closed = 1;
     close(creat(getenv("LINGERING"), 0600));
     for (int i = 0; i < 3000 && access(getenv("LINGERING"), F_OK) == 0; i++)
         usleep(10000);
