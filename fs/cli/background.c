@@ -1,7 +1,14 @@
 /* Starting a daemon as a program of its own, so that nothing that is aimed at its starter hits the mount. */
-#include "fs/cli/cli.h"
+#include "fs/cli/background.h"
+
+#include "fs/cli/inheritance.h"
+#include "fs/cli/link.h"
+#include "fs/cli/mounting.h"
+#include "fs/cli/options.h"
 #include "fs/mount/daemon/daemon.h"
 #include "fs/mount/session/program.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

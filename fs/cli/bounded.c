@@ -1,5 +1,6 @@
-/* Work that may hang in a stopped mount. No signal handler or thread can get a process out of there. */
-#include "fs/cli/cli.h"
+#include "fs/cli/bounded.h"
+
+#include "fs/util/path.h"
 
 #include <poll.h>
 #include <signal.h>

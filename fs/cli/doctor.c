@@ -1,5 +1,10 @@
 #include "fs/cli/doctor.h"
 
+#include "fs/cli/commands.h"
+#include "fs/cli/options.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
+
 #include <stdio.h>
 
 static GHashTable *printed; /* the mounts of one tree share many findings */

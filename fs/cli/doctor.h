@@ -1,7 +1,7 @@
 /* The checks of `axisfs doctor`. Each prints its findings. */
 #pragma once
 
-#include "fs/cli/cli.h"
+#include "fs/control/service.h"
 #include "fs/tree/mounts.h"
 
 void doctor_well(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,5 +1,7 @@
 /* What this machine, or container, has to allow. */
 #include "fs/cli/doctor.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
 
 #include <linux/capability.h>
 #include <stdlib.h>

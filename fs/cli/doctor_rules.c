@@ -1,9 +1,12 @@
 /* Ignore files that are not fully in use, and rules that switch locking off. Read as a daemon reads them. */
+#include "fs/cli/bounded.h"
 #include "fs/cli/doctor.h"
 #include "fs/git/exempt.h"
 #include "fs/git/program.h"
 #include "fs/git/repository.h"
 #include "fs/git/tracked.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
 
 #include <fts.h>
 

@@ -1,7 +1,9 @@
 /* What a hook has to tell the model. It takes no lock, and whatever goes wrong, it has nothing to tell. */
-#include "fs/cli/cli.h"
+#include "fs/cli/link.h"
+#include "fs/cli/paths.h"
 #include "fs/cli/tool_event.h"
 #include "fs/tree/mounts.h"
+#include "fs/util/path.h"
 
 /* How long before its tool's start, in ms, a refusal may have been logged: hooks are slow to start. */
 enum { SLACK = 3000, UNTIMED_TOOL = 10000, MOST_LINES = 10 };

@@ -1,5 +1,7 @@
 /* A background daemon serves every agent, so it keeps as little as it can of the one that started it. */
-#include "fs/cli/cli.h"
+#include "fs/cli/inheritance.h"
+
+#include "fs/util/text.h"
 
 #include <sched.h>
 #include <signal.h>

@@ -1,7 +1,11 @@
 /* A command speaks to its mount through the control file. Without a mount, it opens the state itself. */
-#include "fs/cli/cli.h"
-#include "fs/mount/session/mount.h"
+#include "fs/cli/link.h"
+
+#include "fs/cli/paths.h"
+#include "fs/gate/guard.h"
 #include "fs/tree/mounts.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -1,4 +1,6 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/commands.h"
+#include "fs/cli/link.h"
+#include "fs/cli/options.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -1,8 +1,11 @@
 /* Choosing the command, and its options. */
-#include "fs/cli/cli.h"
+#include "fs/cli/background.h"
+#include "fs/cli/commands.h"
+#include "fs/cli/options.h"
 #include "fs/mount/cache/notifier.h"
 #include "fs/mount/daemon/daemon.h"
 #include "fs/mount/session/program.h"
+#include "fs/util/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,9 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/commands.h"
+#include "fs/cli/mounting.h"
+#include "fs/cli/options.h"
 #include "fs/mount/daemon/daemon.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
 
 static char *resolved(const char *path)
 {

@@ -1,7 +1,12 @@
 /* Starting a daemon, for mount and run. */
-#include "fs/cli/cli.h"
+#include "fs/cli/mounting.h"
+
+#include "fs/cli/background.h"
+#include "fs/cli/link.h"
 #include "fs/mount/daemon/daemon.h"
 #include "fs/tree/mounts.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
 
 #include <sys/file.h>
 #include <sys/mount.h>

@@ -1,5 +1,8 @@
-/* From the paths that people type to paths in the tree. */
-#include "fs/cli/cli.h"
+#include "fs/cli/paths.h"
+
+#include "fs/cli/link.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
 
 int resolve_entry(const char *path, char **resolved)
 {

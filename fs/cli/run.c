@@ -1,6 +1,12 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/commands.h"
+#include "fs/cli/link.h"
+#include "fs/cli/mounting.h"
+#include "fs/cli/options.h"
+#include "fs/cli/supervise.h"
 #include "fs/mount/daemon/daemon.h"
 #include "fs/tree/mounts.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
 
 /* Returns the mountpoint, having mounted or repaired it if need be. */
 static char *ensure_mount(const char *here)

@@ -1,6 +1,7 @@
 /* The terminal of `axisfs watch`. Another thread asks the mount, so the keys work even if that hangs. */
 #define NCURSES_WIDECHAR 1
 #include "fs/cli/view.h"
+#include "fs/util/text.h"
 
 #include <curses.h>
 #include <locale.h>

@@ -1,4 +1,6 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/show.h"
+
+#include "fs/cli/link.h"
 
 #include <stdio.h>
 

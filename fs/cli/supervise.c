@@ -2,8 +2,10 @@
  * `run` cannot exec its command: an agent is known by its ancestors, and orphans keep theirs only beneath a
  * subreaper. So it stays, and passes on signals, stops and the exit status.
  */
-#include "fs/cli/cli.h"
+#include "fs/cli/supervise.h"
+
 #include "fs/cli/group_signal.h"
+#include "fs/util/text.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

@@ -1,4 +1,7 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/commands.h"
+#include "fs/cli/link.h"
+#include "fs/cli/options.h"
+#include "fs/cli/paths.h"
 
 int command_unlock(char **arguments)
 {

@@ -1,6 +1,11 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/commands.h"
+#include "fs/cli/link.h"
+#include "fs/cli/mounting.h"
+#include "fs/cli/options.h"
 #include "fs/mount/daemon/daemon.h"
 #include "fs/tree/mounts.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
 
 #include <poll.h>
 #include <sys/syscall.h>

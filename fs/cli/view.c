@@ -1,5 +1,8 @@
 #include "fs/cli/view.h"
 
+#include "fs/cli/link.h"
+#include "fs/util/text.h"
+
 enum { REFUSALS_KEPT = 8, EVENTS_SEARCHED = 2000 };
 
 static void span_clear(void *span)

@@ -1,7 +1,7 @@
 /* What `axisfs watch` shows, as lines of escaped text. Knows nothing of terminals. */
 #pragma once
 
-#include "fs/cli/cli.h"
+#include "fs/cli/link.h"
 
 enum style { STYLE_PLAIN, STYLE_TITLE, STYLE_FAINT, STYLE_AGENT, STYLE_INTENT, STYLE_ALARM, STYLES };
 

@@ -1,4 +1,9 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/commands.h"
+#include "fs/cli/link.h"
+#include "fs/cli/options.h"
+#include "fs/cli/paths.h"
+#include "fs/cli/waiting.h"
+#include "fs/util/text.h"
 
 int command_wait(char **arguments)
 {

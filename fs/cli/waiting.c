@@ -1,4 +1,7 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/waiting.h"
+
+#include "fs/cli/link.h"
+#include "fs/util/text.h"
 
 /* A release wakes us. Nothing announces an expiry or a death, so we also ask this often, in ms. */
 enum { ASK_AGAIN = 500 };

@@ -1,3 +1,6 @@
+#include "fs/cli/commands.h"
+#include "fs/cli/link.h"
+#include "fs/cli/options.h"
 #include "fs/cli/view.h"
 
 #include <stdio.h>
