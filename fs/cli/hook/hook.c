@@ -1,8 +1,8 @@
 /* Each agent program's settings and replies. Status 2 would deny the tool, so only wrong usage gives it. */
 #include "fs/cli/bounded.h"
 #include "fs/cli/commands.h"
+#include "fs/cli/hook/tool_event.h"
 #include "fs/cli/options.h"
-#include "fs/cli/tool_event.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 

@@ -1,6 +1,6 @@
 /* The file that a tool will change, given the path that its model wrote. Each program has its own leniency.
  */
-#include "fs/cli/tool_event.h"
+#include "fs/cli/hook/tool_event.h"
 
 #include "fs/util/path.h"
 

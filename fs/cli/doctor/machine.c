@@ -1,5 +1,5 @@
 /* What this machine, or container, has to allow. */
-#include "fs/cli/doctor.h"
+#include "fs/cli/doctor/doctor.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 

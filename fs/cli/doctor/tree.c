@@ -1,6 +1,6 @@
 /* What can be wrong with a tree and its mounts. */
 #include "fs/cli/bounded.h"
-#include "fs/cli/doctor.h"
+#include "fs/cli/doctor/doctor.h"
 #include "fs/cli/link.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"

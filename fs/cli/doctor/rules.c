@@ -1,6 +1,6 @@
 /* Ignore files that are not fully in use, and rules that switch locking off. Read as a daemon reads them. */
 #include "fs/cli/bounded.h"
-#include "fs/cli/doctor.h"
+#include "fs/cli/doctor/doctor.h"
 #include "fs/git/exempt.h"
 #include "fs/git/program.h"
 #include "fs/git/repository.h"

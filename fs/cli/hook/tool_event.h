@@ -29,5 +29,5 @@ void tool_event_clear(struct tool_event *event);
 /* tool_path.c. The absolute path that the tool means by one of `files`. May hang, as hook_advice may. */
 char *tool_path(const struct tool_event *event, const char *written);
 
-/* hook_advice.c. The refusal lines that the model should see, or "". May hang, so is for run_bounded. */
+/* advice.c. The refusal lines that the model should see, or "". May hang, so is for run_bounded. */
 char *hook_advice(const void *tool_event);

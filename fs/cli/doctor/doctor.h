@@ -10,13 +10,13 @@ void doctor_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* The format gives the problem and then, from the first ". " on, its cure. */
 void doctor_problem(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* doctor_machine.c */
+/* machine.c */
 void check_fuse(void);
 void check_inotify(const char *tree, unsigned directories);
 
-/* doctor_rules.c. `git_dir` is NULL without git. */
+/* rules.c. `git_dir` is NULL without git. */
 void check_rules(const char *root, const char *git_dir);
 
-/* doctor_tree.c */
+/* tree.c */
 void check_mount(const struct mounted *mount);
 void check_unmounted(const char *root);

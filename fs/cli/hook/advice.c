@@ -1,7 +1,7 @@
 /* What a hook has to tell the model. It takes no lock, and whatever goes wrong, it has nothing to tell. */
+#include "fs/cli/hook/tool_event.h"
 #include "fs/cli/link.h"
 #include "fs/cli/paths.h"
-#include "fs/cli/tool_event.h"
 #include "fs/tree/mounts.h"
 #include "fs/util/path.h"
 

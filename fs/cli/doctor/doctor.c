@@ -1,4 +1,4 @@
-#include "fs/cli/doctor.h"
+#include "fs/cli/doctor/doctor.h"
 
 #include "fs/cli/commands.h"
 #include "fs/cli/options.h"

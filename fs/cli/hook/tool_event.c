@@ -1,5 +1,5 @@
 /* The events of Claude Code, Gemini CLI and Codex differ only in names, so one reader takes them all. */
-#include "fs/cli/tool_event.h"
+#include "fs/cli/hook/tool_event.h"
 
 enum { ESCAPE = sizeof "\\uXXXX" - 1 };
 
