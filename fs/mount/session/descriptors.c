@@ -2,6 +2,7 @@
 
 #include "fs/gate/refusal.h"
 
+#include <stdatomic.h>
 #include <sys/resource.h>
 
 /* For the pins, the cache of names, the state, and requests under way. */
@@ -22,7 +23,7 @@ void descriptors_start(void)
 
 void descriptors_count(int change)
 {
-    long now = open_files += change;
+    long now = atomic_fetch_add(&open_files, change) + change;
     g_assert(now >= 0);
 }
 
