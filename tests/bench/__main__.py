@@ -7,7 +7,7 @@ import statistics
 import sys
 import time
 
-from bench import chart, growth, repository, targets, workloads
+from bench import bystander, chart, growth, repository, scaling, stage, targets, workloads
 from support.requests import RequestLog
 from support.scene import Scene
 
@@ -79,16 +79,7 @@ def compare(scene, template, options):
         chart.draw(options.chart, names, rows)
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
-    parser.add_argument("--only", default="", help="the workloads with this in their name, or 'growth'")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--files", type=int, default=20000)
-    parser.add_argument("--no-peers", action="store_true")
-    parser.add_argument("--no-growth", action="store_true")
-    parser.add_argument("--opcodes", action="store_true", help="show which requests are sent")
-    parser.add_argument("--chart", help="also write an SVG chart to this file")
-    options = parser.parse_args()
+def on_generated_repository(options):
     for program in ["rg", *([] if options.no_peers else [peer.name for peer in targets.PEERS])]:
         if not shutil.which(program):
             sys.exit(f"{program} is not installed. Run: scripts/install-packages bench")
@@ -108,6 +99,27 @@ def main():
                 print("%s: %s" % row, flush=True)
     finally:
         scene.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
+    parser.add_argument("--only", default="", help="the workloads with this in their name, or 'growth' or 'bystander'")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--files", type=int, default=20000)
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--no-growth", action="store_true")
+    parser.add_argument("--opcodes", action="store_true", help="show which requests are sent")
+    parser.add_argument("--chart", help="also write an SVG chart to this file")
+    parser.add_argument("--no-bystander", action="store_true")
+    parser.add_argument("--case", action="append", help="only the bystander's cases with this in their name")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes of the bystander's cases")
+    parser.add_argument("--layout", choices=stage.LAYOUTS, help="the bystander's cases on one layout of mounts only")
+    options = parser.parse_args()
+    if options.only != "bystander":
+        on_generated_repository(options)
+    if options.only in ("", "bystander") and not options.no_bystander:
+        stage.table("A bystander's longest save (and the work's time) during", bystander.CASES, options)
+        stage.table("Time of", scaling.CASES, options)
 
 
 main()

@@ -71,3 +71,11 @@ def delays(backing, mounted):
             time.sleep(0.0005)
         times.append((time.perf_counter() - start) * 1000)
     return times
+
+
+def list_locks():
+    """The peak memory of `axisfs locks`, in KB. The kernel counts that of the process that started it as a floor."""
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    _, status, usage = os.wait4(os.posix_spawnp("axisfs", ["axisfs", "locks"], os.environ, file_actions=quiet), 0)
+    assert status == 0, "axisfs locks failed"
+    return usage.ru_maxrss
