@@ -197,6 +197,15 @@ MUTATIONS = [
             EACH + "commit_ends"),
     skip("git: an exempt name's lock ends", "fs/gate/settle.c", "end_exempt", "", "locks/test_exempt.py -k ignored_name"),
     replace("git: exempt for a while", "fs/gate/settle.c", "since + QUIET", "since", "locks/test_exempt.py -k outlasts"),
+    replace("settling: not while open", FIND, "lock->open = writer_seen(", "lock->open = false && writer_seen(",
+            "git/test_settling.py -k until_it_is_closed"),
+    skip("settling: a commit behind the mount", "fs/gate/settle.c", "watch_repository", "",
+         "git/test_settling.py -k behind_the_mount"),
+
+    replace("queue: a newcomer goes to the back", "lockdb/queue.c", "ticket ?: INT64_MAX", "0",
+            "commands/test_waiting.py -k goes_to_the_back"),
+    skip("descriptors: removed files are closed", "fs/mount/session/closer.c", "close_soon", "",
+         "faults/test_descriptors.py -k lets_go"),
 
     replace("state: deleted", "lockdb/section.c", "if (!still_in_place(db))", "if (false)",
             "faults/test_damaged_state.py -k deleted"),

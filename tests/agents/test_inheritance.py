@@ -114,7 +114,8 @@ def test_signals_are_neither_blocked_nor_ignored(scene):
 def test_no_descriptor_or_directory_is_kept(scene):
     kept = scene.path("kept")
     for pid in start(scene, f"cd src; exec 3>{kept} 4>{kept} 50>{kept} <{kept} >{kept} 2>{kept};"):
-        assert kept not in scene.run(f"ls -l /proc/{pid}/fd").stdout
+        listing = scene.run(f"ls -l /proc/{pid}/fd").stdout
+        assert " -> " in listing and kept not in listing
         assert os.readlink(f"/proc/{pid}/cwd") == "/"
 
 

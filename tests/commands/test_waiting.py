@@ -12,6 +12,9 @@ import pytest
 
 from support.scene import wait_until
 
+# Seconds for which a waiter that does not ask again keeps its place.
+PLACE_KEPT = 2
+
 
 def queued(scene):
     """The names in the queue. No command lists them."""
@@ -128,17 +131,22 @@ def test_waiters_are_served_in_order_across_mounts(scene):
 
 def test_the_last_holder_goes_to_the_back(scene):
     alice, bob = scene.agents("separate", "alice", "bob")
-    alice.sh("axisfs lock README")
-    waiter = line_up(scene, bob, "README")
-    # Stopped, so that alice is sure to ask first.
-    waiter.send_signal(signal.SIGSTOP)
-    start = time.monotonic()
-    done = alice.run("axisfs unlock README; axisfs lock --wait 200ms README")
-    if time.monotonic() - start < 1.2:  # or else bob's place may rightly have lapsed
-        assert (done.returncode, done.stderr) == (75, "axisfs: bob is next for README, having waited longer\n")
-    alice.sh("axisfs unlock --all")
-    waiter.send_signal(signal.SIGCONT)
-    assert waiter.wait(30) == 0
+
+    def ask_again():
+        """What alice is told; or None if the machine was so slow that bob's place may rightly have lapsed."""
+        alice.sh("axisfs lock README")
+        start = time.monotonic()
+        waiter = line_up(scene, bob, "README")
+        # Stopped, so that alice is sure to ask first.
+        waiter.send_signal(signal.SIGSTOP)
+        done = alice.run("axisfs unlock README; axisfs lock --wait 200ms README")
+        in_time = time.monotonic() - start < PLACE_KEPT
+        alice.sh("axisfs unlock --all")
+        waiter.send_signal(signal.SIGCONT)
+        assert waiter.wait(30) == 0
+        bob.unlock("README")
+        return (done.returncode, done.stderr) if in_time else None
+    assert wait_until(ask_again, 60) == (75, "axisfs: bob is next for README, having waited longer\n")
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])

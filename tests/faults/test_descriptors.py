@@ -1,4 +1,5 @@
 """Programs that keep many files open must not use up the descriptors that the daemon needs to guard them."""
+import contextlib
 import os
 
 from support import puppet
@@ -35,8 +36,22 @@ def test_open_files_reach_the_daemons_limit(scene):
     wait_until(lambda: bob.can_write("notes.txt"))
 
 
+def removed_files(daemon):
+    """Those of many/ that it has open."""
+    paths = []
+    for entry in list(os.scandir(f"/proc/{daemon.pid}/fd")):
+        with contextlib.suppress(FileNotFoundError):
+            paths.append(os.readlink(entry))
+    return [path for path in paths if "/many" in path]
+
+
 def test_the_daemon_lets_go_of_removed_files(scene):
     """Or their space would stay in use."""
     daemon = scene.mount_in_place()
-    scene.run_agent("alice").sh("mkdir many && (cd many && touch $(seq 200)) && rm -r many")
-    wait_until(lambda: "/many" not in scene.run(f"ls -l /proc/{daemon.pid}/fd").stdout)
+    alice = scene.run_agent("alice")
+    alice.sh("mkdir many && cd many && touch $(seq 200)")
+    handle = alice.call(os.open, "many/1", os.O_RDONLY)
+    alice.sh("rm -r many")
+    assert removed_files(daemon), "not even the file that is still open shows"
+    alice.call(os.close, handle)
+    wait_until(lambda: not removed_files(daemon))

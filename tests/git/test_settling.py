@@ -26,6 +26,14 @@ WORK = {
 }
 
 
+def let_the_daemon_look(agent):
+    """Returns once the daemon has judged the agent's earlier locks: it has ended a later one."""
+    agent.sh("echo x >scratch; rm scratch")
+    wait_until(lambda: "scratch" not in agent.locks(), 20)
+    assert [event["reason"] for event in agent.events()
+            if event["event"] == "released" and event["path"] == "scratch"][-1] == "no uncommitted work is left"
+
+
 def test_locks_end_with_the_work(scene, pair):
     alice, bob = pair
     alice.sh("set -e" + ENDINGS)
@@ -45,7 +53,7 @@ def test_locks_stay_with_the_work(scene, pair):
 def test_an_open_file_keeps_its_lock_until_it_is_closed(scene, pair):
     alice, bob = pair
     handle = alice.call(os.open, "README", os.O_WRONLY)
-    time.sleep(SETTLING)
+    let_the_daemon_look(alice)
     bob.assert_cannot_write("README", alice)
     alice.call(os.close, handle)
     wait_until(lambda: bob.locks() == {}, 20)
@@ -55,7 +63,8 @@ def test_an_open_file_keeps_its_lock_until_it_is_closed(scene, pair):
 def test_work_that_ends_behind_the_mount(scene, command):
     alice = scene.mount("alice")
     alice.write("README")
-    time.sleep(SETTLING)
+    # Or a look that the write itself asked for could end the lock, without the command having been noticed.
+    let_the_daemon_look(alice)
     assert alice.locks() == {"README": "alice"}
     scene.sh(command)
     wait_until(lambda: alice.locks() == {}, 20)
