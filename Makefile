@@ -18,8 +18,14 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wil
 # The distribution's interpreter, which sees the distribution's pytest.
 PYTHON ?= /usr/bin/python3
 PYTEST_FLAGS ?= -q -n 3
+TESTS ?= tests
+# Those in which the daemon's threads meet.
+CONCURRENT_TESTS := $(addprefix tests/,promise/test_race.py faults/test_mid_change.py git/test_git_stress.py \
+    git/test_git_undo.py git/test_settling.py commands/test_waiting.py commands/test_unmount.py \
+    filesystem/test_file_locks.py filesystem/test_freshness.py locks/test_lock_end.py locks/test_virtual.py)
+THREAD_SANITIZER := BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread'
 
-.PHONY: all test test-unit test-mounts test-recent-git test-sanitized lint clean dependencies
+.PHONY: all test test-unit test-mounts test-recent-git test-sanitized test-threads lint clean dependencies
 .SECONDARY:
 
 all: $(BUILD)/axisfs
@@ -40,7 +46,7 @@ test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do G_SLICE=always-malloc timeout 120 $$test; done
 
 test-mounts: $(BUILD)/axisfs
-	AXISFS=$(abspath $<) $(PYTHON) -B -m pytest tests $(PYTEST_FLAGS)
+	AXISFS=$(abspath $<) $(PYTHON) -B -m pytest $(TESTS) $(PYTEST_FLAGS)
 
 # The tests about git again, with the git that RECENT_GIT/bin holds.
 RECENT_GIT ?= $(BUILD)/recent-git
@@ -53,6 +59,9 @@ test-recent-git: $(BUILD)/axisfs $(RECENT_GIT)/bin/git
 
 test-sanitized:
 	$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+test-threads:
+	$(MAKE) test-mounts $(THREAD_SANITIZER) TESTS='$(CONCURRENT_TESTS)'
 
 lint:
 	$(CC) $(COMPILE) -Werror -fsyntax-only $(SOURCES)

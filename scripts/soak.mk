@@ -14,4 +14,4 @@ soak-race: $(BUILD)/axisfs
 	RACE_OPERATIONS=$$(($(OPERATIONS) / 5)) $(SOAK) tests/promise/test_race.py
 
 soak-threads:
-	$(MAKE) soak-race BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' OPERATIONS=$$(($(OPERATIONS) / 5))
+	$(MAKE) soak-race $(THREAD_SANITIZER) OPERATIONS=$$(($(OPERATIONS) / 5))

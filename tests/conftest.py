@@ -20,6 +20,22 @@ def pytest_addoption(parser):
     parser.addoption("--recent-git", action="store_true", help="also run the tests that need git 2.54 or later")
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    forbid_skip((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    forbid_skip((yield).get_result())
+
+
+def forbid_skip(report):
+    """In CI nobody reads that a test was skipped."""
+    if report.skipped and os.environ.get("AXISFS_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"AXISFS_NO_SKIPS is set, and this was skipped: {report.longrepr}"
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--recent-git"):
         version = subprocess.check_output(["git", "version"], text=True).split()[2]
