@@ -60,8 +60,9 @@ test-recent-git: $(BUILD)/axisfs $(RECENT_GIT)/bin/git
 test-sanitized:
 	$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
+# The sanitizer has a thread of its own, which does wake in an idle daemon.
 test-threads:
-	$(MAKE) test-mounts $(THREAD_SANITIZER) TESTS='$(CONCURRENT_TESTS)'
+	$(MAKE) test-mounts $(THREAD_SANITIZER) TESTS='$(CONCURRENT_TESTS) -k "not idle_daemon"'
 
 lint:
 	$(CC) $(COMPILE) -Werror -fsyntax-only $(SOURCES)
