@@ -90,38 +90,45 @@ static bool is_gone(struct lockdb *db, const struct row *row)
     }
 }
 
-static bool survives(struct lockdb *db, const struct row *row)
-{
-    if (!is_gone(db, row))
-        return true;
-    lockdb_dismiss(db, &row->record.agent, "its holder is gone");
-    return false;
-}
-
 /* An agent with no life to watch is there only as long as it holds something. */
-static bool is_vacant(struct lockdb *db, const struct row *row)
+static bool is_lifeless(const struct row *row)
 {
     enum agent_kind kind = row->record.agent.kind;
-    if (kind != AGENT_GUEST && (kind != AGENT_NAMED || row->record.program.pid))
-        return false;
-    locks_expire(db, row->record.agent.id);
-    QUERY *query = sql_query(db, "SELECT 1 FROM locks WHERE holder = ?", "i", row->record.agent.id);
+    return kind == AGENT_GUEST || (kind == AGENT_NAMED && !row->record.program.pid);
+}
+
+static bool holds_nothing(struct lockdb *db, int64_t id)
+{
+    QUERY *query = sql_query(db, "SELECT 1 FROM locks WHERE holder = ?", "i", id);
     return !sql_next(db, query);
 }
 
-bool agent_lives(struct lockdb *db, int64_t id)
+static void expire_all(struct lockdb *db, int64_t id, unsigned most_kept)
+{
+    if (!locks_end(db, id, NULL, most_kept))
+        store_restart(db);
+}
+
+bool agent_is_gone(struct lockdb *db, int64_t id)
 {
     g_autoptr(Row) row = row_by_id(db, id);
-    return !row || survives(db, row);
+    return row && is_gone(db, row);
+}
+
+bool agent_retire(struct lockdb *db, int64_t id, const char *reason)
+{
+    g_assert(reason);
+    if (!locks_end(db, id, reason, UINT_MAX))
+        return false;
+    sql_change(db, "DELETE FROM agents WHERE id = ?", "i", id);
+    store_count(db, COUNT_AGENTS);
+    return true;
 }
 
 void lockdb_dismiss(struct lockdb *db, const struct agent *agent, const char *reason)
 {
-    g_autoptr(GPtrArray) locks = locks_held_by(db, agent->id);
-    for (unsigned i = 0; i < locks->len; i++)
-        lockdb_release(db, locks->pdata[i], reason);
-    sql_change(db, "DELETE FROM agents WHERE id = ?", "i", agent->id);
-    store_count(db, COUNT_AGENTS);
+    if (!agent_retire(db, agent->id, reason))
+        store_restart(db);
 }
 
 /* A session id comes back only after the whole session has ended. */
@@ -134,9 +141,14 @@ static bool is_later_session(const struct agent *agent, const struct agent *know
 bool lockdb_join(struct lockdb *db, const struct agent *agent, const char *intent)
 {
     g_autoptr(Row) row = row_by_name(db, agent->name);
-    if (row && survives(db, row)) {
+    if (row) {
         const struct agent *known = &row->record.agent;
-        if (!is_later_session(agent, known) && (known->id == agent->id || !is_vacant(db, row)))
+        bool lives = !is_gone(db, row) && !is_later_session(agent, known);
+        if (lives && known->id != agent->id && is_lifeless(row)) {
+            expire_all(db, known->id, 1);
+            lives = !holds_nothing(db, known->id);
+        }
+        if (lives)
             return known->id == agent->id;
         lockdb_dismiss(db, known, "its holder is gone");
     }
@@ -172,8 +184,10 @@ void lockdb_deny(struct lockdb *db, const struct agent *program, int64_t denied)
     store_count(db, COUNT_AGENTS);
 }
 
-bool agent_acts(struct lockdb *db, const struct agent *agent)
+bool lockdb_acts(struct lockdb *db, const struct agent *agent)
 {
+    if (db->actor == agent->id)
+        return !db->error;
     bool joins_by_acting = agent->kind == AGENT_GUEST || agent->kind == AGENT_NAMED;
     if (joins_by_acting && !lockdb_join(db, agent, NULL))
         store_fail(db, -EPERM, "the name %s belongs to another agent. Start this one with: axisfs run",
@@ -184,11 +198,12 @@ bool agent_acts(struct lockdb *db, const struct agent *agent)
     int64_t now = lockdb_now();
     /* Locks that ran out unnoticed must not come back with their holder. */
     if (now >= row->active + row->ttl)
-        locks_expire(db, agent->id);
+        expire_all(db, agent->id, UINT_MAX);
     if (row->active < now + LOCKDB_RENEWAL || row->ttl != db->options.ttl)
         sql_change(db, "UPDATE agents SET active = ?, ttl = ? WHERE id = ?", "iii", now + 2L * LOCKDB_RENEWAL,
                    db->options.ttl, agent->id);
-    return true;
+    db->actor = agent->id;
+    return !db->error;
 }
 
 static GPtrArray *all_rows(struct lockdb *db)
@@ -205,11 +220,12 @@ GPtrArray *lockdb_agents(struct lockdb *db)
     GPtrArray *rows = all_rows(db);
     for (unsigned i = rows->len; i-- > 0;) {
         const struct row *row = rows->pdata[i];
-        if (survives(db, row)) {
-            if (!is_vacant(db, row))
-                continue;
-            lockdb_dismiss(db, &row->record.agent, NULL);
-        }
+        int64_t id = row->record.agent.id;
+        /* What does not fit into this section is left for whoever meets it: nobody else has to wait. */
+        if (!is_gone(db, row) &&
+            !(is_lifeless(row) && locks_end(db, id, NULL, LOCKDB_PAGE) && holds_nothing(db, id)))
+            continue;
+        agent_retire(db, id, "its holder is gone");
         g_ptr_array_remove_index(rows, i);
     }
     return rows;
@@ -221,6 +237,8 @@ void lockdb_sweep(struct lockdb *db)
     for (unsigned i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];
         if (lockdb_now() >= row->active + row->ttl)
-            locks_expire(db, row->record.agent.id);
+            expire_all(db, row->record.agent.id, UINT_MAX);
     }
+    if (db->ended >= LOCKDB_PAGE)
+        store_restart(db);
 }

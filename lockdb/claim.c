@@ -34,7 +34,7 @@ void log_lock(struct lockdb *db, struct event event, unsigned flags)
 static void fence_claim(struct lockdb *db, uint64_t inode, unsigned flags)
 {
     if (flags & LOCK_DIRECTORY)
-        fence_all(db);
+        lockdb_fence_all(db);
     else
         lockdb_fence(db, inode);
 }
@@ -42,7 +42,7 @@ static void fence_claim(struct lockdb *db, uint64_t inode, unsigned flags)
 enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
                                unsigned flags, const char *intent)
 {
-    if (lockdb_verify(db) || !agent_acts(db, agent))
+    if (lockdb_verify(db) || !lockdb_acts(db, agent))
         return CLAIM_NONE;
     g_autoptr(GString) key = key_of(db, target->path);
     struct own own = find_own(db, agent->id, key, target->path);
@@ -136,8 +136,10 @@ void lockdb_retract(struct lockdb *db)
         delete_lock(db, db->taken->pdata[i]);
     if (db->first_event)
         sql_change(db, "DELETE FROM events WHERE id >= ? AND event = 'locked'", "i", db->first_event);
+    if (db->first_job)
+        sql_change(db, "DELETE FROM jobs WHERE id >= ?", "i", db->first_job);
     g_ptr_array_set_size(db->taken, 0);
-    db->first_event = 0;
+    db->first_event = db->first_job = 0;
 }
 
 static void end_lock(struct lockdb *db, const struct lock *lock, struct event event)
@@ -147,6 +149,7 @@ static void end_lock(struct lockdb *db, const struct lock *lock, struct event ev
     event.path = lock->path;
     log_lock(db, event, lock->flags);
     db->released = true;
+    db->ended++;
 }
 
 void lockdb_release(struct lockdb *db, const struct lock *lock, const char *reason)

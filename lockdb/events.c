@@ -18,13 +18,19 @@ void lockdb_log(struct lockdb *db, const struct event *event)
         sql_change(db, "DELETE FROM events WHERE id <= ?", "i", id - LOCKDB_HISTORY);
 }
 
+int64_t lockdb_last_event(struct lockdb *db)
+{
+    QUERY *query = sql_query(db, "SELECT max(id) FROM events", "");
+    return sql_next(db, query) ? sqlite3_column_int64(query, 0) : 0;
+}
+
 void lockdb_events(struct lockdb *db, int64_t after, int64_t limit,
                    void (*visit)(const struct event *event, void *data), void *data)
 {
-    QUERY *query = sql_query(db,
-                             "SELECT * FROM (SELECT id, time, event, agent, path, holder, detail FROM events"
-                             " WHERE id > ? ORDER BY id DESC LIMIT ?) ORDER BY id",
-                             "ii", after, limit);
+    QUERY *query = sql_query(
+        db,
+        "SELECT id, time, event, agent, path, holder, detail FROM events WHERE id > ? ORDER BY id LIMIT ?",
+        "ii", after, limit);
     while (sql_next(db, query))
         visit(&(struct event){sqlite3_column_int64(query, 0), sqlite3_column_int64(query, 1),
                               sql_text(query, 2) ?: "", sql_text(query, 3) ?: "", sql_text(query, 4) ?: "",

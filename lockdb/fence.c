@@ -33,66 +33,85 @@ bool writer_seen(const struct lockdb *db, int64_t agent, uint64_t inode)
     return inode && byte_lock_seen(db, writer_byte(agent, inode), 1);
 }
 
-static int count_writer(struct lockdb *db, int64_t byte, int change)
+static int count_byte(struct lockdb *db, int64_t byte, int change)
 {
     pthread_mutex_lock(&db->bytes);
-    int before = GPOINTER_TO_INT(g_hash_table_lookup(db->writers, &byte));
-    int after = before + change;
+    int before = GPOINTER_TO_INT(g_hash_table_lookup(db->held, &byte));
+    int after = MAX(before + change, 0);
     int error = before && after ? 0 : byte_lock_set(db, byte, after > 0);
     if (after == 0)
-        g_hash_table_remove(db->writers, &byte);
+        g_hash_table_remove(db->held, &byte);
     else if (!error)
-        g_hash_table_insert(db->writers, g_memdup2(&byte, sizeof byte), GINT_TO_POINTER(after));
+        g_hash_table_insert(db->held, g_memdup2(&byte, sizeof byte), GINT_TO_POINTER(after));
     pthread_mutex_unlock(&db->bytes);
     return error;
 }
 
 int lockdb_writer_add(struct lockdb *db, int64_t agent, uint64_t inode)
 {
-    return count_writer(db, writer_byte(agent, inode), 1);
+    return count_byte(db, writer_byte(agent, inode), 1);
 }
 
 void lockdb_writer_remove(struct lockdb *db, int64_t agent, uint64_t inode)
 {
-    count_writer(db, writer_byte(agent, inode), -1);
+    count_byte(db, writer_byte(agent, inode), -1);
 }
 
-bool lockdb_write_begin(struct lockdb *db, uint64_t fences)
+void lockdb_barrier(struct lockdb *db, bool raise)
 {
-    /* The byte lock comes before the look at the counter; fence_all does the reverse. One sees the other. */
-    pthread_mutex_lock(&db->bytes);
-    bool locked = db->writing > 0 || byte_lock_set(db, BYTES_WRITING, true) == 0;
-    db->writing += locked;
-    pthread_mutex_unlock(&db->bytes);
-    if (locked && lockdb_counter(db, COUNT_FENCES) == fences)
+    count_byte(db, BYTE_BARRIER, raise ? 1 : -1);
+}
+
+bool lockdb_barrier_is_up(const struct lockdb *db)
+{
+    return byte_lock_seen(db, BYTE_BARRIER, 1);
+}
+
+static int64_t writing_byte(uint64_t inode)
+{
+    return BYTES_WRITING + (int64_t)(inode >> 24);
+}
+
+bool lockdb_write_begin(struct lockdb *db, uint64_t inode, uint64_t fences)
+{
+    /* The byte lock comes before the look at the counter; a fence does the reverse. One sees the other. */
+    if (count_byte(db, writing_byte(inode), 1) < 0)
+        return false;
+    if (lockdb_counter(db, COUNT_FENCES) == fences)
         return true;
-    if (locked)
-        lockdb_write_end(db);
+    lockdb_write_end(db, inode);
     return false;
 }
 
-void lockdb_write_end(struct lockdb *db)
+void lockdb_write_end(struct lockdb *db, uint64_t inode)
 {
-    pthread_mutex_lock(&db->bytes);
-    if (--db->writing == 0)
-        byte_lock_set(db, BYTES_WRITING, false);
-    pthread_mutex_unlock(&db->bytes);
+    count_byte(db, writing_byte(inode), -1);
 }
 
-void fence_all(struct lockdb *db)
+static void fence(struct lockdb *db, int64_t first, int64_t count)
 {
     int64_t deadline = lockdb_now() + LOCKDB_PATIENCE / 2;
     unsigned round = 0;
     store_count(db, COUNT_FENCES);
-    while (!db->error && byte_lock_seen(db, BYTES_WRITING, 1))
+    while (!db->error && byte_lock_seen(db, first, count))
         if (!store_back_off(&round, deadline))
             store_fail(db, -ETIMEDOUT,
                        "another axisfs process is stuck in a write. If it is stopped, resume it (kill -CONT) "
                        "or kill it");
 }
 
+void lockdb_fence_all(struct lockdb *db)
+{
+    fence(db, BYTES_WRITING, BYTE_WAITING - BYTES_WRITING);
+}
+
 void lockdb_fence(struct lockdb *db, uint64_t inode)
 {
-    if (inode && byte_lock_seen(db, inode_bytes(inode), AGENT_BYTES))
-        fence_all(db);
+    if (!inode || !byte_lock_seen(db, inode_bytes(inode), AGENT_BYTES))
+        return;
+    /* A mount of format 1 has one byte for all its writes. */
+    if (db->format == 1)
+        lockdb_fence_all(db);
+    else
+        fence(db, writing_byte(inode), 1);
 }

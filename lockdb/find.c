@@ -3,15 +3,8 @@
 
 #include <string.h>
 
-#define SELECT_LOCKS                                                                                         \
-    "SELECT path, name, coalesce(locks.intent, agents.intent), holder, inode, flags, locks.since, taken,"    \
-    " changed, locks.mount, kind, active, ttl FROM locks CROSS JOIN agents ON agents.id = holder "
-
-/* A lock with what only this file needs to know about it. */
-struct found {
-    struct lock lock;
-    bool expired;
-};
+/* More of an agent's own locks than this beneath a name are not read past. */
+enum { MOST_SKIPPED = 64 };
 
 struct search {
     struct lockdb *db;
@@ -19,6 +12,15 @@ struct search {
     unsigned limit;
     GPtrArray *locks;
 };
+
+struct lock *lock_copy(const struct lock *lock)
+{
+    struct lock *copy = g_memdup2(lock, sizeof *lock);
+    copy->path = g_strdup(lock->path);
+    copy->holder = g_strdup(lock->holder);
+    copy->intent = g_strdup(lock->intent);
+    return copy;
+}
 
 void lock_free(struct lock *lock)
 {
@@ -30,16 +32,15 @@ void lock_free(struct lock *lock)
     g_free(lock);
 }
 
-static GPtrArray *new_list(void)
+GPtrArray *locks_new(void)
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)lock_free);
 }
 
-static struct found *read_lock(struct lockdb *db, sqlite3_stmt *query)
+struct lock *row_lock(struct lockdb *db, sqlite3_stmt *query)
 {
     int64_t now = lockdb_now();
-    struct found *found = g_new(struct found, 1);
-    struct lock *lock = &found->lock;
+    struct lock *lock = g_new(struct lock, 1);
     *lock = (struct lock){
         .path = g_strdup(sql_text(query, 0) ?: ""),
         .holder = g_strdup(sql_text(query, 1) ?: ""),
@@ -57,8 +58,8 @@ static struct found *read_lock(struct lockdb *db, sqlite3_stmt *query)
         end = MIN(end, lock->changed + LOCKDB_GUEST_HOLD);
     lock->open = writer_seen(db, lock->holder_id, lock->inode);
     lock->expires = lock->open ? 0 : unix_now() + end - now;
-    found->expired = !lock->open && end <= now;
-    return found;
+    lock->expired = !lock->open && end <= now;
+    return lock;
 }
 
 static bool is_full(const struct search *search)
@@ -66,18 +67,41 @@ static bool is_full(const struct search *search)
     return search->limit && search->locks->len >= search->limit;
 }
 
-/* Rows are found by folded name. Unless either side folds, they count only if they are spelled like `path`.
- */
-static void collect(struct search *search, sqlite3_stmt *query, const char *path, unsigned required)
+bool row_matches(const struct lockdb *db, sqlite3_stmt *query, const char *path)
 {
-    struct lockdb *db = search->db;
-    while (!is_full(search) && sql_next(db, query)) {
+    return db->options.fold || (sqlite3_column_int(query, 5) & LOCK_FOLDED) ||
+           paths_nest(path, sql_text(query, 0) ?: "");
+}
+
+/* False if it gave up among the locks of the agent that is left out. */
+static bool collect(struct search *search, sqlite3_stmt *query, const char *path, unsigned required)
+{
+    unsigned skipped = 0;
+    while (!is_full(search) && skipped < MOST_SKIPPED && sql_next(search->db, query)) {
         unsigned flags = (unsigned)sqlite3_column_int(query, 5);
-        bool folded = db->options.fold || (flags & LOCK_FOLDED);
-        if ((flags & required) == required && (!path || folded || paths_nest(path, sql_text(query, 0) ?: "")))
-            g_ptr_array_add(search->locks, read_lock(db, query));
+        if (sqlite3_column_int64(query, 3) == search->except)
+            skipped++;
+        else if ((flags & required) == required && (!path || row_matches(search->db, query, path)))
+            g_ptr_array_add(search->locks, row_lock(search->db, query));
     }
     sqlite3_reset(query);
+    return skipped < MOST_SKIPPED;
+}
+
+static void collect_beneath(struct search *search, const GString *key, const char *path)
+{
+    struct lockdb *db = search->db;
+    g_assert(search->limit);
+    unsigned before = search->locks->len;
+    if (collect(search, sql_query(db, SELECT_LOCKS "WHERE key >= ? AND key < ?", "kK", key, key), path, 0))
+        return;
+    g_ptr_array_set_size(search->locks, (int)before);
+    collect(search,
+            sql_query(db,
+                      SELECT_LOCKS
+                      "WHERE holder IN (SELECT id FROM agents WHERE id != ?) AND key >= ? AND key < ?",
+                      "ikK", search->except, key, key),
+            path, 0);
 }
 
 static void collect_name(struct search *search, const GString *key, const char *path, unsigned required)
@@ -99,12 +123,10 @@ static void collect_target(struct search *search, const struct lock_target *targ
 {
     struct lockdb *db = search->db;
     if (target->path) {
+        jobs_catch_up(db, target->path);
         g_autoptr(GString) key = key_of(db, target->path);
         if (target->reach & REACH_BENEATH)
-            collect(search,
-                    sql_query(db, SELECT_LOCKS "WHERE key >= ? AND key < ? AND holder != ?", "kKi", key, key,
-                              search->except),
-                    target->path, 0);
+            collect_beneath(search, key, target->path);
         else
             collect_name(search, key, target->path, 0);
 
@@ -127,47 +149,50 @@ static int by_path(const void *one, const void *other)
     return strcmp((*(struct lock *const *)one)->path, (*(struct lock *const *)other)->path);
 }
 
-static bool expire(struct lockdb *db, const struct found *found)
-{
-    if (found->expired)
-        lockdb_release(db, &found->lock, "it expired");
-    return found->expired;
-}
+#define GONE "its holder is gone"
 
-/* Moves the locks that are in force to `kept`, each once. True if any had ended. */
-static bool sift(struct lockdb *db, GPtrArray *locks, GPtrArray *kept)
+bool locks_sift(struct lockdb *db, GPtrArray *locks)
 {
     g_autoptr(GHashTable) gone = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    const char *previous = NULL;
-    bool ended = false;
+    unsigned ended = db->ended;
     g_ptr_array_sort(locks, by_path);
-    for (unsigned i = 0; i < locks->len; i++) {
-        struct found *found = locks->pdata[i];
-        int64_t *holder = &found->lock.holder_id;
-        if (previous && strcmp(previous, found->lock.path) == 0)
-            continue;
-        previous = found->lock.path;
-        if (!g_hash_table_contains(gone, holder))
-            g_hash_table_insert(gone, g_memdup2(holder, sizeof *holder),
-                                GINT_TO_POINTER(!agent_lives(db, *holder)));
-        if (g_hash_table_lookup(gone, holder) || expire(db, found))
-            ended = true;
-        else
-            g_ptr_array_add(kept, g_steal_pointer(&locks->pdata[i]));
+    for (unsigned i = locks->len; i-- > 1;)
+        if (by_path(&locks->pdata[i - 1], &locks->pdata[i]) == 0)
+            g_ptr_array_remove_index(locks, i);
+    for (unsigned i = 0; i < locks->len;) {
+        struct lock *lock = locks->pdata[i];
+        if (!g_hash_table_contains(gone, &lock->holder_id))
+            g_hash_table_insert(gone, g_memdup2(&lock->holder_id, sizeof lock->holder_id),
+                                GINT_TO_POINTER(agent_is_gone(db, lock->holder_id)));
+        const char *reason = g_hash_table_lookup(gone, &lock->holder_id) ? GONE
+                             : lock->expired                             ? "it expired"
+                                                                         : NULL;
+        if (reason) {
+            lockdb_release(db, lock, reason);
+            g_ptr_array_remove_index(locks, i);
+        } else {
+            i++;
+        }
     }
-    return ended;
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, gone);
+    for (void *holder, *is_gone; g_hash_table_iter_next(&position, &holder, &is_gone);)
+        if (is_gone)
+            agent_retire(db, *(int64_t *)holder, GONE);
+    return db->ended != ended;
 }
 
 GPtrArray *lockdb_locks(struct lockdb *db, const struct lock_target *target, int64_t except, unsigned limit)
 {
-    GPtrArray *kept = new_list();
+    GPtrArray *locks = locks_new();
     for (;;) {
-        g_autoptr(GPtrArray) locks = new_list();
         collect_target(&(struct search){db, except, limit, locks}, target);
         /* An ended lock may have taken the place of a live one within the limit. */
-        if (locks->len == 0 || !sift(db, locks, kept) || !limit || db->error)
-            return kept;
-        g_ptr_array_set_size(kept, 0);
+        if (locks->len == 0 || !locks_sift(db, locks) || !limit || db->error)
+            return locks;
+        g_ptr_array_set_size(locks, 0);
+        if ((target->reach & REACH_BENEATH) && db->ended >= LOCKDB_PAGE)
+            store_restart(db);
     }
 }
 
@@ -177,18 +202,19 @@ struct lock *lockdb_conflict(struct lockdb *db, int64_t agent, const struct lock
     return locks->len ? g_ptr_array_steal_index(locks, 0) : NULL;
 }
 
-GPtrArray *locks_held_by(struct lockdb *db, int64_t agent)
+bool locks_end(struct lockdb *db, int64_t agent, const char *reason, unsigned most_kept)
 {
-    struct search search = {.db = db, .locks = new_list()};
-    collect(&search, sql_query(db, SELECT_LOCKS "WHERE holder = ?", "i", agent), NULL, 0);
-    return search.locks;
-}
-
-void locks_expire(struct lockdb *db, int64_t agent)
-{
-    g_autoptr(GPtrArray) locks = locks_held_by(db, agent);
-    for (unsigned i = 0; i < locks->len; i++)
-        expire(db, locks->pdata[i]);
+    QUERY *query = sql_query(db, SELECT_LOCKS "WHERE holder = ?", "i", agent);
+    for (unsigned kept = 0; kept < most_kept && sql_next(db, query);) {
+        if (db->ended >= LOCKDB_PAGE)
+            return false;
+        g_autoptr(LockdbLock) lock = row_lock(db, query);
+        if (reason || lock->expired)
+            lockdb_release(db, lock, reason ?: "it expired");
+        else
+            kept++;
+    }
+    return true;
 }
 
 bool lockdb_tends(struct lockdb *db, int64_t mount)

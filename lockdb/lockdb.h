@@ -15,6 +15,10 @@
  * nothing, and lockdb_status, lockdb_commit and lockdb_leave return it. So "no conflict" means nothing
  * until one of those three has returned 0. lockdb_why then gives the cause and the cure.
  *
+ * No section works on much more than LOCKDB_PAGE locks. A call that needs more done first, such as ending a
+ * dead holder's, does one page of that, commits, and fails the section with -ERESTART. Then leave, call
+ * lockdb_yield, and start over. So look for conflicts before changing anything.
+ *
  * Paths are bytes, relative to the tree's root, with no ".", ".." or doubled slash; the root is "".
  * Locks end lazily: whichever section meets an expired lock or a dead holder removes it.
  * Calls need a critical section unless they say otherwise. A store must not cross fork().
@@ -31,6 +35,7 @@ enum {
     LOCKDB_GUEST_HOLD = 10000, /* how long a guest's write holds a file */
     LOCKDB_RENEWAL = 200,      /* one claim vouches for the changes of this long */
     LOCKDB_HISTORY = 20000,    /* events kept */
+    LOCKDB_PAGE = 256,         /* locks that one section reads, ends or moves */
     LOCKDB_NAME_MAX = 64,      /* bytes in an agent's name */
     LOCKDB_INTENT_MAX = 1024,  /* bytes in an intent */
 };
@@ -71,6 +76,7 @@ struct lockdb_options {
     const char *route;
     uint64_t boot; /* changes when the machine restarts, which ends every lock */
     bool (*alive)(const struct life *life);
+    uint64_t (*inode_at)(const char *path); /* the inode key of the file at a path, or 0; may be NULL */
     int64_t (*flock_holder)(int directory); /* the pid that has its flock, or 0; may be NULL */
     bool serving;                           /* the opener is a mount */
     bool fold;
@@ -90,11 +96,19 @@ int lockdb_enter(struct lockdb *db, int64_t patience);
 int lockdb_status(const struct lockdb *db);
 /* Fails the section if the state was deleted, replaced or overwritten. Whatever writes does this first. */
 int lockdb_verify(struct lockdb *db);
-/* Also reads every page, and tries a write. */
-int lockdb_check(struct lockdb *db);
+/* Also tries a write. */
+int lockdb_check_writing(struct lockdb *db);
+/* Reads every page, from a snapshot. Call outside a critical section, after one that verified the store. */
+int lockdb_check_pages(struct lockdb *db);
 /* Makes the section's work so far survive a crash. The section goes on. */
 int lockdb_commit(struct lockdb *db);
 int lockdb_leave(struct lockdb *db);
+/* Between two sections of a long job: lets those who wait go first. */
+void lockdb_yield(struct lockdb *db);
+
+/* A signal to every process of the tree, which falls with the last one that raised it. No section needed. */
+void lockdb_barrier(struct lockdb *db, bool raise);
+bool lockdb_barrier_is_up(const struct lockdb *db);
 
 /* Counters that move when something of their kind happens. No critical section needed. */
 enum lockdb_counter { COUNT_FENCES, COUNT_AGENTS, COUNT_RELEASES, COUNTERS };
@@ -135,6 +149,8 @@ bool lockdb_join(struct lockdb *db, const struct agent *agent, const char *inten
 /* Gives the agent's name to `program`. False if another live program has it. */
 bool lockdb_bind(struct lockdb *db, const struct agent *agent, const struct life *program);
 void lockdb_deny(struct lockdb *db, const struct agent *program, int64_t denied);
+/* Notes that the agent is about to take a lock, so that lockdb_claim cannot restart the section. */
+bool lockdb_acts(struct lockdb *db, const struct agent *agent);
 /* Removes an agent and ends its locks. */
 void lockdb_dismiss(struct lockdb *db, const struct agent *agent, const char *reason);
 /* Ends the locks that have expired or whose holder is gone. */
@@ -154,6 +170,7 @@ struct lock {
     int64_t changed; /* the holder has not changed the file after this lockdb_now() */
     int64_t mount;   /* the store through which it last did */
     bool open;       /* the holder has the file open for writing */
+    bool expired;    /* the store's own: it hands out no such lock */
 };
 
 enum lock_flag {
@@ -176,13 +193,37 @@ struct lock_target {
     unsigned reach;
 };
 
+struct lock *lock_copy(const struct lock *lock);
 void lock_free(struct lock *lock);
 typedef struct lock LockdbLock;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockdbLock, lock_free)
 
-/* The locks that `target` meets, by path: at most `limit` (0: all), and none of agent `except`. */
+/* The locks that `target` meets, by path: at most `limit` (0: all, but not with REACH_BENEATH), and none of
+ * agent `except`. */
 GPtrArray *lockdb_locks(struct lockdb *db, const struct lock_target *target, int64_t except, unsigned limit);
 struct lock *lockdb_conflict(struct lockdb *db, int64_t agent, const struct lock_target *target);
+
+/* A place in the order of keys, in which a directory comes just before all that is in it. Starts zeroed. */
+struct lock_cursor {
+    char *after; /* the path of the last lock that was passed */
+    bool done;
+};
+
+static inline void lock_cursor_clear(struct lock_cursor *cursor)
+{
+    g_free(cursor->after);
+    *cursor = (struct lock_cursor){0};
+}
+#define AUTO_CURSOR __attribute__((cleanup(lock_cursor_clear))) struct lock_cursor
+
+/*
+ * The next locks at and beneath `path`, by path. Only those of `holder`, unless that is 0. A page may be
+ * empty before the cursor is done. The cursor stays where it is if the section has failed.
+ */
+GPtrArray *lockdb_page(struct lockdb *db, const char *path, int64_t holder, struct lock_cursor *cursor);
+/* How many locks an agent has, counting any that have expired unnoticed. */
+unsigned lockdb_count(struct lockdb *db, int64_t holder);
+
 /* Whether a lock's `mount` is this store, or one that has closed and so left it to any other. */
 bool lockdb_tends(struct lockdb *db, int64_t mount);
 
@@ -200,12 +241,17 @@ bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t i
 /* The intent that was given for this very lock, or NULL. */
 char *lockdb_intent(struct lockdb *db, const char *path);
 
-/* Around a directory's rename: the agent holds both sets of names, then only the new. Or retract. */
-void lockdb_move_begin(struct lockdb *db, int64_t agent, const char *from, const char *to, bool exchange);
-void lockdb_move_finish(struct lockdb *db, const char *by);
+/*
+ * Around a directory's rename: the agent holds both sets of names, then only the new. Or retract. More than a
+ * page of locks is moved later, by whoever next looks at either place; lockdb_move_finish then returns false.
+ */
+void lockdb_move_begin(struct lockdb *db, const struct agent *agent, const char *from, const char *to,
+                       bool exchange);
+bool lockdb_move_finish(struct lockdb *db, const struct agent *agent);
 
 /* Sends a file's write handles back to be admitted again, and waits for the writes under way. */
 void lockdb_fence(struct lockdb *db, uint64_t inode);
+void lockdb_fence_all(struct lockdb *db);
 
 void lockdb_release(struct lockdb *db, const struct lock *lock, const char *reason);
 void lockdb_force(struct lockdb *db, const struct lock *lock, const char *by);
@@ -219,8 +265,8 @@ void lockdb_force(struct lockdb *db, const struct lock *lock, const char *by);
  */
 int lockdb_writer_add(struct lockdb *db, int64_t agent, uint64_t inode);
 void lockdb_writer_remove(struct lockdb *db, int64_t agent, uint64_t inode);
-bool lockdb_write_begin(struct lockdb *db, uint64_t fences);
-void lockdb_write_end(struct lockdb *db);
+bool lockdb_write_begin(struct lockdb *db, uint64_t inode, uint64_t fences);
+void lockdb_write_end(struct lockdb *db, uint64_t inode);
 
 /* ---- History ---- */
 
@@ -231,7 +277,9 @@ struct event {
 };
 
 void lockdb_log(struct lockdb *db, const struct event *event);
-/* Visits the last `limit` events that follow event `after`, oldest first. */
+/* Events are numbered without gaps. 0 if there is none. */
+int64_t lockdb_last_event(struct lockdb *db);
+/* Visits the first `limit` events that follow event `after`, oldest first. */
 void lockdb_events(struct lockdb *db, int64_t after, int64_t limit,
                    void (*visit)(const struct event *event, void *data), void *data);
 /* The agent that last locked `path`, or NULL. */

@@ -3,15 +3,7 @@
 
 #include <string.h>
 
-/* One allocation: the strings follow the struct. */
-struct move {
-    struct lock lock;
-    int64_t taken;
-    const char *to;
-    char text[];
-};
-
-static struct move *read_move(sqlite3_stmt *query, const char *from, const char *to)
+static struct move *move_read(sqlite3_stmt *query, const char *from, const char *to)
 {
     const char *path = sql_text(query, 0) ?: "";
     const char *intent = sql_text(query, 6);
@@ -42,44 +34,17 @@ static void place(struct lockdb *db, const struct move *move, const char *statem
                lock->intent);
 }
 
-static void find_moves(struct lockdb *db, int64_t agent, const char *from, const char *to)
+void move_copy(struct lockdb *db, const struct move *move)
 {
-    /* Looking ends the locks that ran out unnoticed, which moving would renew. */
-    g_ptr_array_unref(lockdb_locks(db, &(struct lock_target){.path = from, .reach = REACH_BENEATH}, 0, 0));
-    g_autoptr(GString) key = key_of(db, from);
-    QUERY *query = sql_query(db,
-                             "SELECT path, inode, holder, flags, since, taken, intent FROM locks"
-                             " WHERE key >= ?1 AND key < ?2 AND holder = ?3 AND (key != ?1 OR flags & 2)",
-                             "kKi", key, key, agent);
-    while (sql_next(db, query))
-        if (db->options.fold || (sqlite3_column_int(query, 3) & LOCK_FOLDED) ||
-            paths_nest(from, sql_text(query, 0) ?: ""))
-            g_ptr_array_add(db->moves, read_move(query, from, to));
+    place(db, move, "INSERT OR IGNORE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
 }
 
-void lockdb_move_begin(struct lockdb *db, int64_t agent, const char *from, const char *to, bool exchange)
+void moves_apply(struct lockdb *db, const GPtrArray *moves, const char *by)
 {
-    find_moves(db, agent, from, to);
-    if (exchange)
-        find_moves(db, agent, to, from);
-    /* Every open file beneath is about to get a name that it was not admitted under. */
-    fence_all(db);
-    for (unsigned i = 0; i < db->moves->len; i++) {
-        const struct move *move = db->moves->pdata[i];
-        if (lockdb_holds(db, agent, move->to))
-            continue;
-        place(db, move, "INSERT OR IGNORE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-        if (!db->error && sqlite3_changes(db->sql))
-            g_ptr_array_add(db->taken, g_strdup(move->to));
-    }
-}
-
-void lockdb_move_finish(struct lockdb *db, const char *by)
-{
-    for (unsigned i = 0; i < db->moves->len; i++)
-        delete_lock(db, ((const struct move *)db->moves->pdata[i])->lock.path);
-    for (unsigned i = 0; i < db->moves->len; i++) {
-        struct move *move = db->moves->pdata[i];
+    for (unsigned i = 0; i < moves->len; i++)
+        delete_lock(db, ((const struct move *)moves->pdata[i])->lock.path);
+    for (unsigned i = 0; i < moves->len; i++) {
+        struct move *move = moves->pdata[i];
         absorb_lock(db, move->to, &move->lock);
         place(db, move, "INSERT OR REPLACE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
         log_lock(db,
@@ -91,5 +56,65 @@ void lockdb_move_finish(struct lockdb *db, const char *by)
         log_lock(db, (struct event){.event = "locked", .agent = by, .path = move->to}, move->lock.flags);
         db->released = true;
     }
+}
+
+bool moves_find(struct lockdb *db, int64_t agent, const char *from, const char *to, char **after,
+                GPtrArray *moves)
+{
+    g_autofree char *start = g_steal_pointer(after);
+    g_autoptr(GString) key = key_of(db, from), first = key_of(db, start ?: from);
+    QUERY *query =
+        sql_query(db,
+                  "SELECT path, inode, holder, flags, since, taken, intent FROM locks"
+                  " WHERE holder = ? AND (key, path) > (?, ?) AND key < ? AND (key != ? OR flags & 2)"
+                  " ORDER BY key, path",
+                  "ikpKk", agent, first, start ?: "", key, key);
+    for (unsigned count = 0; !*after && sql_next(db, query);) {
+        if (db->options.fold || (sqlite3_column_int(query, 3) & LOCK_FOLDED) ||
+            paths_nest(from, sql_text(query, 0) ?: ""))
+            g_ptr_array_add(moves, move_read(query, from, to));
+        if (++count == LOCKDB_PAGE)
+            *after = g_strdup(sql_text(query, 0) ?: "");
+    }
+    return !*after;
+}
+
+static bool fits(struct lockdb *db, int64_t agent, const char *from, const char *to, GPtrArray *moves)
+{
+    /* Looking ends the locks that ran out unnoticed, which moving would renew. */
+    g_ptr_array_unref(
+        lockdb_locks(db, &(struct lock_target){.path = from, .reach = REACH_BENEATH}, 0, LOCKDB_PAGE));
+    g_autofree char *after = NULL;
+    return moves_find(db, agent, from, to, &after, moves);
+}
+
+void lockdb_move_begin(struct lockdb *db, const struct agent *agent, const char *from, const char *to,
+                       bool exchange)
+{
+    g_autoptr(GPtrArray) staying = g_ptr_array_new_with_free_func(g_free);
+    bool few = fits(db, agent->id, from, to, db->moves) &&
+               fits(db, agent->id, to, from, exchange ? db->moves : staying);
+    /* Every open file beneath is about to get a name that it was not admitted under. */
+    lockdb_fence_all(db);
+    if (!few) {
+        g_ptr_array_set_size(db->moves, 0);
+        jobs_defer(db, agent, from, to, exchange);
+    }
+    for (unsigned i = 0; i < db->moves->len; i++) {
+        const struct move *move = db->moves->pdata[i];
+        if (lockdb_holds(db, agent->id, move->to))
+            continue;
+        move_copy(db, move);
+        if (!db->error && sqlite3_changes(db->sql))
+            g_ptr_array_add(db->taken, g_strdup(move->to));
+    }
+}
+
+bool lockdb_move_finish(struct lockdb *db, const struct agent *agent)
+{
+    if (db->first_job)
+        jobs_confirm(db);
+    moves_apply(db, db->moves, agent->name);
     g_ptr_array_set_size(db->moves, 0);
+    return !db->first_job;
 }

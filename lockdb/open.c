@@ -136,6 +136,7 @@ static int load(struct lockdb *db)
         sql_change(db, "DELETE FROM locks", "");
         sql_change(db, "DELETE FROM agents", "");
         sql_change(db, "DELETE FROM waiters", "");
+        sql_change(db, "DELETE FROM jobs", "");
     }
     if (lockdb_commit(db))
         return db->error;
@@ -185,11 +186,11 @@ static void discard(struct lockdb *db, bool checkpoint)
 {
     disconnect_database(db, checkpoint);
     g_hash_table_destroy(db->statements);
-    int descriptors[] = {db->counters, db->observer, db->options.directory};
+    int descriptors[] = {db->counters, db->observer, db->flock, db->options.directory};
     for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
-    g_hash_table_destroy(db->writers);
+    g_hash_table_destroy(db->held);
     g_ptr_array_unref(db->taken);
     g_ptr_array_unref(db->moves);
     g_free((char *)db->options.shown);
@@ -203,6 +204,7 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
     *db = (struct lockdb){
         .options = *options,
         .observer = openat(options->directory, ".", O_RDONLY | O_CLOEXEC),
+        .flock = openat(options->directory, ".", O_RDONLY | O_CLOEXEC),
         .counters = -1,
         .header = -1,
         .log = -1,
@@ -213,16 +215,20 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
         .taken = g_ptr_array_new_with_free_func(g_free),
         .moves = g_ptr_array_new_with_free_func(g_free),
         .bytes = PTHREAD_MUTEX_INITIALIZER,
-        .writers = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .held = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
     };
     db->options.shown = g_strdup(options->shown);
     db->options.route = g_strdup(options->route);
 
     int error = store_lock(db, LOCKDB_PATIENCE);
+    bool in_use = !error && byte_lock_seen(db, BYTES_MOUNTS, MOUNT_IDS);
     if (!error) {
         error = load_as_owner(db) ?: announce(db);
+        lockdb_commit(db);
         store_unlock(db);
     }
+    if (!error && in_use)
+        error = lockdb_check_pages(db);
     if (error)
         discard(db, false);
     else

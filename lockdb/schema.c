@@ -24,7 +24,10 @@ static const char *const migrations[] = {
     "CREATE TABLE waiters(ticket INTEGER NOT NULL, key BLOB NOT NULL, path BLOB NOT NULL,"
     "  agent INTEGER NOT NULL, name TEXT NOT NULL, seen INTEGER NOT NULL);",
 
-    /* Format 2. Keys drop ignorable code points. */
+    /* Format 2. Keys drop ignorable code points, and work on many locks goes in pages. */
+    "CREATE INDEX locks_by_holder ON locks(holder);"
+    "CREATE TABLE jobs(id INTEGER PRIMARY KEY, agent INTEGER NOT NULL, name TEXT NOT NULL,"
+    "  source BLOB NOT NULL, target BLOB NOT NULL, copies INTEGER NOT NULL, after BLOB);"
     "UPDATE locks SET key = key_of(path) WHERE key != key_of(path);"
     "UPDATE waiters SET key = key_of(path);",
 };
@@ -79,7 +82,9 @@ int schema_load(struct lockdb *db, bool in_use)
     /* A claim rewrites three pages, so small ones are faster. */
     execute(db, "PRAGMA page_size=1024");
     int64_t version = schema_check(db);
-    check_pages(db);
+    /* Beside a running mount, this has to wait until the critical section is over. */
+    if (!in_use)
+        check_pages(db);
     lockdb_commit(db);
 
     /* Only a power failure can harm what is not synced, and that ends every lock anyway. */

@@ -8,6 +8,8 @@
 
 /* Once a wait has run out, later ones are this short: each may keep its directory from being read. */
 enum { STUCK_PATIENCE = 500 };
+/* So that a long job ends, however many keep coming. */
+enum { LONGEST_YIELD = 10 };
 
 int64_t lockdb_now(void)
 {
@@ -53,6 +55,18 @@ static int give_up(struct lockdb *db, int64_t patience)
                       db->options.shown);
 }
 
+static bool lock_directory(struct lockdb *db, int64_t deadline)
+{
+    bool locked = flock(db->flock, LOCK_EX | LOCK_NB) == 0;
+    if (locked)
+        return true;
+    byte_lock_set(db, BYTE_WAITING, true);
+    for (unsigned round = 0; !locked && store_back_off(&round, deadline);)
+        locked = flock(db->flock, LOCK_EX | LOCK_NB) == 0;
+    byte_lock_set(db, BYTE_WAITING, false);
+    return locked;
+}
+
 /*
  * The flock also covers the change to the file, which a transaction could not: a claim has to be committed
  * before the change, and may be retracted after it. And it keeps SQLite to one writer or checkpointer.
@@ -61,23 +75,33 @@ int store_lock(struct lockdb *db, int64_t patience)
 {
     int64_t now = lockdb_now();
     int64_t deadline = now + (now < db->stuck_until ? MIN(patience, STUCK_PATIENCE) : patience);
-    if (lock_mutex(&db->mutex, deadline) == 0) {
-        unsigned round = 0;
-        do {
-            if (flock(db->options.directory, LOCK_EX | LOCK_NB) == 0) {
-                db->stuck_until = 0;
-                return 0;
-            }
-        } while (store_back_off(&round, deadline));
-        pthread_mutex_unlock(&db->mutex);
+    db->waiting++;
+    int error = lock_mutex(&db->mutex, deadline);
+    db->waiting--;
+    if (!error && lock_directory(db, deadline)) {
+        db->stuck_until = 0;
+        db->entered = true;
+        return 0;
     }
+    if (!error)
+        pthread_mutex_unlock(&db->mutex);
     return give_up(db, patience);
 }
 
 void store_unlock(struct lockdb *db)
 {
-    flock(db->options.directory, LOCK_UN);
+    g_assert(db->entered && !db->in_transaction);
+    db->entered = false;
+    flock(db->flock, LOCK_UN);
     pthread_mutex_unlock(&db->mutex);
+}
+
+void lockdb_yield(struct lockdb *db)
+{
+    int64_t deadline = lockdb_now() + LONGEST_YIELD;
+    for (unsigned round = 0; db->waiting || byte_lock_seen(db, BYTE_WAITING, 1);)
+        if (!store_back_off(&round, deadline))
+            break;
 }
 
 int lockdb_enter(struct lockdb *db, int64_t patience)
@@ -85,8 +109,8 @@ int lockdb_enter(struct lockdb *db, int64_t patience)
     int error = store_lock(db, patience);
     if (!error) {
         db->error = 0;
-        db->verified = db->released = false;
-        db->first_event = 0;
+        db->verified = db->released = db->no_jobs = false;
+        db->first_event = db->first_job = db->actor = db->ended = 0;
     }
     return error;
 }

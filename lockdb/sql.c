@@ -33,6 +33,12 @@ int store_damaged(struct lockdb *db, const char *how)
                       db->options.shown, how);
 }
 
+void store_restart(struct lockdb *db)
+{
+    if (!lockdb_commit(db))
+        db->error = -ERESTART;
+}
+
 int sql_check(struct lockdb *db, int result)
 {
     const char *shown = db->options.shown;
@@ -103,6 +109,7 @@ static int bind(sqlite3_stmt *statement, int index, char type, va_list *argument
 
 static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *types, va_list *arguments)
 {
+    g_assert(db->entered);
     if (!db->error && !db->in_transaction && !health_of_index(db)) {
         /* Deferred is enough: the section already excludes other writers. */
         run(db, prepared(db, "BEGIN"));

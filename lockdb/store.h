@@ -12,9 +12,11 @@
  * Byte locks are read locks on bytes of the state directory. The kernel drops them with their process, and
  * they are seen from every namespace.
  */
-#define BYTES_WRITING INT64_C(0)
-#define BYTES_MOUNTS (INT64_C(1) << 61)
-#define BYTES_WRITERS (INT64_C(1) << 62)
+#define BYTES_WRITING INT64_C(0)        /* one for each file with a write under way */
+#define BYTE_WAITING (INT64_C(1) << 40) /* somebody waits for the critical section */
+#define BYTE_BARRIER (BYTE_WAITING + 1)
+#define BYTES_MOUNTS (INT64_C(1) << 61)  /* one for each live mount */
+#define BYTES_WRITERS (INT64_C(1) << 62) /* one for each agent and file that it has open for writing */
 #define MOUNT_IDS (INT64_C(1) << 52)
 
 /* The layout of LOCKDB_COUNTERS_FILE. */
@@ -29,6 +31,7 @@ struct lockdb {
     /* Constant once open. */
     struct lockdb_options options;
     int observer; /* the directory again: a description does not see its own byte locks */
+    int flock;    /* and again: the byte locks may outlive this process, and its critical section must not */
     int counters;
     /* The database, its -wal and its -shm. Closing them would drop SQLite's locks, so they are closed last.
      */
@@ -37,6 +40,7 @@ struct lockdb {
     uint64_t files;
 
     _Atomic int64_t stuck_until; /* a wait for a critical section has run out lately */
+    _Atomic unsigned waiting;    /* threads that wait for `mutex` */
 
     pthread_mutex_t mutex; /* taken before the flock on the directory; guards this group */
     sqlite3 *sql;
@@ -49,11 +53,15 @@ struct lockdb {
     off_t index_size;
     GPtrArray *taken; /* paths that this section locked */
     int64_t first_event;
-    GPtrArray *moves;
+    GPtrArray *moves;  /* that this section has begun */
+    int64_t first_job; /* of those that this section has deferred */
+    bool no_jobs;      /* were found in this section */
+    unsigned ended;    /* locks, by this section */
+    int64_t actor;     /* has passed lockdb_acts in this section */
+    bool entered;
 
     pthread_mutex_t bytes; /* guards this group; may be taken inside a critical section */
-    GHashTable *writers;   /* byte -> number of handles */
-    unsigned writing;
+    GHashTable *held;      /* byte -> how often this process has locked it */
 };
 
 /* key.c. Each component is folded and ends in a NUL, so a name and all beneath it form one range. */
@@ -64,6 +72,8 @@ bool paths_nest(const char *one, const char *other);
 /* sql.c */
 int store_fail(struct lockdb *db, int error, const char *format, ...) G_GNUC_PRINTF(3, 4);
 int store_damaged(struct lockdb *db, const char *how);
+/* Keeps what the section has done, and fails it with -ERESTART. */
+void store_restart(struct lockdb *db);
 int sql_check(struct lockdb *db, int result);
 /* `types` has a letter a parameter: i int64_t, t text or NULL, p path, k key, K the end of a key's range. */
 sqlite3_stmt *sql_query(struct lockdb *db, const char *text, const char *types, ...);
@@ -95,13 +105,11 @@ void store_count(struct lockdb *db, enum lockdb_counter counter);
 int byte_lock_set(const struct lockdb *db, int64_t byte, bool on);
 bool byte_lock_seen(const struct lockdb *db, int64_t first, int64_t count);
 bool writer_seen(const struct lockdb *db, int64_t agent, uint64_t inode);
-void fence_all(struct lockdb *db);
 
 /* agents.c */
-/* Dismisses the agent if it is gone. */
-bool agent_lives(struct lockdb *db, int64_t id);
-/* Notes a change by the agent. False if it has ended. */
-bool agent_acts(struct lockdb *db, const struct agent *agent);
+bool agent_is_gone(struct lockdb *db, int64_t id);
+/* Ends as many of its locks as this section may, and with the last the agent. False if some are left. */
+bool agent_retire(struct lockdb *db, int64_t id, const char *reason);
 
 /* claim.c */
 /* Removes the agent's lock on a name, if any, for another to take its place. `heir` inherits what it stood
@@ -110,9 +118,49 @@ void absorb_lock(struct lockdb *db, const char *path, struct lock *heir);
 void delete_lock(struct lockdb *db, const char *path);
 void log_lock(struct lockdb *db, struct event event, unsigned flags);
 
-/* find.c. Ended locks are among those found. */
-GPtrArray *locks_held_by(struct lockdb *db, int64_t agent);
-void locks_expire(struct lockdb *db, int64_t agent);
+/* find.c */
+#define SELECT_LOCKS                                                                                         \
+    "SELECT path, name, coalesce(locks.intent, agents.intent), holder, inode, flags, locks.since, taken,"    \
+    " changed, locks.mount, kind, active, ttl FROM locks CROSS JOIN agents ON agents.id = holder "
+/* Of a row of SELECT_LOCKS. Rows are found by folded name. Unless either side folds, they count only if they
+ * are spelled like `path`. */
+bool row_matches(const struct lockdb *db, sqlite3_stmt *query, const char *path);
+struct lock *row_lock(struct lockdb *db, sqlite3_stmt *query);
+GPtrArray *locks_new(void);
+/* Sorts locks by path, and ends and removes those that have expired or whose holder is gone. True if any had.
+ */
+bool locks_sift(struct lockdb *db, GPtrArray *locks);
+/*
+ * Ends an agent's locks for `reason`, or if that is NULL those that have expired, giving up after `most_kept`
+ * that have not. False if the section may end no more.
+ */
+bool locks_end(struct lockdb *db, int64_t agent, const char *reason, unsigned most_kept);
+
+/* move.c */
+/* One allocation: the strings follow the struct. */
+struct move {
+    struct lock lock;
+    int64_t taken;
+    const char *to;
+    char text[];
+};
+
+/* Adds a page of the agent's locks beneath `from` that follow `*after`, which it advances. True at the end.
+ */
+bool moves_find(struct lockdb *db, int64_t agent, const char *from, const char *to, char **after,
+                GPtrArray *moves);
+/* Gives the agent the lock's new name as well. */
+void move_copy(struct lockdb *db, const struct move *move);
+/* Replaces the old names by the new. */
+void moves_apply(struct lockdb *db, const GPtrArray *moves, const char *by);
+
+/* jobs.c */
+void jobs_defer(struct lockdb *db, const struct agent *agent, const char *from, const char *to,
+                bool exchange);
+/* The directory was renamed. */
+void jobs_confirm(struct lockdb *db);
+/* Restarts the section, after one page of work, if locks at, above or beneath `path` have yet to move. */
+void jobs_catch_up(struct lockdb *db, const char *path);
 
 static inline int64_t unix_now(void)
 {

@@ -109,7 +109,8 @@ bool link_open_state(struct link *link, const char *path, char **why)
     }
     struct tree *tree = link->tree = guard.tree = g_new(struct tree, 1);
     int error = tree_find(tree, directory, uncover, why);
-    struct lockdb_options store = {.boot = boot_id(), .alive = life_goes_on, .flock_holder = flock_holder};
+    struct lockdb_options store = {
+        .boot = boot_id(), .alive = life_goes_on, .inode_at = guard_inode_at, .flock_holder = flock_holder};
     /* Asking must not create a state. */
     if (!error && tree_has_state(tree))
         error = tree_open_state(tree, store, &guard.db, why);

@@ -4,8 +4,6 @@
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 
-static const struct lock_target whole_tree = {.path = "", .reach = REACH_BENEATH};
-
 void call_say(struct call *call, const char *format, ...)
 {
     va_list arguments;
@@ -36,33 +34,22 @@ enum status call_give(struct call *call, json_t *result)
     return STATUS_DONE;
 }
 
-static enum status verb_locks(struct call *call)
+bool call_begin(struct call *call)
 {
-    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    json_t *result = json_array();
-    for (size_t i = 0; i < MAX(call->count, 1); i++) {
-        g_autoptr(GPtrArray) locks =
-            lockdb_locks(guard.db, call->count ? &call->targets[i] : &whole_tree, 0, 0);
-        for (unsigned k = 0; k < locks->len; k++) {
-            const struct lock *lock = locks->pdata[k];
-            if (call->count <= 1 || g_hash_table_add(listed, g_strdup(lock->path)))
-                json_array_append_new(result, lock_json(lock));
-        }
-    }
-    return call_give(call, result);
+    if (lockdb_status(guard.db))
+        return false;
+    call->said = json_array_size(json_object_get(call->reply, "messages"));
+    return call->begun = true;
 }
 
 static enum status verb_agents(struct call *call)
 {
-    g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &whole_tree, 0, 0);
+    lockdb_sweep(guard.db);
     g_autoptr(GPtrArray) agents = lockdb_agents(guard.db);
     json_t *result = json_array();
     for (unsigned i = 0; i < agents->len; i++) {
         const struct agent_record *record = agents->pdata[i];
-        unsigned count = 0;
-        for (unsigned k = 0; k < locks->len; k++)
-            count += ((const struct lock *)locks->pdata[k])->holder_id == record->agent.id;
-        json_array_append_new(result, agent_json(record, count));
+        json_array_append_new(result, agent_json(record, lockdb_count(guard.db, record->agent.id)));
     }
     return call_give(call, result);
 }
@@ -72,16 +59,24 @@ static void add_event(const struct event *event, void *data)
     struct call *call = data;
     json_array_append_new(json_object_get(call->reply, "result"), event_json(event));
     json_object_set_new(call->reply, "last", json_integer(event->id));
+    call->last_event = event->id;
 }
 
 static enum status verb_log(struct call *call)
 {
-    /* Locks end when they are looked at, and the log should say so. */
-    lockdb_sweep(guard.db);
-    json_int_t limit = json_integer_value(json_object_get(call->request, "limit"));
-    call_give(call, json_array());
-    lockdb_events(guard.db, json_integer_value(json_object_get(call->request, "after")), limit ?: -1,
-                  add_event, call);
+    if (!call->begun) {
+        /* Locks end when they are looked at, and the log should say so. */
+        lockdb_sweep(guard.db);
+        json_int_t limit = json_integer_value(json_object_get(call->request, "limit"));
+        call->final_event = lockdb_last_event(guard.db);
+        call->last_event = MAX(json_integer_value(json_object_get(call->request, "after")),
+                               limit > 0 ? call->final_event - limit : 0);
+        call_give(call, json_array());
+    }
+    int64_t before = call->last_event;
+    if (call_begin(call))
+        lockdb_events(guard.db, call->last_event, LOCKDB_PAGE, add_event, call);
+    call->section.again = call->last_event != before && call->last_event < call->final_event;
     return STATUS_DONE;
 }
 
@@ -116,10 +111,14 @@ static enum status verb_leave(struct call *call)
     return STATUS_DONE;
 }
 
-static enum status verb_verify(struct call *call G_GNUC_UNUSED)
+static enum status verb_verify(struct call *call)
 {
-    lockdb_check(guard.db);
-    return STATUS_DONE;
+    while (section_next(&call->section))
+        lockdb_check_writing(guard.db);
+    if (!call->section.error && !lockdb_check_pages(guard.db))
+        return STATUS_DONE;
+    call_say(call, "%s", lockdb_why());
+    return STATUS_ERROR;
 }
 
 static json_t *path_object(const char *path)
@@ -155,12 +154,12 @@ static const struct verb {
     enum status (*run)(struct call *call);
     bool in_section, needs_name;
 } verbs[] = {
-    {"locks", verb_locks, true, false},   {"agents", verb_agents, true, false},
-    {"log", verb_log, true, false},       {"lock", verb_lock, true, true},
-    {"check", verb_check, true, true},    {"unlock", verb_unlock, true, true},
-    {"join", verb_join, true, false},     {"leave", verb_leave, true, true},
-    {"verify", verb_verify, true, false}, {"about", verb_about, false, false},
-    {"pause", verb_pause, false, false},  {"untold", verb_unreported, true, true},
+    {"locks", verb_locks, true, false},    {"agents", verb_agents, true, false},
+    {"log", verb_log, true, false},        {"lock", verb_lock, true, true},
+    {"check", verb_check, true, true},     {"unlock", verb_unlock, true, true},
+    {"join", verb_join, true, false},      {"leave", verb_leave, true, true},
+    {"verify", verb_verify, false, false}, {"about", verb_about, false, false},
+    {"pause", verb_pause, false, false},   {"untold", verb_unreported, true, true},
 };
 
 /* Inside the critical section, so that no rename comes between finding the file and claiming it. */
@@ -188,6 +187,30 @@ static bool resolve_target(struct call *call, const json_t *given)
     return true;
 }
 
+static void forget_targets(struct call *call)
+{
+    for (size_t i = 0; i < call->count; i++)
+        g_free((char *)call->targets[i].path);
+    call->count = 0;
+}
+
+static enum status run_once(const struct verb *verb, struct call *call, const json_t *paths)
+{
+    json_t *messages = json_object_get(call->reply, "messages");
+    while (json_array_remove(messages, call->said) == 0) {
+    }
+    tree_follow(guard.tree);
+    if (!call->begun)
+        forget_targets(call);
+    while (call->count < json_array_size(paths))
+        if (!resolve_target(call, json_array_get(paths, call->count)))
+            return STATUS_ERROR;
+    enum status status = verb->run(call);
+    if (call->begun)
+        call_begin(call);
+    return status;
+}
+
 static enum status run_in_section(const struct verb *verb, struct call *call)
 {
     const json_t *paths = json_object_get(call->request, "paths");
@@ -197,24 +220,18 @@ static enum status run_in_section(const struct verb *verb, struct call *call)
                  SERVICE_PATHS_MAX);
         return STATUS_ERROR;
     }
-    if (lockdb_enter(guard.db, LOCKDB_PATIENCE)) {
-        call_say(call, "%s", lockdb_why());
-        return STATUS_ERROR;
-    }
-    tree_follow(guard.tree);
     call->targets = g_new(struct lock_target, count);
     call->flags = g_new0(unsigned, count);
-    bool resolved = true;
-    while (resolved && call->count < count)
-        resolved = resolve_target(call, json_array_get(paths, call->count));
-    enum status status = resolved ? verb->run(call) : STATUS_ERROR;
-    if (lockdb_leave(guard.db)) {
+    enum status status = STATUS_ERROR;
+    while (section_next(&call->section))
+        status = run_once(verb, call, paths);
+    if (call->section.error) {
         json_array_clear(json_object_get(call->reply, "messages"));
         call_say(call, "%s", lockdb_why());
         status = STATUS_ERROR;
     }
-    for (size_t i = 0; i < call->count; i++)
-        g_free((char *)call->targets[i].path);
+    forget_targets(call);
+    lock_cursor_clear(&call->cursor);
     g_free(call->targets);
     g_free(call->flags);
     return status;
@@ -222,8 +239,11 @@ static enum status run_in_section(const struct verb *verb, struct call *call)
 
 json_t *service_answer(const json_t *request, const struct caller *caller, struct client *client)
 {
-    struct call call = {
-        .request = request, .caller = caller, .client = client, .reply = json_pack("{s[]}", "messages")};
+    struct call call = {.request = request,
+                        .caller = caller,
+                        .client = client,
+                        .section = SECTION,
+                        .reply = json_pack("{s[]}", "messages")};
     const struct verb *verb = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
         if (same(verbs[i].name, json_text(request, "do")))
@@ -242,8 +262,7 @@ json_t *service_answer(const json_t *request, const struct caller *caller, struc
 
 void service_hang_up(struct client *client)
 {
-    if (client->ticket && lockdb_enter(guard.db, LOCKDB_PATIENCE) == 0) {
+    struct section section = SECTION;
+    while (client->ticket && section_next(&section))
         lockdb_dequeue(guard.db, client->ticket);
-        lockdb_leave(guard.db);
-    }
 }

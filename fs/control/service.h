@@ -7,7 +7,7 @@
 #pragma once
 
 #include "fs/control/report.h"
-#include "fs/gate/guard.h"
+#include "fs/gate/section.h"
 
 enum status { STATUS_DONE = 0, STATUS_ERROR = 1, STATUS_USAGE = 2, STATUS_HELD = 75 };
 
@@ -30,7 +30,7 @@ struct client {
 json_t *service_answer(const json_t *request, const struct caller *caller, struct client *client);
 void service_hang_up(struct client *client);
 
-/* ---- For the verbs, which run inside a critical section ---- */
+/* ---- For the verbs, which run inside a critical section, and again whenever that starts over ---- */
 
 struct call {
     const json_t *request;
@@ -40,7 +40,18 @@ struct call {
     unsigned *flags; /* LOCK_DIRECTORY or 0, for each target */
     size_t count;
     json_t *reply;
+
+    /* For a verb that takes several sections. */
+    struct section section;
+    bool begun;
+    size_t next;
+    int64_t last_event, final_event;
+    struct lock_cursor cursor;
+    size_t said; /* messages that a restart of the section keeps */
 };
+
+/* From here on, a restart keeps the targets and what was said. False if the section has failed. */
+bool call_begin(struct call *call);
 
 void call_say(struct call *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Takes over `result` as the reply's, and returns STATUS_DONE. */
@@ -49,9 +60,15 @@ bool call_flag(const struct call *call, const char *name);
 /* The request's intent, through `intent`. False, with a message, if it is too long. */
 bool call_intent(struct call *call, const char **intent);
 
-/* locking.c */
+/* locking.c. A waiter asks many times, and only its last answer `counts` as a refusal. */
+enum status call_refuse(struct call *call, const char *path, const struct lock *lock, bool counts);
 enum status verb_lock(struct call *call);
 enum status verb_check(struct call *call);
+
+/* listing.c */
+enum status verb_locks(struct call *call);
+
+/* unlocking.c */
 enum status verb_unlock(struct call *call);
 
 /* unreported.c */

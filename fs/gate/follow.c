@@ -18,9 +18,9 @@ static uint64_t file_at(int directory, const char *path)
 }
 
 /* Only the caller's, once the gate has found no other holder there. */
-static GPtrArray *locks_beneath(const struct end *end)
+static GPtrArray *locks_beneath(const struct end *end, unsigned most)
 {
-    return lockdb_locks(guard.db, &(struct lock_target){.path = end->path, .reach = REACH_BENEATH}, 0, 0);
+    return lockdb_locks(guard.db, &(struct lock_target){.path = end->path, .reach = REACH_BENEATH}, 0, most);
 }
 
 /* The file that `lock`, beneath `to`, covers once directory `from` has that name. */
@@ -36,7 +36,8 @@ struct lock *follow_conflict(const struct change *change)
     /* In an exchange, the locks beneath each end leave with its files. */
     if (change->operation != OP_RENAME || !is_directory(from))
         return NULL;
-    g_autoptr(GPtrArray) own = locks_beneath(to);
+    /* Past one page, the store sorts it out after the rename. */
+    g_autoptr(GPtrArray) own = locks_beneath(to, LOCKDB_PAGE);
     struct lock *lock = NULL;
     for (unsigned i = 0; !lock && i < own->len; i++)
         lock = lockdb_conflict(guard.db, change->caller->agent.id,
@@ -51,15 +52,13 @@ void follow_begin(const struct change *change)
     lockdb_fence(guard.db, ends[0].inode);
     lockdb_fence(guard.db, ends[1].inode);
     if (moves_directory(change))
-        lockdb_move_begin(guard.db, change->caller->agent.id, ends[0].path, ends[1].path,
+        lockdb_move_begin(guard.db, &change->caller->agent, ends[0].path, ends[1].path,
                           change->operation == OP_EXCHANGE);
 }
 
 static void follow_directory(const struct change *change, const struct end *from, const struct end *to)
 {
-    if (!change->caller->is_git)
-        stale_note_move(&change->caller->agent, to->path);
-    g_autoptr(GPtrArray) own = locks_beneath(to);
+    g_autoptr(GPtrArray) own = locks_beneath(to, 2 * LOCKDB_PAGE);
     for (unsigned i = 0; i < own->len; i++) {
         const struct lock *lock = own->pdata[i];
         uint64_t inode = arrival(lock, from, to);
@@ -84,11 +83,28 @@ static void follow_file(const struct change *change, const struct end *from, con
 
 void follow_finish(const struct change *change)
 {
-    lockdb_move_finish(guard.db, change->caller->agent.name);
+    bool moved = lockdb_move_finish(guard.db, &change->caller->agent);
     if (moves_directory(change))
         settle_later(NULL);
     for (int i = 0; i < (change->operation == OP_EXCHANGE ? 2 : 1); i++) {
         const struct end *from = &change->ends[i], *to = &change->ends[1 - i];
-        (is_directory(from) ? follow_directory : follow_file)(change, from, to);
+        if (is_directory(from) && !change->caller->is_git)
+            stale_note_move(&change->caller->agent, to->path);
+        if (!is_directory(from))
+            follow_file(change, from, to);
+        else if (moved)
+            follow_directory(change, from, to);
     }
+}
+
+void follow_undo(const struct change *change)
+{
+    const struct end *end = &change->ends[0];
+    int64_t agent = change->caller->agent.id;
+    g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &(struct lock_target){.path = end->path}, 0, 1);
+    const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
+    if (lock && change->unlocks && lock->holder_id == agent && !(lock->flags & LOCK_PINNED))
+        lockdb_release(guard.db, lock, "its git command was undone");
+    else if (lock)
+        lockdb_rekey(guard.db, agent, end->path, file_at(end->parent, end->name));
 }

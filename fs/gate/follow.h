@@ -9,3 +9,5 @@ struct lock *follow_conflict(const struct change *change);
 void follow_begin(const struct change *change);
 /* After it has succeeded. */
 void follow_finish(const struct change *change);
+/* After the undo has put a file back, or taken it away. */
+void follow_undo(const struct change *change);

@@ -1,14 +1,15 @@
 #include "fs/gate/gate.h"
 
 #include "fs/gate/follow.h"
-#include "fs/gate/refusal.h"
+#include "fs/gate/section.h"
 #include "fs/gate/settle.h"
 #include "fs/gate/stale.h"
 #include "fs/git/exempt.h"
 #include "fs/git/repository.h"
 #include "fs/git/tracked.h"
-#include "fs/undo/undo.h"
 #include "fs/util/path.h"
+
+enum { LONGEST_UNDO = 60000 /* ms */, MOST_TRIES = 3 };
 
 /* What an operation does at one end. */
 enum effect {
@@ -19,6 +20,7 @@ enum effect {
     DISCARDS = 16, /* loses the content, so is refused after a stale read */
     IN_PLACE = 32, /* alters the file itself, not just which name it has */
     KEEPS = 64,    /* leaves both file and name as they are */
+    SHALLOW = 128, /* is in the way of no lock beneath the name */
 };
 
 static const unsigned effects[][2] = {
@@ -27,11 +29,13 @@ static const unsigned effects[][2] = {
     [OP_ATTRIBUTES] = {CLAIMS | EXISTS | IN_PLACE},
     [OP_CREATE] = {CLAIMS | IS_NEW},
     [OP_UNLINK] = {CLAIMS | EXISTS | DISCARDS},
-    [OP_MKDIR] = {CHECKS | IS_NEW},
+    [OP_MKDIR] = {CHECKS | IS_NEW | SHALLOW},
     [OP_RMDIR] = {CHECKS | EXISTS},
     [OP_RENAME] = {CLAIMS | EXISTS, CLAIMS | DISCARDS},
     [OP_EXCHANGE] = {CLAIMS | EXISTS, CLAIMS | EXISTS},
     [OP_LINK] = {CLAIMS | EXISTS | KEEPS, CLAIMS | IS_NEW},
+    [OP_PUT_BACK] = {CHECKS},
+    [OP_TAKE_BACK] = {CHECKS | SHALLOW},
     [OP_NONE] = {0},
 };
 
@@ -48,23 +52,68 @@ static bool is_rename(const struct change *change)
     return change->operation == OP_RENAME || change->operation == OP_EXCHANGE;
 }
 
-static int refuse_broken(struct change *change, int error)
+int gate_detour(struct change *change, void (*detour)(struct change *change))
 {
-    return refuse_because(&change->refusal, error, change->ends[0].path, lockdb_why());
+    change->detour = detour;
+    return -ERESTART;
+}
+
+static void let_others_go(struct change *change G_GNUC_UNUSED)
+{
+    lockdb_yield(guard.db);
+}
+
+static int store_failed(struct change *change, int error)
+{
+    return error == -ERESTART ? gate_detour(change, let_others_go)
+                              : refuse_because(&change->refusal, error, change->ends[0].path, lockdb_why());
 }
 
 int gate_enter(struct change *change)
 {
     const struct caller *caller = change->caller;
+    change->ends[0] = change->ends[1] = NO_END;
+    change->entered = change->admitted = false;
     if (caller->error)
         return refuse_because(&change->refusal, caller->error, NULL, caller->problem);
-    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
+    int error = section_enter(LOCKDB_PATIENCE);
     change->entered = !error;
     change->time = lockdb_now();
     if (!error && !tree_follow(guard.tree))
         return refuse_because(&change->refusal, -EXDEV, NULL,
                               "the mounted directory has left its tree. Mount it again");
-    return error ? refuse_broken(change, error) : 0;
+    return error ? store_failed(change, error) : 0;
+}
+
+int gate_resolve(struct end *end, const char *path)
+{
+    g_autofree char *parent = path_parent(path);
+    *end = (struct end){g_strdup(path), .parent = tree_open(guard.tree, parent, O_PATH | O_DIRECTORY),
+                        .name = path_name(path), .fd = -1};
+    if (end->parent < 0)
+        return end->parent;
+    end->fd = open_beneath(end->parent, end->name, O_PATH | O_NOFOLLOW, 0);
+    return end->fd == -ENOENT ? 0 : MIN(end->fd, 0) ?: checked(fstat(end->fd, &end->file));
+}
+
+static void await_undo(struct change *change)
+{
+    for (int64_t end = lockdb_now() + LONGEST_UNDO; lockdb_barrier_is_up(guard.db) && lockdb_now() < end;)
+        g_usleep(1000);
+    change->waited = lockdb_barrier_is_up(guard.db);
+}
+
+/* An undo takes many sections, and nobody may build on refs or an index that it is about to take back. */
+static int check_barrier(struct change *change, struct end *end)
+{
+    if (change->undoing || !end->path || !is_git_path(end->path) || !lockdb_barrier_is_up(guard.db))
+        return 0;
+    if (!change->waited)
+        return gate_detour(change, await_undo);
+    return refuse_because(
+        &change->refusal, -ETIMEDOUT, end->path,
+        "a mount of this tree has been undoing a git command for a minute. If its daemon is "
+        "stopped, resume it (kill -CONT) or kill it");
 }
 
 static int check_shape(struct change *change, struct end *end)
@@ -91,7 +140,7 @@ static int check_holder(struct change *change, struct end *end)
     if (end->fd >= 0 && !is_directory(end))
         end->inode = lockdb_inode(end->fd, "");
     struct lock_target target = {end->path, end->inode,
-                                 REACH_RESERVED | (change->operation == OP_MKDIR ? 0 : REACH_BENEATH)};
+                                 REACH_RESERVED | (effect_at(change, end) & SHALLOW ? 0 : REACH_BENEATH)};
     g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, caller->agent.id, &target);
     /* Reserving a work tree leaves git its own directory, or others could not even run `git status`. */
     if (lock && caller->command.pid && end->path && is_git_path(end->path) && !is_git_path(lock->path)) {
@@ -102,7 +151,9 @@ static int check_holder(struct change *change, struct end *end)
     if (!lock && end == &change->ends[1])
         lock = follow_conflict(change);
     if (!lock)
-        return 0;
+        return lockdb_status(guard.db) ? store_failed(change, lockdb_status(guard.db)) : 0;
+    if (change->undoing)
+        return -EBUSY;
     /* git tries to remove the parents of every file that it removes, and expects to fail. */
     if (change->operation == OP_RMDIR && caller->is_git)
         return -ENOTEMPTY;
@@ -119,6 +170,11 @@ static bool is_placeholder(const struct change *change, const struct end *end)
     return empty && !(root && tracked_contains(root, end->path, guard.tree->disk_folds));
 }
 
+static void read_index(struct change *change G_GNUC_UNUSED)
+{
+    tracked_catch_up();
+}
+
 static int check_freshness(struct change *change, struct end *end)
 {
     const struct caller *caller = change->caller;
@@ -129,6 +185,8 @@ static int check_freshness(struct change *change, struct end *end)
     end->lockable = named && !is_exempt(end->path);
     end->placeholder = end->lockable && is_placeholder(change, end);
     end->lockable &= !end->placeholder;
+    if (end->lockable && tracked_is_behind() && change->index_reads++ < MOST_TRIES)
+        return gate_detour(change, read_index);
     /* An exempt name takes no lock, but one that was asked for is renewed, and learns of a new file. */
     end->claims = end->lockable || (named && lockdb_holds(guard.db, caller->agent.id, end->path));
     if (!end->lockable || end->fd < 0 || is_directory(end) ||
@@ -142,21 +200,32 @@ static bool moves_directory(const struct change *change)
     return is_rename(change) && is_directory(&change->ends[0]);
 }
 
+static void copy_for_undo(struct change *change)
+{
+    FOR_EACH_END (end, change)
+        if (end->journal == JOURNAL_COPIES_FIRST)
+            guard.journal->copy(change->caller, end->path);
+}
+
 static int save_for_undo(struct change *change, struct end *end)
 {
     const struct caller *caller = change->caller;
     unsigned effect = effect_at(change, end);
-    if (!guard.guards_git || !caller->command.pid || !end->path || end->lost || (effect & KEEPS))
+    if (!guard.journal || !caller->command.pid || change->undoing || !end->path || end->lost ||
+        (effect & KEEPS))
         return 0;
-    int error = moves_directory(change) ? undo_before_move(caller, end->path)
-                                        : undo_before(caller, end->path, effect & IN_PLACE);
-    end->undo = MAX(error, UNDO_IGNORES);
-    if (error >= 0 || error == -EBUSY)
-        return MIN(error, 0);
-    g_autofree char *why = g_strdup_printf("cannot save %s in %s to undo this git command: %s", end->path,
-                                           guard.tree->state, g_strerror(-error));
-    refuse_because(&change->refusal, error, end->path, why);
-    refusal_undo(&change->refusal, change->caller, end->path);
+    int answer = moves_directory(change) ? guard.journal->before_move(caller, end->path)
+                                         : guard.journal->before(caller, end->path, effect & IN_PLACE);
+    end->journal = MAX(answer, JOURNAL_IGNORES);
+    if (answer == JOURNAL_COPIES_FIRST && change->copies++ < 2 * MOST_TRIES)
+        return gate_detour(change, copy_for_undo);
+    if (answer != JOURNAL_COPIES_FIRST && (answer >= 0 || answer == -EBUSY))
+        return MIN(answer, 0);
+    g_autofree char *why =
+        g_strdup_printf("cannot save %s in %s to undo this git command: %s", end->path, guard.tree->state,
+                        answer < 0 ? g_strerror(-answer) : "it keeps changing");
+    int error = refuse_because(&change->refusal, answer < 0 ? answer : -EIO, end->path, why);
+    refusal_undoes(&change->refusal, caller, end->path);
     return error;
 }
 
@@ -173,8 +242,14 @@ static int claim_ends(struct change *change)
 {
     struct end *ends = change->ends;
     /* A file that does not exist has no inode key yet, and is easily removed again. */
-    if (change->operation == OP_CREATE)
-        return ends[0].claims ? lockdb_verify(guard.db) : lockdb_status(guard.db);
+    if (change->operation == OP_CREATE) {
+        if (ends[0].claims && !lockdb_verify(guard.db))
+            lockdb_acts(guard.db, &change->caller->agent);
+        return lockdb_status(guard.db);
+    }
+    /* Without the store, nobody can tell whose files these are by now. */
+    if (change->undoing)
+        lockdb_verify(guard.db);
     claim(change, &ends[0], NULL);
     if (ends[1].claims) {
         g_autofree char *intent =
@@ -190,9 +265,10 @@ static int claim_ends(struct change *change)
 
 int gate_admit(struct change *change)
 {
+    g_assert(change->entered);
     /* In this order: a held file is EBUSY even if it is also stale, and nothing is saved for a refusal. */
-    static int (*const checks[])(struct change *, struct end *) = {check_shape, check_holder, check_freshness,
-                                                                   save_for_undo};
+    static int (*const checks[])(struct change *, struct end *) = {check_shape, check_barrier, check_holder,
+                                                                   check_freshness, save_for_undo};
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++)
         FOR_EACH_END (end, change) {
             int error = checks[i](change, end);
@@ -201,7 +277,7 @@ int gate_admit(struct change *change)
         }
     int error = claim_ends(change);
     change->admitted = !error;
-    return error ? refuse_broken(change, error) : 0;
+    return error ? store_failed(change, error) : 0;
 }
 
 static int claim_created(struct change *change)
@@ -212,7 +288,7 @@ static int claim_created(struct change *change)
     int error = lockdb_commit(guard.db);
     if (error)
         unlinkat(end->parent, end->name, 0);
-    return error ? refuse_broken(change, error) : 0;
+    return error ? store_failed(change, error) : 0;
 }
 
 static void note_result(struct change *change, struct end *end)
@@ -221,7 +297,7 @@ static void note_result(struct change *change, struct end *end)
     if (!end->path)
         return;
     exempt_notice(end->path);
-    if (end->claim)
+    if (end->claim || is_rules_file(end->path))
         settle_later(end->path);
     if (!end->lockable || change->operation == OP_UNLINK)
         return;
@@ -231,37 +307,58 @@ static void note_result(struct change *change, struct end *end)
     stale_note_change(&caller->agent, end->name ? now : end->fd);
 }
 
+static void tell_journal(const struct change *change, const struct end *end, int result)
+{
+    const struct end *from = &change->ends[0];
+    if (end->journal != JOURNAL_FOLLOWS && end->journal != JOURNAL_RECORDS)
+        return;
+    if (!moves_directory(change))
+        guard.journal->after(change->caller, end->path, result < 0, end->claim == CLAIM_TAKEN);
+    else if (end != from && result >= 0)
+        guard.journal->after_move(change->caller, from->path, end->path);
+}
+
 int gate_finish(struct change *change, int result)
 {
+    g_assert(change->entered && (change->admitted || result < 0));
     if (change->admitted && result < 0)
         lockdb_retract(guard.db);
     else if (change->admitted && change->operation == OP_CREATE)
         result = claim_created(change);
     else if (change->admitted && is_rename(change))
         follow_finish(change);
-    if (moves_directory(change) && change->ends[1].undo && result >= 0)
-        undo_after_move(change->caller, change->ends[0].path, change->ends[1].path);
+    else if (change->admitted && change->undoing)
+        follow_undo(change);
     FOR_EACH_END (end, change) {
-        if (end->undo && !moves_directory(change))
-            undo_after(change->caller, end->path, result < 0, end->claim == CLAIM_TAKEN);
+        if (!change->by_handle || result < 0)
+            tell_journal(change, end, result);
         if (result >= 0)
             note_result(change, end);
     }
     return result;
 }
 
-void gate_leave(struct change *change)
+bool gate_leave(struct change *change)
 {
-    g_autofree char *problem = change->entered ? exempt_problem() : NULL;
+    /* The undo's refusal is its to read. */
+    bool delivers = !change->detour && !change->undoing;
+    g_autofree char *problem = change->entered && delivers ? exempt_problem() : NULL;
     if (problem)
         refuse_because(&change->refusal, -EFBIG, NULL, problem);
     /* What may still fail here is tidying. The locks that protect the change were committed before it. */
     if (change->entered)
-        lockdb_leave(guard.db);
-    refusal_deliver(&change->refusal, change->caller);
+        section_leave();
+    void (*detour)(struct change *) = change->detour;
+    change->detour = NULL;
+    if (detour)
+        detour(change);
+    /* The last descriptor of a large file takes long to close, so that too comes after the section. */
     for (struct end *end = change->ends; end < change->ends + 2; end++) {
         g_free(end->path);
         close_fd(&end->parent);
         close_fd(&end->fd);
     }
+    if (delivers)
+        refusal_deliver(&change->refusal, change->caller);
+    return detour;
 }

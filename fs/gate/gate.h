@@ -1,15 +1,17 @@
 /*
- * The one gate that every change passes.
+ * The one gate that every change to the tree passes.
  *
- *     gate_enter    starts the section; then the caller resolves the ends
- *     gate_admit    refuses, or claims; then the caller changes the file
- *     gate_finish   brings the locks in line with the result
- *     gate_leave    ends the section and explains a refusal; always follows gate_enter
+ *     do {
+ *         gate_enter     starts the critical section; then the caller resolves the ends
+ *         gate_admit     refuses, or claims; then the caller changes the file
+ *         gate_finish    brings the locks in line with the result; always follows gate_admit
+ *     } while (gate_leave);  ends the section and explains a refusal; always follows gate_enter
+ *
+ * Whatever is slow is a detour: it is done once the section has ended, and then the change starts over.
  */
 #pragma once
 
-#include "fs/gate/guard.h"
-#include "fs/undo/undo.h"
+#include "fs/gate/refusal.h"
 
 enum operation {
     OP_WRITE,     /* open for writing, or write through a handle */
@@ -22,7 +24,9 @@ enum operation {
     OP_RENAME,
     OP_EXCHANGE,
     OP_LINK,
-    OP_NONE, /* turned out to change nothing that can be locked */
+    OP_PUT_BACK,  /* the undo brings back a file */
+    OP_TAKE_BACK, /* it removes what a command made, or brings back a directory */
+    OP_NONE,      /* turned out to change nothing that can be locked */
 };
 
 struct end {
@@ -36,7 +40,7 @@ struct end {
     /* The gate's own. */
     uint64_t inode;
     bool lockable, claims, placeholder;
-    enum undo_interest undo;
+    enum journal_interest journal;
     enum claim_result claim;
 };
 
@@ -47,46 +51,32 @@ static inline bool is_directory(const struct end *end)
     return end->fd >= 0 && S_ISDIR(end->file.st_mode);
 }
 
-struct refusal {
-    int error;
-    int64_t holder;
-    char *path;
-    char *line, *second_line;
-};
-
 struct change {
     enum operation operation;
     const struct caller *caller;
-    struct end ends[2]; /* the source comes first; gate_leave releases them */
-    mode_t empty_mode;  /* set if the change only makes or opens a file: the mode that a new one gets */
+    mode_t empty_mode; /* set if the change only makes or opens a file: the mode that a new one gets */
+    bool by_handle;    /* the write itself follows outside the section, and tells the journal */
+    bool undoing;      /* the undo's: it takes no lock, and its refusal is nobody's news */
+    bool unlocks;      /* and gives up the caller's lock, unless that was asked for */
+    void *data;        /* for detours */
+
+    struct end ends[2]; /* the source comes first; gate_enter clears them, and gate_leave releases them */
 
     /* The gate's own. */
     int64_t time; /* no later than the claim */
-    bool entered, admitted;
+    bool entered, admitted, waited;
+    unsigned copies, index_reads;
+    void (*detour)(struct change *change);
     struct refusal refusal;
 };
 
 int gate_enter(struct change *change);
+/* Resolves an end by its path in the tree. `path` must outlive it. */
+int gate_resolve(struct end *end, const char *path);
 int gate_admit(struct change *change);
 /* Takes the result of the change, and returns what to answer. */
 int gate_finish(struct change *change, int result);
-void gate_leave(struct change *change);
-
-/* ---- writer.c: a handle that is open for writing ---- */
-
-struct writer;
-
-/* Between gate_finish and gate_leave of the open. `fd` must outlive the writer. */
-int writer_new(const struct change *change, int fd, struct writer **made);
-void writer_free(struct writer *writer);
-int64_t writer_agent(const struct writer *writer);
-/*
- * Runs `apply` while no other agent can hold the file, and returns its result. `thread` is told of a
- * refusal. `disowned` says that the writer's own agent removed the file's name.
- */
-ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, ssize_t (*apply)(int fd, void *data),
-                     void *data);
-/* Whether writer_flush has anything to check. */
-bool writer_stages(const struct writer *writer);
-/* Refuses the close of a new index or branch that would take in another agent's file. Waits for git. */
-int writer_flush(struct writer *writer, pid_t thread);
+/* Has gate_leave call `detour`, with the ends still open, and start over. Returns -ERESTART. */
+int gate_detour(struct change *change, void (*detour)(struct change *change));
+/* True if the change has to start over. */
+bool gate_leave(struct change *change);

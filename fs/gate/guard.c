@@ -21,3 +21,10 @@ GPtrArray *guard_notes(void)
                         g_strdup_printf("%s, so the commit guard is off, and a commit ends no lock", why));
     return notes;
 }
+
+uint64_t guard_inode_at(const char *path)
+{
+    AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
+    struct stat file;
+    return fd >= 0 && fstat(fd, &file) == 0 && !S_ISDIR(file.st_mode) ? lockdb_inode(fd, "") : 0;
+}

@@ -1,6 +1,7 @@
 /* What the files of the guard share: the mount that they guard. Constant once the mount is up. */
 #pragma once
 
+#include "fs/gate/journal.h"
 #include "fs/gate/naming.h"
 #include "fs/tree/tree.h"
 
@@ -10,11 +11,12 @@ struct guard {
     const char *mountpoint;
     bool fold;
     bool guards_git; /* the git directory is inside the mount, so git's changes can be seen whole */
-    /* Tells the mount that a path was changed other than by a request. Called inside a critical section. */
-    void (*restored)(const char *path);
+    const struct journal_hooks *journal; /* NULL unless git's commands can be undone */
 };
 
 extern struct guard guard;
 
 /* Says which of the guards for git are off in this mount, and why. */
 GPtrArray *guard_notes(void);
+/* For struct lockdb_options. */
+uint64_t guard_inode_at(const char *path);

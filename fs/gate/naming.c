@@ -2,6 +2,7 @@
 #include "fs/gate/naming.h"
 
 #include "fs/agent/programs.h"
+#include "fs/gate/section.h"
 #include "fs/util/text.h"
 
 #include <pwd.h>
@@ -61,21 +62,22 @@ static GPtrArray *current_agents(int64_t patience, struct caller *caller)
         if (roster.agents && roster.count == lockdb_counter(db, COUNT_AGENTS))
             return g_ptr_array_ref(roster.agents);
     }
-    int error = lockdb_enter(db, patience);
-    if (error) {
-        fail(caller, error, lockdb_why());
-        return NULL;
+    GPtrArray *agents = NULL;
+    uint64_t count = 0;
+    struct section section = {.patience = patience};
+    while (section_next(&section)) {
+        g_clear_pointer(&agents, g_ptr_array_unref);
+        agents = lockdb_agents(db);
+        count = lockdb_counter(db, COUNT_AGENTS);
     }
-    GPtrArray *agents = lockdb_agents(db);
-    uint64_t count = lockdb_counter(db, COUNT_AGENTS);
     /* Failing to remove the dead does not make the list of the living wrong. */
-    error = lockdb_leave(db);
+    int error = section.error;
     HOLD(&roster.mutex);
     if (!error) {
         g_clear_pointer(&roster.agents, g_ptr_array_unref);
         roster.agents = g_ptr_array_ref(agents);
         roster.count = count;
-    } else if (agents->len == 0) {
+    } else if (!agents || agents->len == 0) {
         fail(caller, error, lockdb_why());
     }
     return agents;
@@ -134,13 +136,10 @@ static const struct agent *settled_name(const GPtrArray *agents, const struct ca
     return NULL;
 }
 
-static void take_name(const struct candidates *c, int64_t patience, struct caller *caller)
+static void try_names(const struct candidates *c, struct caller *caller)
 {
-    int error = lockdb_enter(db, patience);
-    if (error) {
-        fail(caller, error, lockdb_why());
-        return;
-    }
+    caller->agent = fixed;
+    caller->error = 0;
     if (c->given.id && lockdb_join(db, &c->given, NULL) &&
         (!c->program.id || lockdb_bind(db, &c->given, &c->program.life))) {
         caller->agent = c->given;
@@ -151,9 +150,15 @@ static void take_name(const struct candidates *c, int64_t patience, struct calle
     } else if (c->program.id) {
         fail(caller, -EPERM, "another agent has this program's name. Start it with: axisfs run");
     }
-    error = lockdb_leave(db);
-    if (error)
-        fail(caller, error, lockdb_why());
+}
+
+static void take_name(const struct candidates *c, int64_t patience, struct caller *caller)
+{
+    struct section section = {.patience = patience};
+    while (section_next(&section))
+        try_names(c, caller);
+    if (section.error)
+        fail(caller, section.error, lockdb_why());
 }
 
 static void apply_rules(const struct lineage *lineage, const GPtrArray *agents, int64_t patience,

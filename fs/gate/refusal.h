@@ -1,24 +1,45 @@
-/* Saying why a change was refused. The refuse_ functions return the errno to answer, and need a critical
- * section. */
+/* Why a change was refused. The refuse_ functions fill in the first refusal of a change, and return its
+ * errno. */
 #pragma once
 
-#include "fs/gate/gate.h"
+#include "fs/gate/guard.h"
 
-/* `path` is the one that was asked for. `subject` is set to the one that the line is about. */
-char *refusal_line(const struct agent *refused, const char *path, const struct lock *lock,
-                   const char **subject);
+enum refusal_kind { REFUSAL_NONE, REFUSAL_HELD, REFUSAL_STALE, REFUSAL_OTHER };
 
-/* Also undoes the git command that the caller is, if it is one. */
+/* Starts zeroed. */
+struct refusal {
+    enum refusal_kind kind;
+    int error;
+    char *path;        /* that was asked for */
+    struct lock *lock; /* that is in the way */
+    char *changer;     /* of a stale file, if known */
+    char *why;         /* of any other kind */
+    bool to_guest;
+    bool undoes;  /* the caller's git command */
+    char *undone; /* how that went */
+};
+
+/* These two log an event, and so need a critical section. */
 int refuse_held(struct refusal *refusal, const struct caller *caller, const char *path,
                 const struct lock *lock);
 int refuse_stale(struct refusal *refusal, const struct caller *caller, const char *path);
-/* Needs no section. */
 int refuse_because(struct refusal *refusal, int error, const char *path, const char *why);
-/* Undoes the caller's git command, after any refusal. */
-void refusal_undo(struct refusal *refusal, const struct caller *caller, const char *path);
+/* Has the caller's git command undone, if it is one. refuse_held does this by itself. */
+void refusal_undoes(struct refusal *refusal, const struct caller *caller, const char *path);
 
-/* After the section: records the refusal, if there is one, tells the caller, and frees it. */
+/* Without logging it: what refuse_held would say. */
+struct refusal refusal_held(const struct agent *refused, const char *path, const struct lock *lock);
+void refusal_clear(struct refusal *refusal);
+#define AUTO_REFUSAL __attribute__((cleanup(refusal_clear))) struct refusal
+
+/* Outside the critical section: undoes what is to be undone, records the refusal if there is one, tells the
+ * caller, and clears it. */
 void refusal_deliver(struct refusal *refusal, const struct caller *caller);
-void refusal_record(const char *agent, const char *line);
-/* The agent's recent refusals, a line each, newest last. */
-char *refusals_of(const char *agent);
+
+/* ---- sentence.c ---- */
+
+/* The path that the refusal is about, which may be a hard link of the one that was asked for. */
+const char *refusal_subject(const struct refusal *refusal);
+char *refusal_sentence(const struct refusal *refusal);
+/* "axisfs: SENTENCE\n", escaped. */
+char *refusal_line(const char *sentence);

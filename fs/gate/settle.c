@@ -1,10 +1,11 @@
 /* A thread that sleeps until a locked file or a repository changes, and then ends needless locks. */
 #include "fs/gate/settle.h"
+#include "fs/gate/section.h"
 #include "fs/git/exempt.h"
 #include "fs/git/program.h"
 #include "fs/git/repository.h"
 #include "fs/git/status.h"
-#include "fs/undo/undo.h"
+#include "fs/git/tracked.h"
 #include "fs/util/path.h"
 
 #include <poll.h>
@@ -79,41 +80,57 @@ static bool repository_changed(void)
     return changed;
 }
 
-/* Makes room for other sections between batches. False if the store is not to be had. */
-static bool next_in_batch(unsigned *done)
+/* Calls `work` for each item, a few to a section. False if the store is not to be had. */
+static bool in_batches(const GPtrArray *items, void (*work)(void *item, void *data), void *data)
 {
-    if (++*done % BATCH)
-        return true;
-    lockdb_leave(db);
-    g_usleep(200);
-    return !stopping && lockdb_enter(db, LOCKDB_PATIENCE) == 0;
+    unsigned next = 0;
+    struct section section = SECTION;
+    while (items->len && section_next(&section)) {
+        for (unsigned last = MIN(next + BATCH, items->len); next < last && !lockdb_status(db);) {
+            work(items->pdata[next], data);
+            next += lockdb_status(db) == 0;
+        }
+        section.again = next < items->len && !stopping;
+    }
+    return !section.error && next == items->len;
 }
 
-static void add_candidates(GPtrArray *candidates, const struct lock_target *target)
+static bool add_candidates(GPtrArray *locks, void *candidates)
 {
-    g_autoptr(GPtrArray) locks = lockdb_locks(db, target, 0, 0);
     for (unsigned i = 0; i < locks->len; i++) {
         struct lock *lock = locks->pdata[i];
         if (!(lock->flags & LOCK_PINNED) && lockdb_tends(db, lock->mount))
             g_ptr_array_add(candidates, g_steal_pointer(&locks->pdata[i]));
     }
+    return !stopping;
+}
+
+static void add_named(void *path, void *candidates)
+{
+    g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){.path = path}, 0, 0);
+    add_candidates(locks, candidates);
 }
 
 static bool find_candidates(GHashTable *paths, GPtrArray *candidates)
 {
-    if (lockdb_enter(db, LOCKDB_PATIENCE))
-        return false;
     if (!paths)
-        add_candidates(candidates, &(struct lock_target){.path = "", .reach = REACH_BENEATH});
-    unsigned done = 0;
-    g_autofree const char **names = paths ? (const char **)g_hash_table_get_keys_as_array(paths, NULL) : NULL;
-    for (const char **name = names; name && *name; name++) {
-        add_candidates(candidates, &(struct lock_target){.path = *name});
-        if (!next_in_batch(&done))
-            return false;
-    }
-    lockdb_leave(db);
-    return true;
+        return section_each_page("", add_candidates, candidates) == 0;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, paths);
+    for (void *name; g_hash_table_iter_next(&position, &name, NULL);)
+        g_ptr_array_add(names, name);
+    return in_batches(names, add_named, candidates);
+}
+
+static uint64_t undo_count(void)
+{
+    return guard.journal ? guard.journal->count() : 0;
+}
+
+static bool undo_delays_end(const char *path, uint64_t count)
+{
+    return guard.journal && guard.journal->delays_end(path, count);
 }
 
 static void end_exempt(const char *path)
@@ -128,31 +145,29 @@ static void end_exempt(const char *path)
 }
 
 /* A name has to stay exempt for a while: rules that are being saved lack their negations for a moment. */
+static void check_exempt(void *candidate, void *before)
+{
+    const char *path = ((const struct lock *)candidate)->path;
+    const int64_t *seen = before ? g_hash_table_lookup(before, path) : NULL;
+    int64_t since = seen ? *seen : lockdb_now();
+    bool exempt = is_exempt(path);
+    if (exempt && lockdb_now() >= since + QUIET) {
+        end_exempt(path);
+    } else if (exempt) {
+        g_hash_table_insert(seen_exempt, g_strdup(path), g_memdup2(&since, sizeof since));
+        settle_later(path);
+    }
+}
+
 static bool release_exempt(const GPtrArray *candidates)
 {
     g_autoptr(GHashTable) before = seen_exempt;
     seen_exempt = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    unsigned done = 0;
-    if (candidates->len == 0)
-        return true;
-    if (lockdb_enter(db, LOCKDB_PATIENCE))
-        return false;
-    for (unsigned i = 0; i < candidates->len; i++) {
-        const char *path = ((const struct lock *)candidates->pdata[i])->path;
-        const int64_t *seen = before ? g_hash_table_lookup(before, path) : NULL;
-        int64_t since = seen ? *seen : lockdb_now();
-        bool exempt = is_exempt(path);
-        if (exempt && lockdb_now() >= since + QUIET) {
-            end_exempt(path);
-        } else if (exempt) {
-            g_hash_table_insert(seen_exempt, g_strdup(path), g_memdup2(&since, sizeof since));
-            settle_later(path);
-        }
-        if (!next_in_batch(&done))
-            return false;
-    }
-    lockdb_leave(db);
-    return true;
+    bool done = in_batches(candidates, check_exempt, before);
+    if (!tracked_is_behind())
+        return done;
+    tracked_catch_up();
+    return in_batches(candidates, check_exempt, before);
 }
 
 static void keep_quiet(GPtrArray *locks, int64_t found)
@@ -168,23 +183,15 @@ static void keep_quiet(GPtrArray *locks, int64_t found)
     }
 }
 
-static void release(const GPtrArray *committed, uint64_t undone)
+static void release(void *committed, void *undone)
 {
-    unsigned done = 0;
-    if (committed->len == 0 || lockdb_enter(db, LOCKDB_PATIENCE))
-        return;
-    for (unsigned i = 0; i < committed->len; i++) {
-        const struct lock *seen = committed->pdata[i];
-        g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){.path = seen->path}, 0, 1);
-        const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
-        /* Any change since git looked has renewed the lock. */
-        if (lock && lock->changed == seen->changed && lock->flags == seen->flags && !lock->open &&
-            !undo_delays_end(lock->path, undone))
-            lockdb_release(db, lock, "no uncommitted work is left");
-        if (!next_in_batch(&done))
-            return;
-    }
-    lockdb_leave(db);
+    const struct lock *seen = committed;
+    g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){.path = seen->path}, 0, 1);
+    const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
+    /* Any change since git looked has renewed the lock. */
+    if (lock && lock->changed == seen->changed && lock->flags == seen->flags && !lock->open &&
+        !undo_delays_end(lock->path, *(uint64_t *)undone))
+        lockdb_release(db, lock, "no uncommitted work is left");
 }
 
 static void inspect(const GPtrArray *candidates, int64_t found)
@@ -217,7 +224,7 @@ static void inspect(const GPtrArray *candidates, int64_t found)
             continue;
         uint64_t undone = undo_count();
         keep_committed(tree, in_git ? root : NULL, locks, fold);
-        release(locks, undone);
+        in_batches(locks, release, &undone);
         if (git_is_paused())
             settle_later(NULL);
     }

@@ -1,10 +1,11 @@
 /* Write handles. A write passes the gate again if any lock may have moved, and else now and then to renew. */
-#include "fs/gate/refusal.h"
+#include "fs/gate/writer.h"
+
+#include "fs/gate/commit_guard.h"
 #include "fs/gate/settle.h"
 #include "fs/gate/stale.h"
 #include "fs/git/program.h"
 #include "fs/git/staged.h"
-#include "fs/util/path.h"
 
 struct writer {
     /* Constant. The handle stays its opener's: writeback comes from no process, or from the wrong one. */
@@ -28,7 +29,8 @@ static void vouch(struct writer *writer, const struct change *change)
     writer->fences = lockdb_counter(guard.db, COUNT_FENCES);
     /* The journal of a git command has to see each write, and a placeholder's first write takes its lock. */
     const struct end *end = &change->ends[0];
-    writer->good_until = end->undo == UNDO_RECORDS || end->placeholder ? 0 : change->time + LOCKDB_RENEWAL;
+    writer->good_until =
+        end->journal == JOURNAL_RECORDS || end->placeholder ? 0 : change->time + LOCKDB_RENEWAL;
 }
 
 int writer_new(const struct change *change, int fd, struct writer **made)
@@ -92,76 +94,69 @@ int64_t writer_agent(const struct writer *writer)
     return writer->opener.agent.id;
 }
 
-static ssize_t write_through_gate(struct writer *writer, pid_t thread, bool disowned,
-                                  ssize_t (*apply)(int, void *), void *data)
+/* What the journal of a git command is owed after a write. */
+struct recorded {
+    char *path;
+    bool locked;
+};
+
+static int admit(struct writer *writer, struct change *change, bool disowned, struct recorded *recorded)
 {
+    struct end *end = &change->ends[0];
+    end->fd = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
+    end->file = writer->file;
+    end->path = current_path(writer, &end->lost);
+    if (end->lost && disowned)
+        g_clear_pointer(&end->path, g_free);
+    int error = end->fd < 0 ? -EMFILE : gate_finish(change, gate_admit(change));
+    if (error)
+        return error;
+    vouch(writer, change);
+    /* Begun inside the section, so that no lock can change hands first. */
+    if (!lockdb_write_begin(guard.db, writer->inode, writer->fences))
+        return -ENOLCK;
+    stale_write_begin(writer->file.st_ino);
+    *recorded = (struct recorded){end->journal ? g_strdup(end->path) : NULL, end->claim == CLAIM_TAKEN};
+    return 0;
+}
+
+static int begin_write(struct writer *writer, pid_t thread, bool disowned, struct recorded *recorded)
+{
+    if (lockdb_now() < writer->good_until && lockdb_write_begin(guard.db, writer->inode, writer->fences)) {
+        stale_write_begin(writer->file.st_ino);
+        return 0;
+    }
     struct caller caller = writer->opener;
     caller.thread = thread;
-    struct change change = {.operation = OP_WRITE, .caller = &caller, .ends = {NO_END, NO_END}};
-    ssize_t result = gate_enter(&change);
-    if (!result) {
-        struct end *end = &change.ends[0];
-        end->fd = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
-        end->file = writer->file;
-        end->path = current_path(writer, &end->lost);
-        if (end->lost && disowned)
-            g_clear_pointer(&end->path, g_free);
-        result = end->fd < 0 ? -EMFILE : gate_admit(&change);
-        result = result ?: apply(writer->fd, data);
-        if (gate_finish(&change, result < 0 ? (int)result : 0) == 0)
-            vouch(writer, &change);
-    }
-    gate_leave(&change);
-    return result;
+    struct change change = {.operation = OP_WRITE, .caller = &caller, .by_handle = true};
+    int error;
+    do
+        error = gate_enter(&change) ?: admit(writer, &change, disowned, recorded);
+    while (gate_leave(&change));
+    return error;
 }
 
 ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, ssize_t (*apply)(int, void *),
                      void *data)
 {
     writer->unchecked = true;
-    if (lockdb_now() >= writer->good_until || !lockdb_write_begin(guard.db, writer->fences))
-        return write_through_gate(writer, thread, disowned, apply, data);
-    stale_write_begin(writer->file.st_ino);
-    ssize_t result = apply(writer->fd, data);
+    struct recorded recorded = {0};
+    ssize_t result = begin_write(writer, thread, disowned, &recorded);
+    if (result)
+        return result;
+    result = apply(writer->fd, data);
     stale_note_change(&writer->opener.agent, writer->fd);
+    if (recorded.path)
+        guard.journal->after(&writer->opener, recorded.path, result < 0, recorded.locked);
+    g_free(recorded.path);
     stale_write_end(writer->file.st_ino);
-    lockdb_write_end(guard.db);
+    lockdb_write_end(guard.db, writer->inode);
     return result;
 }
 
 bool writer_stages(const struct writer *writer)
 {
     return writer->stages && git_works(NULL);
-}
-
-static int refuse_staging(const struct writer *writer, const struct lock *lock, struct refusal *refusal)
-{
-    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
-    if (error)
-        return refuse_because(refusal, error, writer->path, lockdb_why());
-    if (lock)
-        error = refuse_held(refusal, &writer->opener, lock->path, lock);
-    else
-        error = refuse_because(refusal, -EIO, writer->path,
-                               "git could not tell whether this takes in another agent's file. Try again");
-    refusal_undo(refusal, &writer->opener, writer->path);
-    lockdb_leave(guard.db);
-    return error;
-}
-
-static int check_staging(const struct writer *writer, struct refusal *refusal)
-{
-    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
-    if (error)
-        return refuse_because(refusal, error, writer->path, lockdb_why());
-    struct lock_target everything = {.path = "", .reach = REACH_BENEATH};
-    g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &everything, writer->opener.agent.id, 0);
-    error = lockdb_leave(guard.db);
-    if (error)
-        return refuse_because(refusal, error, writer->path, lockdb_why());
-    const struct lock *lock;
-    error = find_staged(writer->path, writer->fd, locks, guard.fold, &lock);
-    return error || lock ? refuse_staging(writer, lock, refusal) : 0;
 }
 
 int writer_flush(struct writer *writer, pid_t thread)
@@ -172,7 +167,7 @@ int writer_flush(struct writer *writer, pid_t thread)
         (fstat(writer->fd, &file) == 0 && file.st_size == 0))
         return 0;
     struct refusal refusal = {0};
-    int error = check_staging(writer, &refusal);
+    int error = commit_guard_check(&writer->opener, writer->path, writer->fd, &refusal);
     writer->unchecked = error != 0;
     refusal_deliver(&refusal, &writer->opener);
     return error;

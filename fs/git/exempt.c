@@ -1,6 +1,5 @@
 /* Which names take no lock. All state here is guarded by the section. */
 #include "fs/git/exempt.h"
-#include "fs/gate/settle.h"
 #include "fs/git/casing.h"
 #include "fs/git/ignore.h"
 #include "fs/git/program.h"
@@ -254,8 +253,6 @@ void exempt_notice(const char *path)
     static const char *const parts[] = {".git", "HEAD", "objects", "refs", NULL};
     if (is_rules_file(path) || (is_git_path(path) && g_strv_contains(parts, path_name(path))))
         distrusted = g_get_monotonic_time();
-    if (is_rules_file(path))
-        settle_later(NULL);
 }
 
 char *exempt_problem(void)

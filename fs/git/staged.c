@@ -3,12 +3,15 @@
  * that and then renames it. A failed close stops it cleanly; a failed rename comes too late.
  */
 #include "fs/git/staged.h"
+#include "fs/git/layout.h"
 #include "fs/git/program.h"
 #include "fs/git/reftable.h"
 #include "fs/git/repository.h"
 #include "fs/util/path.h"
 
-enum { MOST_PATHS = 32, LONGEST_LIST = 1 << 20 };
+#include <limits.h>
+
+enum { LONGEST_LIST = 1 << 20 };
 
 #define TABLES "reftable/tables.list"
 
@@ -108,69 +111,42 @@ static int table_changes(const char *root, int fd, const GPtrArray *paths, GPtrA
     return commit && *commit ? commit_changes(root, branch ?: "HEAD", commit, paths, changed) : 0;
 }
 
-/* The repository that a staging file belongs to, if any of the locks lies in it. */
-static char *repository_of(const char *path, const GPtrArray *locks, char **file)
+/* The work tree that a git directory says it has, if that lies in the tree. */
+static char *work_tree_of(const struct tree *tree, const char *directory)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (unsigned i = 0; i < locks->len; i++) {
-        const struct lock *lock = locks->pdata[i];
-        /* A reservation may be of a repository's root. */
-        g_autofree char *inside = path_join(lock->path, lock->flags & LOCK_DIRECTORY ? "." : "");
-        if (!g_hash_table_add(seen, path_parent(inside)))
-            continue;
-        g_autofree char *root = repository_around(inside);
-        g_autofree char *git_path = root ? repository_git_path(root) : NULL;
-        const char *rest = git_path ? path_within(path, git_path) : NULL;
-        if (rest &&
-            (!strchr(rest, '/') || g_str_has_prefix(rest, "refs/heads/") || same(rest, TABLES ".lock"))) {
-            *file = g_strndup(rest, strlen(rest) - strlen(".lock"));
-            return g_steal_pointer(&root);
-        }
-    }
-    return NULL;
+    g_autofree char *own = repository_git_path("");
+    if (same(own, directory) || same(path_name(directory), ".git"))
+        return same(own, directory) ? g_strdup("") : path_parent(directory);
+    /* A linked worktree's names its .git file, and a submodule's has a setting. */
+    g_autofree char *pointer = path_join(directory, "gitdir"), *config = path_join(directory, "config");
+    AUTO_FD file = tree_open(tree, pointer, O_PATH);
+    g_autofree char *entry = file < 0 ? NULL : read_text(file, PATH_MAX);
+    g_autofree char *named =
+        entry ? path_parent(entry) : git_line(GIT("", "config", "--file", config, "core.worktree"));
+    g_autofree char *base = path_join(tree->root, directory);
+    g_autofree char *root = named ? g_canonicalize_filename(named, base) : NULL;
+    return root ? g_strdup(path_within(root, tree->root)) : NULL;
 }
 
-static const struct lock *lock_among(const GPtrArray *locks, const char *root, const GPtrArray *changed,
-                                     bool fold)
+char *staging_repository(const struct tree *tree, const char *path, char **file)
 {
-    g_autoptr(GHashTable) held = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (unsigned i = 0; i < locks->len; i++) {
-        struct lock *lock = locks->pdata[i];
-        g_hash_table_insert(held, fold ? lockdb_fold(lock->path) : g_strdup(lock->path), lock);
-    }
-    for (unsigned i = 0; i < changed->len; i++) {
-        g_autofree char *whole = path_join(root, changed->pdata[i]);
-        g_autofree char *path = fold ? lockdb_fold(whole) : g_strdup(whole);
-        const struct lock *lock = g_hash_table_lookup(held, path);
-        while (!lock && *path) {
-            *(strrchr(path, '/') ?: path) = '\0';
-            lock = g_hash_table_lookup(held, path);
-            if (lock && !(lock->flags & LOCK_DIRECTORY))
-                lock = NULL;
-        }
-        if (lock)
-            return lock;
-    }
-    return NULL;
+    size_t name = git_file_at(tree, path).name;
+    const char *rest = path + name;
+    if (!name || (strchr(rest, '/') && !g_str_has_prefix(rest, "refs/heads/") && !same(rest, TABLES ".lock")))
+        return NULL;
+    *file = g_strndup(rest, strlen(rest) - strlen(".lock"));
+    g_autofree char *directory = g_strndup(path, name - 1);
+    g_autofree char *root = work_tree_of(tree, directory);
+    g_autofree char *found = root && is_repository(root) ? repository_git_path(root) : NULL;
+    return same(found, directory) ? g_steal_pointer(&root) : NULL;
 }
 
-int find_staged(const char *path, int fd, const GPtrArray *locks, bool fold, const struct lock **found)
+GPtrArray *staged_changes(const char *root, const char *file, const char *path, int fd,
+                          const GPtrArray *paths)
 {
-    g_autofree char *file = NULL;
-    g_autofree char *root = repository_of(path, locks, &file);
-    *found = NULL;
-    if (!root)
-        return 0;
-    g_autoptr(GPtrArray) paths = g_ptr_array_new();
-    for (unsigned i = 0; !fold && locks->len <= MOST_PATHS && i < locks->len; i++) {
-        const char *inside = path_within(((const struct lock *)locks->pdata[i])->path, root);
-        if (inside)
-            g_ptr_array_add(paths, (char *)(*inside ? inside : "."));
-    }
     g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
     int error = same(file, "index")  ? index_changes(root, path, paths, changed)
                 : same(file, TABLES) ? table_changes(root, fd, paths, changed)
                                      : branch_changes(root, file, fd, paths, changed);
-    *found = lock_among(locks, root, changed, fold);
-    return error;
+    return error ? NULL : g_steal_pointer(&changed);
 }

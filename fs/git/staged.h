@@ -5,5 +5,10 @@
 
 /* Whether closing this file finishes a new index or a new value for a branch. */
 bool is_staging_file(const char *path);
-/* Finds the one among `locks` whose file would change. `fd` is the staging file. Waits for git. */
-int find_staged(const char *path, int fd, const GPtrArray *locks, bool fold, const struct lock **found);
+/* The work tree that a staging file belongs to, or NULL. `file` is set to what it will replace, such as
+ * "index". */
+char *staging_repository(const struct tree *tree, const char *path, char **file);
+/* Which of `paths`, or of all files if there are none, it would change. NULL if git cannot tell. Waits for
+ * git. */
+GPtrArray *staged_changes(const char *root, const char *file, const char *path, int fd,
+                          const GPtrArray *paths);

@@ -14,7 +14,7 @@
 #include <git2.h>
 #include <stdlib.h>
 
-enum { MOST_REPOSITORIES = 256 };
+enum { MOST_REPOSITORIES = 256, LARGE_INDEX = 256 << 10, NO_INDEX = 2 };
 
 struct tracked {
     uint64_t stamp; /* of the index that was last read, or is being listed */
@@ -24,7 +24,8 @@ struct tracked {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `known` and all in it */
 static GHashTable *known;                                 /* work tree -> struct tracked */
-static bool folds;
+static _Atomic bool folds;
+static __thread char *outdated; /* the work tree whose index this thread found too large to read */
 
 static void tracked_free(void *data)
 {
@@ -53,8 +54,6 @@ static void add(GArray *hashes, const char *path)
 
 static void replace(struct tracked *tracked, GArray *hashes)
 {
-    if (hashes)
-        g_array_sort(hashes, by_value);
     g_clear_pointer(&tracked->hashes, g_array_unref);
     tracked->hashes = hashes;
 }
@@ -76,6 +75,7 @@ static GArray *read_index(int git_fd)
     for (size_t i = 0; i < git_index_entrycount(index); i++)
         add(hashes, git_index_get_byindex(index, i)->path);
     git_index_free(index);
+    g_array_sort(hashes, by_value);
     return hashes;
 }
 
@@ -87,6 +87,8 @@ static void *list_with_git(void *data)
     if (output)
         FOR_EACH_ITEM (path, output)
             add(hashes, path);
+    if (hashes)
+        g_array_sort(hashes, by_value);
     HOLD(&mutex);
     struct tracked *tracked = g_hash_table_lookup(known, root);
     replace(tracked, hashes);
@@ -99,8 +101,7 @@ static gboolean is_idle(void *root G_GNUC_UNUSED, void *tracked, void *unused G_
     return !((struct tracked *)tracked)->listing;
 }
 
-/* `wanted` is set if the caller has to start list_with_git. */
-static struct tracked *refreshed(const char *root, bool *wanted)
+static struct tracked *entry_for(const char *root)
 {
     if (!known)
         known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, tracked_free);
@@ -111,42 +112,78 @@ static struct tracked *refreshed(const char *root, bool *wanted)
         tracked = g_new0(struct tracked, 1);
         g_hash_table_insert(known, g_strdup(root), tracked);
     }
-    AUTO_FD git_fd = repository_open(root);
-    struct stat index;
-    uint64_t stamp = stat_afresh(git_fd, "index", &index) == 0 ? full_stamp(&index) : 2;
-    if (stamp == tracked->stamp || tracked->listing)
-        return tracked;
+    return tracked;
+}
+
+static bool is_current(const char *root, uint64_t stamp)
+{
+    HOLD(&mutex);
+    const struct tracked *tracked = entry_for(root);
+    return stamp == tracked->stamp || tracked->listing;
+}
+
+/* True if the caller has to start list_with_git. */
+static bool store(const char *root, uint64_t stamp, GArray *hashes)
+{
+    HOLD(&mutex);
+    struct tracked *tracked = entry_for(root);
+    bool wanted = !hashes && !tracked->listing;
     tracked->stamp = stamp;
-    GArray *hashes = git_fd >= 0 && (stamp == 2 || S_ISREG(index.st_mode)) ? read_index(git_fd) : NULL;
+    tracked->listing |= wanted;
     if (hashes)
         replace(tracked, hashes);
-    *wanted = tracked->listing = !hashes;
-    return tracked;
+    return wanted;
+}
+
+/* False if the index has changed and is larger than `most` bytes. */
+static bool refresh(const char *root, off_t most, bool may_wait)
+{
+    AUTO_FD git_fd = repository_open(root);
+    struct stat index = {.st_mode = S_IFREG};
+    uint64_t stamp = stat_afresh(git_fd, "index", &index) == 0 ? full_stamp(&index) : NO_INDEX;
+    if (is_current(root, stamp))
+        return true;
+    if (index.st_size > most)
+        return false;
+    if (!store(root, stamp, git_fd >= 0 && S_ISREG(index.st_mode) ? read_index(git_fd) : NULL))
+        return true;
+    pthread_t thread;
+    start_thread(list_with_git, g_strdup(root), &thread);
+    if (may_wait)
+        pthread_join(thread, NULL);
+    else
+        pthread_detach(thread);
+    return true;
 }
 
 bool tracked_contains(const char *root, const char *path, bool ignore_case)
 {
-    HOLD(&mutex);
     folds = ignore_case;
-    bool wanted = false;
-    const struct tracked *tracked = refreshed(root, &wanted);
-    if (wanted) {
-        pthread_t thread;
-        start_thread(list_with_git, g_strdup(root), &thread);
-        pthread_detach(thread);
+    if (!refresh(root, LARGE_INDEX, false)) {
+        g_free(outdated);
+        outdated = g_strdup(root);
+        return true;
     }
     uint64_t hash = hash_of(path_within(path, root));
+    HOLD(&mutex);
+    const struct tracked *tracked = entry_for(root);
     return !tracked->hashes || g_array_binary_search(tracked->hashes, &hash, by_value, NULL);
+}
+
+bool tracked_is_behind(void)
+{
+    return outdated;
+}
+
+void tracked_catch_up(void)
+{
+    g_autofree char *root = g_steal_pointer(&outdated);
+    if (root)
+        refresh(root, INT64_MAX, false);
 }
 
 void tracked_prime(bool ignore_case)
 {
-    bool wanted = false;
-    {
-        HOLD(&mutex);
-        folds = ignore_case;
-        refreshed("", &wanted);
-    }
-    if (wanted)
-        list_with_git(g_strdup(""));
+    folds = ignore_case;
+    refresh("", INT64_MAX, true);
 }

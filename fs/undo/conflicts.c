@@ -22,6 +22,7 @@ static bool was_written(const struct journal *journal, const struct entry *entry
     if (entry->foreign || g_hash_table_lookup(journal->by_path, entry->path) != entry)
         return entry->foreign;
     g_autofree char *lock = g_strconcat(entry->path, ".lock", NULL);
+    HOLD(&undo.mutex);
     return state_at(entry->path) != entry->after ||
            (state_at(lock) != STATE_ABSENT && !g_hash_table_contains(journal->lock_files, lock));
 }
@@ -43,7 +44,7 @@ static char *stranger_in(const struct journal *journal, const struct entry *entr
     if (entry->after != STATE_DIRECTORY || entry->git.kind == KIND_WORK_TREE ||
         !journal_made(journal, entry->path, entry->git.name - (*name_of(entry) != '\0')))
         return NULL;
-    AUTO_FD directory = tree_open(undo.tree, entry->path, O_PATH | O_DIRECTORY);
+    AUTO_FD directory = tree_open(guard.tree, entry->path, O_PATH | O_DIRECTORY);
     g_auto(GStrv) names = list_directory(directory, ".");
     for (char **name = names; *name; name++) {
         g_autofree char *path = path_join(entry->path, *name);
@@ -83,10 +84,11 @@ static char *find_written(const struct journal *journal, GHashTable *units)
     return NULL;
 }
 
-struct conflicts conflicts_find(const struct journal *journal)
+struct conflicts conflicts_find(const struct journal *journal, char **obstacle)
 {
     g_autoptr(GHashTable) units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct conflicts conflicts = {find_written(journal, units), g_hash_table_new(NULL, NULL), false};
+    *obstacle = find_written(journal, units);
+    struct conflicts conflicts = {g_hash_table_new(NULL, NULL), false};
     for (unsigned i = 0; g_hash_table_size(units) && i < journal->entries->len; i++) {
         struct entry *entry = journal->entries->pdata[i];
         if (!changes_history(entry))

@@ -22,6 +22,14 @@ struct entry {
     bool locked, noted;
 };
 
+/* A copy that was made outside the critical section, for an entry that is yet to be added. */
+struct copy {
+    int saved; /* or why it failed */
+    uint64_t state;
+};
+
+/* Guarded by undo.mutex. Once `rolled_back` is set, only `lock_files` and the last group change, and the rest
+ * is the roll-back's. */
 struct journal {
     struct life command;
     int watch;          /* readable once the command has ended */
@@ -30,15 +38,18 @@ struct journal {
     GHashTable *lock_files; /* git's, that the command has made -> the pid that did */
     GHashTable *typed;      /* files of a git directory that its editor or a hook wrote last */
     GHashTable *by_tools;   /* paths in the work tree that those changed -> the state before */
+    GHashTable *copies;     /* path -> struct copy */
     uint64_t prunes;        /* what prunes_count gives unless another command removes objects */
     struct saved saved;
-    bool rolled_back, stopped, moves_head;
+    bool rolled_back, moves_head;
+
+    unsigned users; /* the command, and threads that work on it without the mutex */
+    bool undone, stopped;
     bool delays; /* the end of some lock */
 };
 
 extern struct undo {
-    const struct tree *tree;
-    struct lockdb *db;
+    void (*restored)(const char *path);
     /* Guards all journals. Lookups take it while they hold the mount's names, so never call the mount inside
      * it. */
     pthread_mutex_t mutex;
@@ -49,6 +60,10 @@ extern struct undo {
 struct journal *journal_find(const struct life *command);
 /* NULL, with errno ESRCH, if the command has ended and left a child behind. */
 struct journal *journal_find_or_start(const struct life *command);
+/* Call with no mutex. Frees the journal after its last user. */
+void journal_release(struct journal *journal);
+/* Sets `rolled_back`. False if it was set. */
+bool journal_close(struct journal *journal);
 /* `fd` is the file, or negative if there is none. */
 uint64_t state_of(int fd);
 uint64_t state_at(const char *path);
@@ -64,19 +79,35 @@ static inline bool is_change(const struct entry *entry)
 uint64_t prunes_count(void);
 /* Whether the command made the directory whose path is the first `size` bytes of `path`. */
 bool journal_made(const struct journal *journal, const char *path, size_t size);
-/* Saves a copy of the file at `path`, to be published if the command is rolled back. */
-int journal_keep(struct journal *journal, const char *path);
+/* Saves a copy of the file at `path`, up to a size, to be published if the command is rolled back. */
+int journal_keep(struct journal *journal, const char *path, off_t most);
+
+/* The hooks of the same names. */
+int record_before(const struct caller *caller, const char *path, bool in_place);
+void record_after(const struct caller *caller, const char *path, bool failed, bool locked);
+int record_before_move(const struct caller *caller, const char *to);
+void record_after_move(const struct caller *caller, const char *from, const char *to);
+void record_copy(const struct caller *caller, const char *path);
 
 /* ---- conflicts.c: what others have done since, and what of the command therefore has to stay ---- */
 
 struct conflicts {
-    char *obstacle;    /* why nothing at all may be undone, or NULL */
     GHashTable *stays; /* of struct entry */
     bool refs_stay;
 };
 
-struct conflicts conflicts_find(const struct journal *journal);
+/* `obstacle` is set to why nothing at all may be undone, if so. */
+struct conflicts conflicts_find(const struct journal *journal, char **obstacle);
 
-/* ---- rollback.c ---- */
+/* ---- rollback.c, outcome.c and stop.c ---- */
 
-char *journal_roll_back(struct journal *journal, const struct caller *caller, GPtrArray *restored);
+struct outcome {
+    char *obstacle;    /* why the roll-back did not begin, or did not go on */
+    GPtrArray *left;   /* paths that it had to leave */
+    int error;         /* the last cause of that, other than another process's write */
+    const char *place; /* where saved files were published */
+};
+
+char *journal_roll_back(struct journal *journal, const struct caller *caller);
+char *outcome_text(const struct journal *journal, const struct outcome *outcome);
+void stop_command(const struct caller *caller);

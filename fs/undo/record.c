@@ -7,10 +7,12 @@
 #define PRUNES "prunes"
 
 enum { MOST_BY_TOOLS = 10000 };
+/* Bytes that may be read or copied inside the critical section. Nobody types more. */
+enum { SMALL = 256 << 10 };
 
 uint64_t prunes_count(void)
 {
-    AUTO_FD file = open_beneath(undo.tree->state_fd, PRUNES, O_RDONLY | O_NONBLOCK, 0);
+    AUTO_FD file = open_beneath(guard.tree->state_fd, PRUNES, O_RDONLY | O_NONBLOCK, 0);
     uint64_t count;
     return pread(file, &count, sizeof count, 0) == sizeof count ? count : 0;
 }
@@ -18,8 +20,8 @@ uint64_t prunes_count(void)
 static void count_prune(struct journal *journal)
 {
     uint64_t count = prunes_count() + 1;
-    AUTO_FD file = openat(undo.tree->state_fd, PRUNES, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    (void)!fchown(file, undo.tree->state_file.st_uid, (gid_t)-1);
+    AUTO_FD file = openat(guard.tree->state_fd, PRUNES, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    (void)!fchown(file, guard.tree->state_file.st_uid, (gid_t)-1);
     journal->prunes += pwrite(file, &count, sizeof count, 0) == sizeof count;
 }
 
@@ -30,24 +32,67 @@ bool journal_made(const struct journal *journal, const char *path, size_t size)
     return entry && entry->before == STATE_ABSENT && entry->after == STATE_DIRECTORY;
 }
 
-int journal_keep(struct journal *journal, const char *path)
+int journal_keep(struct journal *journal, const char *path, off_t most)
 {
-    AUTO_FD fd = tree_open(undo.tree, path, O_PATH | O_NOFOLLOW);
-    uint64_t state = state_of(fd);
-    if (state == STATE_ABSENT || state == STATE_DIRECTORY)
+    AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
+    struct stat file;
+    if (fstat(fd, &file) < 0 || S_ISDIR(file.st_mode) || file.st_size > most)
         return 0;
-    return MIN(saved_add(undo.tree, &journal->saved, fd, path, true), 0);
+    int number = saved_add(guard.tree, &journal->saved, path);
+    return number < 0 ? number : saved_copy(journal->saved.directory, number, fd);
+}
+
+void record_copy(const struct caller *caller, const char *path)
+{
+    pthread_mutex_lock(&undo.mutex);
+    struct journal *journal = journal_find(&caller->command);
+    bool wanted = journal && !journal->rolled_back;
+    struct copy copy = {wanted ? saved_add(guard.tree, &journal->saved, path) : 0, 0};
+    AUTO_FD directory = copy.saved > 0 ? fcntl(journal->saved.directory, F_DUPFD_CLOEXEC, 0) : -1;
+    if (wanted)
+        journal->users++;
+    pthread_mutex_unlock(&undo.mutex);
+    if (!wanted)
+        return;
+    AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
+    copy.state = state_of(fd);
+    if (copy.saved > 0)
+        copy.saved = saved_copy(directory, copy.saved, fd) ?: copy.saved;
+    pthread_mutex_lock(&undo.mutex);
+    if (!journal->rolled_back)
+        g_hash_table_insert(journal->copies, g_strdup(path), g_memdup2(&copy, sizeof copy));
+    pthread_mutex_unlock(&undo.mutex);
+    journal_release(journal);
+}
+
+/* Returns the saved file's number, or 0 if it takes a copy that is too large to make now. */
+static int save(struct journal *journal, const char *path, int fd, const struct stat *file, uint64_t state,
+                bool in_place)
+{
+    const struct copy *found = g_hash_table_lookup(journal->copies, path);
+    struct copy copy = found ? *found : (struct copy){0};
+    g_hash_table_remove(journal->copies, path);
+    if (copy.state == state)
+        return copy.saved;
+    if (copy.saved > 0)
+        saved_drop(&journal->saved, copy.saved);
+    if (in_place && file->st_size > SMALL)
+        return 0;
+    int number = saved_add(guard.tree, &journal->saved, path);
+    if (number < 0 || (!in_place && saved_link(&journal->saved, number, fd) == 0))
+        return number;
+    return file->st_size > SMALL ? 0 : saved_copy(journal->saved.directory, number, fd) ?: number;
 }
 
 static int add_entry(struct journal *journal, const char *path, struct git_file git, bool in_place)
 {
-    AUTO_FD fd = tree_open(undo.tree, path, O_PATH | O_NOFOLLOW);
+    AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
     if (fd < 0 && fd != -ENOENT)
         return fd;
     uint64_t state = state_of(fd);
     struct entry *known = g_hash_table_lookup(journal->by_path, path);
     if (known && known->after == state)
-        return UNDO_RECORDS;
+        return JOURNAL_RECORDS;
 
     /* Another process wrote here since. Undoing goes back to its version, and no further. */
     if (known)
@@ -61,17 +106,16 @@ static int add_entry(struct journal *journal, const char *path, struct git_file 
                           .links = file.st_nlink,
                           .uid = file.st_uid,
                           .gid = file.st_gid};
-    if (state != STATE_ABSENT && state != STATE_DIRECTORY)
-        entry.saved = saved_add(undo.tree, &journal->saved, fd, path, in_place);
-    if (entry.saved < 0)
-        return entry.saved;
+    bool is_file = state != STATE_ABSENT && state != STATE_DIRECTORY;
+    if (is_file && (entry.saved = save(journal, path, fd, &file, state, in_place)) <= 0)
+        return entry.saved ?: JOURNAL_COPIES_FIRST;
     if (entry.saved && git.kind == KIND_OBJECT)
         count_prune(journal);
     entry.path = g_strdup(path);
     known = g_memdup2(&entry, sizeof entry);
     g_ptr_array_add(journal->entries, known);
     g_hash_table_replace(journal->by_path, known->path, known);
-    return UNDO_RECORDS;
+    return JOURNAL_RECORDS;
 }
 
 /* What a hook, an editor or a diff tool puts into the work tree is somebody's work, and is never undone. */
@@ -82,7 +126,7 @@ static bool is_by_a_tool(const struct caller *caller, struct git_file git)
 
 static void note_tool(struct journal *journal, const char *path)
 {
-    if (g_hash_table_contains(journal->by_tools, path) ||
+    if (journal->rolled_back || g_hash_table_contains(journal->by_tools, path) ||
         g_hash_table_size(journal->by_tools) >= MOST_BY_TOOLS)
         return;
     uint64_t state = state_at(path);
@@ -103,26 +147,27 @@ static bool is_undone(const struct journal *journal, const char *path, struct gi
     return git.kind != KIND_TEMPORARY && !in_place && state_at(path) != STATE_ABSENT;
 }
 
-int undo_before(const struct caller *caller, const char *path, bool in_place)
+int record_before(const struct caller *caller, const char *path, bool in_place)
 {
-    struct git_file git = git_file_at(undo.tree, path);
+    struct git_file git = git_file_at(guard.tree, path);
     HOLD(&undo.mutex);
     struct journal *journal = journal_find_or_start(&caller->command);
     if (!journal)
-        return errno == ESRCH ? UNDO_IGNORES : -errno;
+        return errno == ESRCH ? JOURNAL_IGNORES : -errno;
     if (is_by_a_tool(caller, git)) {
         note_tool(journal, path);
-        return UNDO_IGNORES;
+        return JOURNAL_IGNORES;
     }
     bool undone = is_undone(journal, path, git, in_place);
     /* Its own lock files it may still remove, but only once: the next one of that name is another's. */
     bool lock_file = git.kind == KIND_LOCK_FILE;
     if (journal->rolled_back && (undone || (lock_file && !g_hash_table_contains(journal->lock_files, path))))
         return -EBUSY;
-    int error = caller->is_git && g_hash_table_remove(journal->typed, path) ? journal_keep(journal, path) : 0;
+    bool typed = caller->is_git && !journal->rolled_back && g_hash_table_remove(journal->typed, path);
+    int error = typed ? journal_keep(journal, path, SMALL) : 0;
     if (error || undone)
         return error ?: add_entry(journal, path, git, in_place);
-    return (lock_file && !in_place) || git.kind == KIND_MESSAGE ? UNDO_FOLLOWS : UNDO_IGNORES;
+    return (lock_file && !in_place) || git.kind == KIND_MESSAGE ? JOURNAL_FOLLOWS : JOURNAL_IGNORES;
 }
 
 static bool moves_head(const struct entry *entry)
@@ -132,8 +177,10 @@ static bool moves_head(const struct entry *entry)
         return false;
     if (entry->after == STATE_ABSENT || !path_within(name, "reftable") || !g_str_has_suffix(name, ".ref"))
         return is_head_or_branch(name);
-    AUTO_FD table = tree_open(undo.tree, entry->path, O_PATH | O_NOFOLLOW);
-    g_autoptr(GHashTable) refs = reftable_changes(table);
+    AUTO_FD table = tree_open(guard.tree, entry->path, O_PATH | O_NOFOLLOW);
+    struct stat file;
+    g_autoptr(GHashTable) refs =
+        fstat(table, &file) == 0 && file.st_size <= SMALL ? reftable_changes(table) : NULL;
     return !refs || g_hash_table_size(refs) > 0;
 }
 
@@ -145,16 +192,19 @@ static void finish_entry(struct journal *journal, struct entry *entry, bool fail
         if (entry->saved)
             saved_drop(&journal->saved, entry->saved);
         g_hash_table_remove(journal->by_path, entry->path);
-        g_ptr_array_remove(journal->entries, entry);
+        unsigned place = journal->entries->len;
+        while (journal->entries->pdata[--place] != entry) {
+        }
+        g_ptr_array_remove_index(journal->entries, place);
     } else {
         entry->noted = true;
         journal->moves_head = journal->moves_head || moves_head(entry);
     }
 }
 
-void undo_after(const struct caller *caller, const char *path, bool failed, bool locked)
+void record_after(const struct caller *caller, const char *path, bool failed, bool locked)
 {
-    enum git_kind kind = git_file_at(undo.tree, path).kind;
+    enum git_kind kind = git_file_at(guard.tree, path).kind;
     HOLD(&undo.mutex);
     struct journal *journal = journal_find(&caller->command);
     if (!journal)
@@ -163,27 +213,29 @@ void undo_after(const struct caller *caller, const char *path, bool failed, bool
         g_hash_table_remove(journal->lock_files, path);
     else if (!failed && kind == KIND_LOCK_FILE)
         g_hash_table_insert(journal->lock_files, g_strdup(path), GINT_TO_POINTER(caller->pid));
-    else if (!failed && !caller->is_git && (kind == KIND_MESSAGE || kind == KIND_OTHER))
+    if (journal->rolled_back)
+        return;
+    if (!failed && !caller->is_git && (kind == KIND_MESSAGE || kind == KIND_OTHER))
         g_hash_table_add(journal->typed, g_strdup(path));
     struct entry *entry = g_hash_table_lookup(journal->by_path, path);
     if (entry)
         finish_entry(journal, entry, failed, locked);
 }
 
-int undo_before_move(const struct caller *caller, const char *to)
+int record_before_move(const struct caller *caller, const char *to)
 {
-    if (is_by_a_tool(caller, git_file_at(undo.tree, to)))
-        return undo_before(caller, to, false);
+    if (is_by_a_tool(caller, git_file_at(guard.tree, to)))
+        return record_before(caller, to, false);
     HOLD(&undo.mutex);
     const struct journal *journal = journal_find(&caller->command);
-    return journal && journal->rolled_back ? -EBUSY : UNDO_FOLLOWS;
+    return journal && journal->rolled_back ? -EBUSY : JOURNAL_FOLLOWS;
 }
 
-void undo_after_move(const struct caller *caller, const char *from, const char *to)
+void record_after_move(const struct caller *caller, const char *from, const char *to)
 {
     HOLD(&undo.mutex);
     struct journal *journal = journal_find_or_start(&caller->command);
-    if (!journal)
+    if (!journal || journal->rolled_back)
         return;
     struct entry entry = {.path = g_strdup(from), .moved_to = g_strdup(to)};
     g_ptr_array_add(journal->entries, g_memdup2(&entry, sizeof entry));

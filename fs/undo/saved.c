@@ -42,10 +42,10 @@ static int begin(const struct tree *tree, struct saved *saved)
     AUTO_FD directory = make_directories(tree->state_fd, name);
     if (directory < 0)
         return directory;
+    flock(directory, LOCK_EX);
     int list = openat(directory, LIST, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
     if (list < 0)
         return -errno;
-    flock(directory, LOCK_EX | LOCK_NB);
     *saved = (struct saved){g_steal_pointer(&name), take_fd(&directory), list, 0};
     return 0;
 }
@@ -53,7 +53,7 @@ static int begin(const struct tree *tree, struct saved *saved)
 /* Leaves no partial copy under `name`: a crash must not pass one off as the file. */
 static int copy_file(int fd, int dirfd, const char *name)
 {
-    static const char partial[] = ".axis-copy";
+    g_autofree char *partial = g_strdup_printf(".axis-copy-%d", gettid());
     struct stat file;
     if (fstat(fd, &file) < 0)
         return -errno;
@@ -81,7 +81,7 @@ static int copy_file(int fd, int dirfd, const char *name)
     return error;
 }
 
-int saved_add(const struct tree *tree, struct saved *saved, int fd, const char *path, bool copy)
+int saved_add(const struct tree *tree, struct saved *saved, const char *path)
 {
     int error = saved->name ? 0 : begin(tree, saved);
     if (error)
@@ -92,20 +92,33 @@ int saved_add(const struct tree *tree, struct saved *saved, int fd, const char *
         (void)!ftruncate(saved->list, before);
         return -ENOSPC;
     }
-    int number = (int)++saved->count;
-    if (copy ||
-        linkat(AT_FDCWD, fd_path(fd).text, saved->directory, name_of(number).text, AT_SYMLINK_FOLLOW) < 0)
-        error = copy_file(fd, saved->directory, name_of(number).text);
-    return error ?: number;
+    return (int)++saved->count;
 }
 
-int saved_restore(const struct saved *saved, int number, nlink_t links, int dirfd, const char *name)
+int saved_link(const struct saved *saved, int number, int fd)
+{
+    return checked(
+        linkat(AT_FDCWD, fd_path(fd).text, saved->directory, name_of(number).text, AT_SYMLINK_FOLLOW));
+}
+
+int saved_copy(int directory, int number, int fd)
+{
+    return copy_file(fd, directory, name_of(number).text);
+}
+
+int saved_set_apart(const struct saved *saved, int number, nlink_t links)
 {
     AUTO_FD file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
     struct stat about;
-    /* A file that was moved, and has to stay where it is, must not become one with its old name. */
     bool lives_on = fstat(file, &about) == 0 && about.st_nlink > links;
-    int error = lives_on ? -EXDEV : checked(renameat(saved->directory, name_of(number).text, dirfd, name));
+    return lives_on ? saved_copy(saved->directory, number, file) : 0;
+}
+
+int saved_restore(const struct saved *saved, int number, int dirfd, const char *name)
+{
+    int error = checked(renameat(saved->directory, name_of(number).text, dirfd, name));
+    AUTO_FD file =
+        error == -EXDEV ? open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0) : -1;
     if (error == -EXDEV)
         error = copy_file(file, dirfd, name);
     /* Renaming a file onto another link to itself leaves both. */
@@ -116,7 +129,8 @@ int saved_restore(const struct saved *saved, int number, nlink_t links, int dirf
 
 void saved_drop(const struct saved *saved, int number)
 {
-    unlinkat(saved->directory, name_of(number).text, 0);
+    if (number)
+        unlinkat(saved->directory, name_of(number).text, 0);
 }
 
 /* Publishes one file beneath `dirfd`. A name that an earlier one has taken gets the file's number appended.
@@ -130,7 +144,8 @@ static int publish(const struct saved *saved, int number, int dirfd, const char 
     bool taken =
         fstatat(dirfd, name, &there, AT_SYMLINK_NOFOLLOW) == 0 && !(*slash && S_ISDIR(there.st_mode));
     if (!*slash)
-        return saved_restore(saved, number, 1, dirfd, taken ? numbered : name);
+        return saved_set_apart(saved, number, 1)
+                   ?: saved_restore(saved, number, dirfd, taken ? numbered : name);
     AUTO_FD directory = make_directories(dirfd, taken ? numbered : name);
     return directory < 0 ? directory : publish(saved, number, directory, slash + 1);
 }
@@ -184,6 +199,14 @@ void saved_clear(const struct tree *tree, struct saved *saved)
     forget(saved);
 }
 
+/* A directory is locked only just after it is made, and gets its list then. */
+static bool is_being_made(int directory)
+{
+    struct stat about;
+    return faccessat(directory, LIST, F_OK, 0) < 0 && fstat(directory, &about) == 0 &&
+           about.st_mtime + 60 > g_get_real_time() / G_USEC_PER_SEC;
+}
+
 char *saved_recover(const struct tree *tree)
 {
     g_auto(GStrv) names = list_directory(tree->state_fd, JOURNALS);
@@ -191,7 +214,7 @@ char *saved_recover(const struct tree *tree)
     for (char **name = names; *name; name++) {
         struct saved saved = {.name = path_join(JOURNALS, *name), .list = -1};
         saved.directory = open_beneath(tree->state_fd, saved.name, O_RDONLY | O_DIRECTORY, 0);
-        if (flock(saved.directory, LOCK_EX | LOCK_NB) < 0) {
+        if (is_being_made(saved.directory) || flock(saved.directory, LOCK_EX | LOCK_NB) < 0) {
             forget(&saved);
             continue;
         }

@@ -12,10 +12,16 @@ struct saved {
     unsigned count;
 };
 
-/* Saves the file that `fd` names, as a hard link where that will do. Returns its number, from 1. */
-int saved_add(const struct tree *tree, struct saved *saved, int fd, const char *path, bool copy);
-/* Puts a saved file back under `name`, replacing what is there. As a copy if it has over `links` names. */
-int saved_restore(const struct saved *saved, int number, nlink_t links, int dirfd, const char *name);
+/* Lists a path, and returns the number, from 1, under which one of the next two is to save its file. */
+int saved_add(const struct tree *tree, struct saved *saved, const char *path);
+int saved_link(const struct saved *saved, int number, int fd);
+/* Takes the saved files' directory alone, so that it needs nothing that guards the rest. */
+int saved_copy(int directory, int number, int fd);
+/* Makes a saved file a copy if it has over `links` names: one that was moved, and has to stay where it is,
+ * must not become one with its old name. */
+int saved_set_apart(const struct saved *saved, int number, nlink_t links);
+/* Puts a saved file back under `name`, replacing what is there. */
+int saved_restore(const struct saved *saved, int number, int dirfd, const char *name);
 void saved_drop(const struct saved *saved, int number);
 /* Moves the files that are left to where people can reach them, and returns the place, if any. */
 char *saved_publish(const struct tree *tree, struct saved *saved);

@@ -22,15 +22,15 @@ static bool is_due(const struct caller *caller)
 {
     HOLD(&undo.mutex);
     struct journal *journal = journal_find(&caller->command);
-    if (!journal || !journal->rolled_back || journal->stopped || has_lock_files(journal, caller->pid))
+    if (!journal || !journal->undone || journal->stopped || has_lock_files(journal, caller->pid))
         return false;
     return journal->stopped = true;
 }
 
-void undo_stop_command(const struct caller *caller)
+void stop_command(const struct caller *caller)
 {
     struct process process;
-    if (!caller->command.pid || !is_due(caller) || !process_read(caller->pid, &process))
+    if (!is_due(caller) || !process_read(caller->pid, &process))
         return;
     /* Each waits for the next and the last for our answer, so the pids are still theirs. */
     g_autoptr(GArray) between = g_array_new(false, false, sizeof(pid_t));

@@ -26,7 +26,7 @@ uint64_t state_of(int fd)
 
 uint64_t state_at(const char *path)
 {
-    AUTO_FD fd = tree_open(undo.tree, path, O_PATH | O_NOFOLLOW);
+    AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
     return state_of(fd);
 }
 
@@ -38,16 +38,23 @@ static void entry_free(void *data)
     g_free(entry);
 }
 
-static void journal_free(struct journal *journal)
+void journal_release(struct journal *journal)
 {
+    pthread_mutex_lock(&undo.mutex);
+    bool last = --journal->users == 0;
+    if (last)
+        journals = g_slist_remove(journals, journal);
+    pthread_mutex_unlock(&undo.mutex);
+    if (!last)
+        return;
     if (journal->delays)
         settle_later(NULL);
-    saved_clear(undo.tree, &journal->saved);
-    epoll_ctl(endings, EPOLL_CTL_DEL, journal->watch, NULL);
+    saved_clear(guard.tree, &journal->saved);
     close(journal->watch);
     g_hash_table_destroy(journal->by_path);
     g_hash_table_destroy(journal->lock_files);
     g_hash_table_destroy(journal->typed);
+    g_hash_table_destroy(journal->copies);
     g_hash_table_destroy(journal->by_tools);
     g_ptr_array_unref(journal->entries);
     g_free(journal);
@@ -58,31 +65,13 @@ static void *free_ended(void *unused G_GNUC_UNUSED)
     for (struct epoll_event event;;) {
         if (epoll_wait(endings, &event, 1, -1) != 1)
             continue;
+        struct journal *journal = event.data.ptr;
         pthread_mutex_lock(&undo.mutex);
-        journals = g_slist_remove(journals, event.data.ptr);
+        epoll_ctl(endings, EPOLL_CTL_DEL, journal->watch, NULL);
         pthread_mutex_unlock(&undo.mutex);
-        journal_free(event.data.ptr);
+        journal_release(journal);
     }
     return NULL;
-}
-
-char *undo_start(const struct tree *served, struct lockdb *store)
-{
-    undo.tree = served;
-    undo.db = store;
-    endings = epoll_create1(EPOLL_CLOEXEC);
-    pthread_t thread;
-    start_thread(free_ended, NULL, &thread);
-    pthread_detach(thread);
-    /* In a critical section, because a journal is locked only just after it is made. */
-    if (lockdb_enter(undo.db, LOCKDB_PATIENCE))
-        return NULL;
-    g_autofree char *places = saved_recover(undo.tree);
-    lockdb_leave(undo.db);
-    return places ? g_strdup_printf("a git command was cut off when a mount ended. The files that it had "
-                                    "replaced or removed are kept in %s",
-                                    places)
-                  : NULL;
 }
 
 void undo_stop(void)
@@ -92,7 +81,7 @@ void undo_stop(void)
     for (GSList *at = journals; at; at = at->next) {
         struct journal *journal = at->data;
         if (!life_goes_on(&journal->command))
-            saved_clear(undo.tree, &journal->saved);
+            saved_clear(guard.tree, &journal->saved);
     }
 }
 
@@ -119,6 +108,8 @@ struct journal *journal_find_or_start(const struct life *command)
         .lock_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .typed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .by_tools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .users = 1,
         .prunes = prunes_count(),
     };
     journals = g_slist_prepend(journals, journal);
@@ -126,15 +117,35 @@ struct journal *journal_find_or_start(const struct life *command)
     return journal;
 }
 
-char *undo_roll_back(const struct caller *caller, GPtrArray *restored)
+bool journal_close(struct journal *journal)
 {
     HOLD(&undo.mutex);
-    struct journal *journal = journal_find_or_start(&caller->command);
-    if (!journal || journal->rolled_back)
-        return NULL;
-    journal->rolled_back = true;
+    if (journal->rolled_back)
+        return false;
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, journal->copies);
+    for (void *copy; g_hash_table_iter_next(&position, NULL, &copy);)
+        saved_drop(&journal->saved, MAX(((struct copy *)copy)->saved, 0));
     rollbacks++;
-    return journal_roll_back(journal, caller, restored);
+    return journal->rolled_back = true;
+}
+
+static char *roll_back(const struct caller *caller)
+{
+    pthread_mutex_lock(&undo.mutex);
+    struct journal *journal = journal_find_or_start(&caller->command);
+    if (journal)
+        journal->users++;
+    pthread_mutex_unlock(&undo.mutex);
+    if (!journal)
+        return NULL;
+    char *text = journal_roll_back(journal, caller);
+    pthread_mutex_lock(&undo.mutex);
+    journal->undone |= text != NULL;
+    rollbacks++;
+    pthread_mutex_unlock(&undo.mutex);
+    journal_release(journal);
+    return text;
 }
 
 bool undo_may_restore(const char *path)
@@ -146,22 +157,48 @@ bool undo_may_restore(const char *path)
     return false;
 }
 
-uint64_t undo_count(void)
+static uint64_t count(void)
 {
     return rollbacks;
 }
 
-bool undo_delays_end(const char *path, uint64_t count)
+static bool delays_end(const char *path, uint64_t seen)
 {
-    if (count != rollbacks) {
+    if (seen != rollbacks) {
         settle_later(path);
         return true;
     }
     HOLD(&undo.mutex);
     for (GSList *at = journals; at; at = at->next) {
         struct journal *journal = at->data;
-        if (!journal->rolled_back && (journal->moves_head || g_hash_table_contains(journal->by_path, path)))
+        if (!journal->undone && (journal->moves_head || g_hash_table_contains(journal->by_path, path)))
             return journal->delays = true;
     }
     return false;
+}
+
+char *undo_start(void (*restored)(const char *path))
+{
+    static const struct journal_hooks hooks = {
+        .before = record_before,
+        .after = record_after,
+        .before_move = record_before_move,
+        .after_move = record_after_move,
+        .delays_end = delays_end,
+        .copy = record_copy,
+        .roll_back = roll_back,
+        .stop = stop_command,
+        .count = count,
+    };
+    undo.restored = restored;
+    guard.journal = guard.guards_git ? &hooks : NULL;
+    endings = epoll_create1(EPOLL_CLOEXEC);
+    pthread_t thread;
+    start_thread(free_ended, NULL, &thread);
+    pthread_detach(thread);
+    g_autofree char *places = saved_recover(guard.tree);
+    return places ? g_strdup_printf("a git command was cut off when a mount ended. The files that it had "
+                                    "replaced or removed are kept in %s",
+                                    places)
+                  : NULL;
 }

@@ -51,7 +51,7 @@ static void check_and_empty(void)
 {
     g_assert_true(lockdb_enter(guard.db, LOCKDB_PATIENCE) == 0);
     struct lock_target everything = {.path = "", .reach = REACH_BENEATH};
-    g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &everything, 0, 0);
+    g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &everything, 0, UINT_MAX);
     for (unsigned i = 0; i < locks->len; i++) {
         const struct lock *one = locks->pdata[i];
         g_assert_true(path_is_plain(one->path));
@@ -64,7 +64,7 @@ static void check_and_empty(void)
     }
     g_autoptr(GPtrArray) agents = lockdb_agents(guard.db);
     for (unsigned i = 0; i < agents->len; i++)
-        lockdb_dismiss(guard.db, &((const struct agent_record *)agents->pdata[i])->agent, NULL);
+        lockdb_dismiss(guard.db, &((const struct agent_record *)agents->pdata[i])->agent, "it ended");
     g_assert_true(lockdb_leave(guard.db) == 0);
 }
 

@@ -1,9 +1,7 @@
 """An undo is exact or does not happen, says only what is true, and its command never exits 0."""
-import contextlib
 import glob
 import os
 import re
-import sqlite3
 
 import pytest
 
@@ -198,12 +196,11 @@ def test_nothing_is_undone_without_the_store(scene):
     alice.sh("axisfs lock out/b")
     command = Paused(scene, bob, "git restore README", "git clean -fx out/b")
     alice.sh("axisfs unlock --force README && axisfs lock README")
-    # The locks can still be read, so the command is refused, but that cannot be written down.
-    with contextlib.closing(sqlite3.connect(state_file(scene))) as database:
-        database.executescript("CREATE TRIGGER broken BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, ''); END")
+    # The locks can still be read, so the command is refused.
+    os.unlink(state_file(scene))
     before = snapshot(scene.behind(""))["README"]
     done = command.resume()
-    assert done.returncode != 0 and re.search("stays partly applied: .*locks.db is damaged", done.stderr)
+    assert done.returncode != 0 and re.search("stays partly applied: .*locks.db was deleted", done.stderr)
     assert snapshot(scene.behind(""))["README"] == before
     assert puppet.read(kept_in(scene, done.stderr) + "/README") == "bob\n"
 

@@ -109,7 +109,7 @@ const char *blocker(const struct agent *agent, const char *path, uint64_t inode,
 const char *all_locks(void)
 {
     enter();
-    g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){"", 0, REACH_BENEATH}, 0, 0);
+    g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){"", 0, REACH_BENEATH}, 0, UINT_MAX);
     leave();
     g_autoptr(GString) text = g_string_new(NULL);
     for (unsigned i = 0; i < locks->len; i++) {

@@ -76,8 +76,8 @@ static void retracting_leaves_only_what_was_there(void **state G_GNUC_UNUSED)
 static void move(const char *from, const char *to, bool exchange)
 {
     enter();
-    lockdb_move_begin(db, alice.id, from, to, exchange);
-    lockdb_move_finish(db, "alice");
+    lockdb_move_begin(db, &alice, from, to, exchange);
+    lockdb_move_finish(db, &alice);
     leave();
 }
 
@@ -118,13 +118,13 @@ static void a_move_holds_both_names_until_it_is_finished_or_retracted(void **sta
 {
     claim(&alice, "src/a", 0, 0);
     enter();
-    lockdb_move_begin(db, alice.id, "src", "lib", false);
+    lockdb_move_begin(db, &alice, "src", "lib", false);
     lockdb_commit(db);
     lockdb_retract(db);
     leave();
     assert_string_equal(all_locks(), "src/a:alice");
     enter();
-    lockdb_move_begin(db, alice.id, "src", "lib", false);
+    lockdb_move_begin(db, &alice, "src", "lib", false);
     leave();
     assert_string_equal(all_locks(), "lib/a:alice src/a:alice");
 }
@@ -135,7 +135,7 @@ static void ending_a_lock_is_recorded_and_announced(void **state G_GNUC_UNUSED)
     claim(&alice, "two", 0, LOCK_DIRECTORY);
     uint64_t releases = lockdb_counter(db, COUNT_RELEASES);
     enter();
-    g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){"", 0, REACH_BENEATH}, 0, 0);
+    g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){"", 0, REACH_BENEATH}, 0, UINT_MAX);
     lockdb_release(db, locks->pdata[0], NULL);
     lockdb_force(db, locks->pdata[1], "bob");
     leave();
@@ -150,12 +150,12 @@ static void a_release_fences_the_holders_handles(void **state G_GNUC_UNUSED)
     claim(&alice, "file", 11, 0);
     assert_int_equal(lockdb_writer_add(db, alice.id, 11), 0);
     uint64_t fences = lockdb_counter(db, COUNT_FENCES);
-    assert_true(lockdb_write_begin(db, fences));
-    lockdb_write_end(db);
+    assert_true(lockdb_write_begin(db, 11, fences));
+    lockdb_write_end(db, 11);
     enter();
-    lockdb_dismiss(db, &alice, NULL);
+    lockdb_dismiss(db, &alice, "it ended");
     leave();
-    assert_false(lockdb_write_begin(db, fences));
+    assert_false(lockdb_write_begin(db, 11, fences));
 }
 
 enum { RACERS = 4, PRIZES = 200 };

@@ -26,10 +26,12 @@ static void log_refusals(int count)
     leave();
 }
 
-static void the_history_is_read_oldest_first_from_its_end(void **state G_GNUC_UNUSED)
+static void the_history_is_read_oldest_first_in_pages(void **state G_GNUC_UNUSED)
 {
     log_refusals(10);
-    g_autoptr(GArray) last = event_ids(0, 2), following = event_ids(7, -1);
+    g_autoptr(GArray) last = event_ids(8, 5), first = event_ids(0, 2), following = event_ids(7, -1);
+    assert_int_equal(first->len, 2);
+    assert_int_equal(g_array_index(first, int64_t, 0), 1);
     assert_int_equal(last->len, 2);
     assert_memory_equal(last->data, ((int64_t[]){9, 10}), 2 * sizeof(int64_t));
     assert_int_equal(following->len, 3);
@@ -132,7 +134,7 @@ static void a_place_that_is_not_renewed_lapses(void **state G_GNUC_UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        STORE_TEST(the_history_is_read_oldest_first_from_its_end),
+        STORE_TEST(the_history_is_read_oldest_first_in_pages),
         STORE_TEST(the_history_loses_only_its_oldest_events),
         STORE_TEST(names_stay_text),
         STORE_TEST(a_newer_format_is_refused_and_left_alone),

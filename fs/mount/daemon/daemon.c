@@ -101,10 +101,12 @@ static int check_place(const struct daemon_options *options, char **why)
 static int join(const char *name, struct agent *agent, char **why)
 {
     *agent = lockdb_agent(guard.db, AGENT_MOUNT, name, (struct life){.pid = getpid()});
-    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
-    bool joined = !error && lockdb_join(guard.db, agent, NULL);
-    if (error || (error = lockdb_leave(guard.db)))
-        return explain(why, error, "%s", lockdb_why());
+    bool joined = false;
+    struct section section = SECTION;
+    while (section_next(&section))
+        joined = lockdb_join(guard.db, agent, NULL);
+    if (section.error)
+        return explain(why, section.error, "%s", lockdb_why());
     return joined ? 0
                   : explain(why, -EEXIST,
                             "an agent named %s is already at work in this tree. Choose another name", name);
@@ -114,6 +116,7 @@ static int open_tree(const struct daemon_options *options, struct agent *agent, 
 {
     struct lockdb_options store = {.boot = boot_id(),
                                    .alive = life_goes_on,
+                                   .inode_at = guard_inode_at,
                                    .flock_holder = flock_holder,
                                    .serving = true,
                                    .fold = options->fold,
@@ -126,7 +129,6 @@ static int open_tree(const struct daemon_options *options, struct agent *agent, 
     guard.mountpoint = options->mountpoint;
     guard.fold = options->fold || tree.disk_folds;
     guard.guards_git = !tree.git_dir || path_within(tree.git_dir, tree.repo);
-    guard.restored = watcher_restored;
     repositories_start(&tree);
     git_start(&tree, mount.for_others);
     exempt_start(&tree);
@@ -137,10 +139,12 @@ static int open_tree(const struct daemon_options *options, struct agent *agent, 
 
 static bool has_live_agents(void)
 {
-    if (lockdb_enter(guard.db, LOCKDB_PATIENCE))
+    g_autoptr(GPtrArray) agents = NULL;
+    struct section section = SECTION;
+    while (section_next(&section))
+        agents = lockdb_agents(guard.db);
+    if (!agents)
         return true;
-    g_autoptr(GPtrArray) agents = lockdb_agents(guard.db);
-    lockdb_leave(guard.db);
     for (unsigned i = 0; i < agents->len; i++) {
         const struct agent_record *record = agents->pdata[i];
         if (record->agent.kind == AGENT_RUN || record->agent.kind == AGENT_PROGRAM || record->program.pid)
@@ -163,7 +167,7 @@ static void serve(const struct daemon_options *options, const struct agent *agen
     naming_start(guard.db, options->agent ? agent : NULL);
     watcher_start();
     closer_start();
-    g_autofree char *recovered = undo_start(&tree, guard.db);
+    g_autofree char *recovered = undo_start(watcher_restored);
     g_autoptr(GPtrArray) notes = guard_notes();
     if (recovered)
         say("%s", recovered);
@@ -183,10 +187,9 @@ static void serve(const struct daemon_options *options, const struct agent *agen
     else if (!unmounted)
         fuse_session_unmount(mount.session);
     undo_stop();
-    if (options->agent && lockdb_enter(guard.db, LOCKDB_PATIENCE) == 0) {
+    struct section section = SECTION;
+    while (options->agent && section_next(&section))
         lockdb_dismiss(guard.db, agent, "its mount has ended");
-        lockdb_leave(guard.db);
-    }
 }
 
 int daemon_run(const struct daemon_options *options)

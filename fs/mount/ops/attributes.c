@@ -51,6 +51,13 @@ static int set_mode(int fd, mode_t mode)
     return error;
 }
 
+static int truncate_by_name(int fd, off_t size)
+{
+    /* truncate would wait for a lease. */
+    AUTO_FD unleased = checked(open(fd_path(fd).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+    return unleased == -EWOULDBLOCK ? unleased : checked(truncate(fd_path(fd).text, size));
+}
+
 static ssize_t set_attributes(int fd, void *data)
 {
     const struct attributes *change = data;
@@ -63,8 +70,8 @@ static ssize_t set_attributes(int fd, void *data)
     if (!error && (fields & FUSE_SET_ATTR_MODE))
         error = set_mode(fd, wanted->st_mode);
     if (!error && (fields & FUSE_SET_ATTR_SIZE))
-        error = checked(change->through_handle ? ftruncate(fd, wanted->st_size)
-                                               : truncate(fd_path(fd).text, wanted->st_size));
+        error = change->through_handle ? checked(ftruncate(fd, wanted->st_size))
+                                       : truncate_by_name(fd, wanted->st_size);
     struct timespec times[] = {
         time_to_set(fields, FUSE_SET_ATTR_ATIME, FUSE_SET_ATTR_ATIME_NOW, wanted->st_atim),
         time_to_set(fields, FUSE_SET_ATTR_MTIME, FUSE_SET_ATTR_MTIME_NOW, wanted->st_mtim)};
@@ -98,6 +105,8 @@ void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int fiel
                                               truncates ? OP_OVERWRITE : OP_ATTRIBUTES,
                                               {{node, NULL}},
                                               truncates ? BY_NAME : BY_EITHER,
+                                              .open_flags = O_WRONLY,
+                                              .new_size = wanted->st_size,
                                               .apply = apply_attributes,
                                               .arguments = &change});
     if (error) {

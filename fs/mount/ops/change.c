@@ -82,6 +82,16 @@ static int apply(struct request *request, struct change *change)
     return result;
 }
 
+static int admit_and_apply(struct request *request, struct change *change)
+{
+    int error = gate_admit(change);
+    if (error)
+        return gate_finish(change, error);
+    return detour_lease(request, change,
+                        must_shrink(request, change) ? detour_shrink(request, change)
+                                                     : apply(request, change));
+}
+
 static ssize_t apply_to_descriptor(int fd, void *request)
 {
     return ((struct request *)request)->apply(request, &(struct end){.fd = fd});
@@ -100,15 +110,13 @@ int change_run(struct request *request)
     }
     struct caller caller;
     caller_identify(thread_of(request->fuse), &caller);
-    struct change change = {.operation = request->operation,
-                            .caller = &caller,
-                            .ends = {NO_END, NO_END},
-                            .empty_mode = request->empty_mode};
-    int result = gate_enter(&change) ?: resolve(request, &change);
-    if (!result) {
-        result = gate_admit(&change);
-        result = result ? gate_finish(&change, result) : apply(request, &change);
-    }
-    gate_leave(&change);
+    struct change change = {.caller = &caller, .empty_mode = request->empty_mode, .data = request};
+    request->slow = (struct slow_file){.fd = -1};
+    int result;
+    do {
+        change.operation = request->operation;
+        result = gate_enter(&change) ?: resolve(request, &change) ?: admit_and_apply(request, &change);
+    } while (gate_leave(&change));
+    close_fd(&request->slow.fd);
     return result;
 }

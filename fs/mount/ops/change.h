@@ -1,8 +1,16 @@
 /* Carries a changing request through the gate. */
 #pragma once
 
-#include "fs/gate/gate.h"
+#include "fs/gate/writer.h"
 #include "fs/mount/cache/place.h"
+
+/* What detours.c keeps between two passes through the gate. */
+struct slow_file {
+    int fd;
+    struct writer *writer;
+    bool shrunk;
+    unsigned leases;
+};
 
 struct request {
     fuse_req_t fuse;
@@ -14,16 +22,30 @@ struct request {
     } ends[2];
     enum approach approach; /* for an end that is a node */
     mode_t empty_mode;      /* as in struct change */
+    int open_flags;         /* of an open; for a truncation by name, O_WRONLY */
+    off_t new_size;         /* of OP_OVERWRITE */
 
     /* Optional: sees the resolved ends, and may choose another operation or fail. */
     int (*refine)(struct request *request, struct change *change);
-    /* Changes the backing files, as the caller. */
+    /* Changes the backing files, as the caller. Opens with O_NONBLOCK, so that a lease gives -EWOULDBLOCK. */
     int (*apply)(struct request *request, const struct end *ends);
     /* Optional: runs after a success, still inside the critical section. */
     int (*conclude)(struct request *request, struct change *change);
     /* Optional: receives the entry at the last end. */
     struct fuse_entry_param *entry;
     const void *arguments;
+
+    /* change.c's own. */
+    struct slow_file slow;
 };
 
 int change_run(struct request *request);
+
+/* ---- detours.c: what would take too long inside the critical section ---- */
+
+/* Whether the change frees so much of a file that detour_shrink has to come first. Call in place of `apply`.
+ */
+bool must_shrink(const struct request *request, const struct change *change);
+int detour_shrink(struct request *request, struct change *change);
+/* Takes the result of `apply`, and waits for the lease if that was the cause of its failure. */
+int detour_lease(struct request *request, struct change *change, int result);

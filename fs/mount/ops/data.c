@@ -110,7 +110,7 @@ void on_copy_file_range(fuse_req_t request, fuse_ino_t from_id G_GNUC_UNUSED, of
                         struct fuse_file_info *from, fuse_ino_t id G_GNUC_UNUSED, off_t offset,
                         struct fuse_file_info *info, size_t size, int flags)
 {
-    /* A copy may be partial, and a long one would keep other sections waiting. */
+    /* A copy may be partial, and a long one would keep its lock from changing hands. */
     struct range range = {.size = MIN(size, 16 << 20),
                           .offset = offset,
                           .flags = flags,

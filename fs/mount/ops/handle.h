@@ -1,7 +1,7 @@
 /* An open file. */
 #pragma once
 
-#include "fs/gate/gate.h"
+#include "fs/gate/writer.h"
 #include "fs/mount/cache/node.h"
 #include "fs/mount/virtual/virtual.h"
 

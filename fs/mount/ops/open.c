@@ -36,7 +36,7 @@ static enum operation operation_of(int flags)
 static int open_backing(struct request *request, const struct end *ends)
 {
     struct opening *opening = (struct opening *)request;
-    int flags = (opening->flags & PASSED_FLAGS) | O_CLOEXEC;
+    int flags = (opening->flags & PASSED_FLAGS) | O_NONBLOCK | O_CLOEXEC;
     opening->handle.fd = ends->fd >= 0
                              ? open(fd_path(ends->fd).text, flags)
                              : openat(ends->parent, ends->name, flags | O_CREAT | O_EXCL, opening->mode);
@@ -60,12 +60,18 @@ static int open_for_reading(fuse_req_t request, struct node *node, struct openin
     bool as_caller = mount.for_others && !executes;
     AUTO_PLACE place = NO_PLACE;
     int error = place_get(request, node, as_caller ? O_PATH : flags, BY_NAME, &place);
+    /* A lease is waited for, by opening again what is now known to be no FIFO. */
+    bool reopens = as_caller || error == -EWOULDBLOCK;
+    if (error == -EWOULDBLOCK)
+        error = place_get(request, node, O_PATH, BY_NAME, &place);
     if (error != -ESTALE)
         place_arrived(request);
     if (error)
         return error;
-    if (as_caller) {
-        become_caller(request);
+    if (reopens) {
+        flags &= opening->flags | ~O_NONBLOCK;
+        if (as_caller)
+            become_caller(request);
         opening->handle.fd = checked(open(fd_path(place.fd).text, flags | O_CLOEXEC));
         become_daemon();
     } else {
@@ -125,6 +131,7 @@ void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
                     {{node, NULL}},
                     BY_NAME,
                     .empty_mode = S_IFREG,
+                    .open_flags = info->flags,
                     .apply = open_backing,
                     .conclude = attach_writer},
         .flags = info->flags,
@@ -168,6 +175,7 @@ void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t m
                     OP_CREATE,
                     {{node_of(parent), name}},
                     .empty_mode = S_IFREG | mode,
+                    .open_flags = info->flags,
                     .refine = meet_existing,
                     .apply = open_backing,
                     .conclude = attach_writer,

@@ -27,11 +27,19 @@ static char *shown_path(const struct lock *lock)
 
 static int fetch(const char *path, unsigned reach, unsigned limit, GPtrArray **locks)
 {
-    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
-    if (error)
-        return error;
-    *locks = lockdb_locks(guard.db, &(struct lock_target){.path = path, .reach = reach}, 0, limit);
-    return lockdb_leave(guard.db);
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        g_clear_pointer(locks, g_ptr_array_unref);
+        *locks = lockdb_locks(guard.db, &(struct lock_target){.path = path, .reach = reach}, 0, limit);
+    }
+    return section.error;
+}
+
+static bool add_page(GPtrArray *page, void *locks)
+{
+    for (unsigned i = 0; i < page->len; i++)
+        g_ptr_array_add(locks, g_steal_pointer(&page->pdata[i]));
+    return true;
 }
 
 /* The lock that is shown at `path`. */
@@ -131,8 +139,8 @@ static int by_offset(const void *one, const void *other)
 
 static int read_entries(const char *path, GArray **entries)
 {
-    g_autoptr(GPtrArray) locks = NULL;
-    int error = fetch(path, REACH_BENEATH, 0, &locks);
+    g_autoptr(GPtrArray) locks = g_ptr_array_new_with_free_func((GDestroyNotify)lock_free);
+    int error = section_each_page(path, add_page, locks);
     if (error)
         return error;
     g_auto(GStrv) above = g_strsplit(path, "/", -1);
@@ -200,18 +208,16 @@ int virtual_list(struct listing *listing, const struct node *directory, off_t of
 
 static int release(const struct caller *caller, const char *path, struct refusal *refusal)
 {
-    int error = lockdb_enter(guard.db, LOCKDB_PATIENCE);
-    if (error)
-        return refuse_because(refusal, error, path, lockdb_why());
-    g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &(struct lock_target){.path = path}, 0, 1);
-    const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
-    int result = 0;
-    if (lock && lock->holder_id == caller->agent.id)
-        lockdb_release(guard.db, lock, "its holder released it");
-    else if (lock)
-        result = refuse_held(refusal, caller, path, lock);
-    error = lockdb_leave(guard.db);
-    return error ? refuse_because(refusal, error, path, lockdb_why()) : result;
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &(struct lock_target){.path = path}, 0, 1);
+        const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
+        if (lock && lock->holder_id == caller->agent.id)
+            lockdb_release(guard.db, lock, "its holder released it");
+        else if (lock)
+            refuse_held(refusal, caller, path, lock);
+    }
+    return section.error ? refuse_because(refusal, section.error, path, lockdb_why()) : refusal->error;
 }
 
 static int remove_lock(pid_t thread, const char *path)

@@ -1,7 +1,7 @@
 #include "fs/mount/virtual/virtual.h"
 
 #include "fs/control/service.h"
-#include "fs/gate/refusal.h"
+#include "fs/gate/recent.h"
 #include "fs/mount/session/credentials.h"
 #include "fs/mount/virtual/control.h"
 #include "fs/util/path.h"
@@ -30,7 +30,7 @@ static char *read_log(const struct caller *caller)
 
 static char *read_refused(const struct caller *caller)
 {
-    return refusals_of(caller->agent.name);
+    return recent_text(caller->agent.name);
 }
 
 static char *read_whoami(const struct caller *caller)

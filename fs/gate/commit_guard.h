@@ -1,0 +1,7 @@
+/* An agent cannot stage or commit a change to a file that another agent holds. */
+#pragma once
+
+#include "fs/gate/refusal.h"
+
+/* Checks a staging file (see staged.h) that is being closed. Waits for git, so call outside a section. */
+int commit_guard_check(const struct caller *caller, const char *path, int fd, struct refusal *refusal);

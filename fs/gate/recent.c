@@ -1,0 +1,90 @@
+#include "fs/gate/recent.h"
+
+enum {
+    MOST_EACH = 1000,     /* for each agent... */
+    BYTES_KEPT = 8 << 20, /* ...and for all together */
+};
+
+static pthread_mutex_t mutex =
+    PTHREAD_MUTEX_INITIALIZER; /* guards this group, and the counts of references */
+static GHashTable *by_agent;   /* name -> GQueue of struct recent */
+static size_t bytes;
+
+static size_t size_of(const struct recent *recent)
+{
+    const struct refusal *refusal = &recent->refusal;
+    const struct lock *lock = refusal->lock;
+    return sizeof *recent + strlen(refusal->path) + strlen(refusal->why ?: "") +
+           strlen(refusal->undone ?: "") +
+           (lock ? sizeof *lock + strlen(lock->path) + strlen(lock->intent ?: "") : 0);
+}
+
+static void clear(void *recent)
+{
+    refusal_clear(&((struct recent *)recent)->refusal);
+}
+
+static void release(void *recent)
+{
+    HOLD(&mutex);
+    g_rc_box_release_full(recent, clear);
+}
+
+static void drop_oldest(void *agent G_GNUC_UNUSED, void *queue, void *unused G_GNUC_UNUSED)
+{
+    struct recent *recent = g_queue_pop_head(queue);
+    bytes -= size_of(recent);
+    g_rc_box_release_full(recent, clear);
+}
+
+static gboolean is_empty(void *agent G_GNUC_UNUSED, void *queue, void *unused G_GNUC_UNUSED)
+{
+    return g_queue_is_empty(queue);
+}
+
+void recent_add(const char *agent, struct refusal *refusal)
+{
+    struct recent *recent = g_rc_box_new(struct recent);
+    *recent = (struct recent){*refusal, lockdb_now(), false};
+    *refusal = (struct refusal){0};
+    HOLD(&mutex);
+    if (!by_agent)
+        by_agent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_queue_free);
+    while (bytes > BYTES_KEPT) {
+        g_hash_table_foreach(by_agent, drop_oldest, NULL);
+        g_hash_table_foreach_remove(by_agent, is_empty, NULL);
+    }
+    if (!g_hash_table_contains(by_agent, agent))
+        g_hash_table_insert(by_agent, g_strdup(agent), g_queue_new());
+    GQueue *queue = g_hash_table_lookup(by_agent, agent);
+    g_queue_push_tail(queue, recent);
+    bytes += size_of(recent);
+    /* Many at once, so that a reader who compares can always tell that a line was added. */
+    for (unsigned drop = queue->length > MOST_EACH ? MOST_EACH / 2 : 0; drop > 0; drop--)
+        drop_oldest(NULL, queue, NULL);
+}
+
+GPtrArray *recent_of(const char *agent)
+{
+    GPtrArray *found = g_ptr_array_new_with_free_func(release);
+    HOLD(&mutex);
+    const GQueue *queue = by_agent ? g_hash_table_lookup(by_agent, agent) : NULL;
+    for (const GList *at = queue ? queue->head : NULL; at; at = at->next)
+        g_ptr_array_add(found, g_rc_box_acquire(at->data));
+    return found;
+}
+
+char *recent_text(const char *agent)
+{
+    g_autoptr(GPtrArray) all = recent_of(agent);
+    GString *text = g_string_new(NULL);
+    for (unsigned i = 0; i < all->len; i++) {
+        const struct refusal *refusal = &((const struct recent *)all->pdata[i])->refusal;
+        g_autofree char *sentence = refusal_sentence(refusal);
+        g_autofree char *undone = refusal->undone ? refusal_line(refusal->undone) : NULL;
+        g_autofree char *line = refusal_line(sentence);
+        /* The refusal stays the last line. */
+        g_string_append(g_string_append(text, undone ?: ""), line);
+    }
+    return g_string_free(text, false);
+}

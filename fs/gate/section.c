@@ -1,0 +1,44 @@
+#include "fs/gate/section.h"
+
+int section_enter(int64_t patience)
+{
+    return lockdb_enter(guard.db, patience);
+}
+
+int section_leave(void)
+{
+    return lockdb_leave(guard.db);
+}
+
+bool section_next(struct section *section)
+{
+    if (section->entered) {
+        section->entered = false;
+        section->error = section_leave();
+        if (section->error ? section->error != -ERESTART : !section->again)
+            return false;
+        lockdb_yield(guard.db);
+    }
+    section->again = false;
+    section->error = section_enter(section->patience);
+    return section->entered = !section->error;
+}
+
+int section_each_page(const char *path, bool (*visit)(GPtrArray *locks, void *data), void *data)
+{
+    AUTO_CURSOR cursor = {0};
+    for (bool more = true; more; more = more && !cursor.done) {
+        g_autoptr(GPtrArray) locks = NULL;
+        struct section section = SECTION;
+        while (section_next(&section)) {
+            g_clear_pointer(&locks, g_ptr_array_unref);
+            locks = lockdb_page(guard.db, path, 0, &cursor);
+        }
+        if (section.error)
+            return section.error;
+        more = visit(locks, data);
+        if (!cursor.done)
+            lockdb_yield(guard.db);
+    }
+    return 0;
+}

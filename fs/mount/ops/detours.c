@@ -1,0 +1,58 @@
+/* Changes that would keep the critical section for long: to a leased file, and cutting down a large one. */
+#include "fs/mount/ops/change.h"
+#include "fs/mount/session/credentials.h"
+#include "fs/util/path.h"
+
+enum { LARGE = 4 << 20, MOST_LEASES = 3 };
+
+static void await_lease(struct change *change)
+{
+    struct request *request = change->data;
+    close_fd(&request->slow.fd);
+    /* Kept open until the request ends, since no new lease is granted meanwhile. */
+    int access = change->operation == OP_NONE ? O_RDONLY : O_WRONLY;
+    request->slow.fd = open(fd_path(change->ends[0].fd).text, access | O_CLOEXEC);
+}
+
+int detour_lease(struct request *request, struct change *change, int result)
+{
+    bool waits = result == -EWOULDBLOCK && !(request->open_flags & O_NONBLOCK) && change->ends[0].fd >= 0 &&
+                 S_ISREG(change->ends[0].file.st_mode) && request->slow.leases++ < MOST_LEASES;
+    return waits ? gate_detour(change, await_lease) : result;
+}
+
+bool must_shrink(const struct request *request, const struct change *change)
+{
+    return change->operation == OP_OVERWRITE && !request->slow.shrunk &&
+           change->ends[0].file.st_size - request->new_size > LARGE;
+}
+
+static ssize_t cut(int fd, void *data)
+{
+    const struct request *request = data;
+    ssize_t result = become_caller(request->fuse) ?: checked(ftruncate(fd, request->new_size));
+    become_daemon();
+    return result;
+}
+
+/* As a write through a handle. If that fails, the change itself finds out why. */
+static void shrink(struct change *change)
+{
+    struct request *request = change->data;
+    writer_write(request->slow.writer, change->caller->thread, false, cut, request);
+    g_clear_pointer(&request->slow.writer, writer_free);
+    request->slow.shrunk = true;
+}
+
+int detour_shrink(struct request *request, struct change *change)
+{
+    close_fd(&request->slow.fd);
+    /* With all the access that the caller asks for, so that nothing is cut for an open that then fails. */
+    int access = (request->open_flags & O_ACCMODE) == O_WRONLY ? O_WRONLY : O_RDWR;
+    int flags = access | (request->open_flags & O_NOATIME) | O_NONBLOCK | O_CLOEXEC;
+    request->slow.fd = become_caller(request->fuse) ?: checked(open(fd_path(change->ends[0].fd).text, flags));
+    become_daemon();
+    int error = gate_finish(change, MIN(request->slow.fd, 0))
+                    ?: writer_new(change, request->slow.fd, &request->slow.writer);
+    return error ?: gate_detour(change, shrink);
+}
