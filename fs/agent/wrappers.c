@@ -8,8 +8,7 @@ struct pairing {
     struct life wrapper, copy;
 };
 
-static pthread_mutex_t mutex =
-    PTHREAD_MUTEX_INITIALIZER; /* guards `pairings`; /proc is never read inside it */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `pairings`; /proc is never read inside it */
 static GArray *pairings;
 
 static bool same_life(const struct life *one, const struct life *other)
@@ -52,9 +51,9 @@ static void forget(const struct life *copy)
 
 static void forget_the_dead(void)
 {
-    pthread_mutex_lock(&mutex);
+    mutex_lock(&mutex);
     g_autoptr(GArray) known = g_array_copy(pairings);
-    pthread_mutex_unlock(&mutex);
+    mutex_unlock(&mutex);
     for (unsigned i = 0; i < known->len; i++)
         if (!life_goes_on(&g_array_index(known, struct pairing, i).copy))
             forget(&g_array_index(known, struct pairing, i).copy);

@@ -19,8 +19,8 @@ enum {
 };
 
 struct slot {
-    pthread_mutex_t mutex; /* guards the slot; taken before `roster.mutex` and before a critical section */
-    int status;            /* from process_open, so a reused id cannot match */
+    struct mutex mutex; /* guards the slot */
+    int status;         /* from process_open, so a reused id cannot match */
     unsigned confirmations;
     struct process process;
     uint64_t agents;
@@ -35,10 +35,10 @@ static _Atomic int64_t respite_until;
 
 /* A copy of the tree's agents, so that most callers are named without a section. */
 static struct {
-    pthread_mutex_t mutex;
+    struct mutex mutex;
     GPtrArray *agents;
     uint64_t count;
-} roster = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+} roster = {.mutex = MUTEX(RANK_LEAF)};
 
 void naming_start(struct lockdb *store, const struct agent *agent)
 {
@@ -46,7 +46,7 @@ void naming_start(struct lockdb *store, const struct agent *agent)
     if (agent)
         fixed = *agent;
     for (size_t i = 0; i < SLOTS; i++)
-        slots[i] = (struct slot){.mutex = PTHREAD_MUTEX_INITIALIZER, .status = -1};
+        slots[i] = (struct slot){.mutex = MUTEX(RANK_NAMING), .status = -1};
 }
 
 static void fail(struct caller *caller, int error, const char *problem)
@@ -230,7 +230,7 @@ static void identify(pid_t thread, bool reading, struct caller *caller)
     struct slot *slot = &slots[(unsigned)thread % SLOTS];
     int64_t patience = !reading ? LOCKDB_PATIENCE : lockdb_now() < respite_until ? 0 : READ_PATIENCE;
     /* Another thread in this slot may be waiting for a critical section. */
-    if (pthread_mutex_trylock(&slot->mutex) != 0) {
+    if (!mutex_try(&slot->mutex)) {
         name_anew(thread, patience, caller);
         return;
     }
@@ -246,7 +246,7 @@ static void identify(pid_t thread, bool reading, struct caller *caller)
             slot->named -= KEPT;
     }
     *caller = slot->caller;
-    pthread_mutex_unlock(&slot->mutex);
+    mutex_unlock(&slot->mutex);
 }
 
 void caller_identify(pid_t thread, struct caller *caller)

@@ -5,9 +5,8 @@ enum {
     BYTES_KEPT = 8 << 20, /* ...and for all together */
 };
 
-static pthread_mutex_t mutex =
-    PTHREAD_MUTEX_INITIALIZER; /* guards this group, and the counts of references */
-static GHashTable *by_agent;   /* name -> GQueue of struct recent */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards this group, and the counts of references */
+static GHashTable *by_agent;                  /* name -> GQueue of struct recent */
 static size_t bytes;
 
 static size_t size_of(const struct recent *recent)

@@ -8,7 +8,7 @@ enum {
     REMEMBERED = 256,
 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards these two */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
 static struct {
     uint64_t what;
     int64_t when;

@@ -2,11 +2,16 @@
 
 int section_enter(int64_t patience)
 {
-    return lockdb_enter(guard.db, patience);
+    rank_take(RANK_SECTION);
+    int error = lockdb_enter(guard.db, patience);
+    if (error)
+        rank_drop(RANK_SECTION);
+    return error;
 }
 
 int section_leave(void)
 {
+    rank_drop(RANK_SECTION);
     return lockdb_leave(guard.db);
 }
 

@@ -29,7 +29,7 @@ static GHashTable *seen_exempt; /* locked name -> since when every look has foun
 static pthread_t thread;
 static _Atomic bool stopping;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards these two; nothing is taken inside it */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
 static GHashTable *pending;
 static bool everything;
 

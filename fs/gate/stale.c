@@ -18,7 +18,7 @@ struct memory {
  * Three kinds of entry: (agent, path) -> what it read; (agent, inode) -> what its last change left;
  * (agent, path) -> when it moved a directory there.
  */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards these two; nothing is taken inside it */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
 static struct memory sets[SETS][WAYS];
 static uint32_t turns;
 

@@ -20,8 +20,8 @@ struct question {
     bool usual;
 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards these two */
-static GHashTable *answers;                               /* work tree -> struct answer */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
+static GHashTable *answers;                   /* work tree -> struct answer */
 static bool asking;
 
 static uint64_t stamp_of(const char *root)

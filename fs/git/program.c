@@ -87,6 +87,7 @@ static GString *collect(int fd)
 GString *git_run(const char *directory, const char *index, const char *const *arguments,
                  const GPtrArray *paths)
 {
+    g_assert(!rank_is_held(RANK_SECTION));
     g_autofree char *root = fd_location(tree->root_fd);
     if (problem || !root || git_is_paused())
         return NULL;

@@ -22,8 +22,8 @@ struct tracked {
     bool listing;
 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `known` and all in it */
-static GHashTable *known;                                 /* work tree -> struct tracked */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `known` and all in it */
+static GHashTable *known;                     /* work tree -> struct tracked */
 static _Atomic bool folds;
 static __thread char *outdated; /* the work tree whose index this thread found too large to read */
 

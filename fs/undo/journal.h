@@ -52,7 +52,7 @@ extern struct undo {
     void (*restored)(const char *path);
     /* Guards all journals. Lookups take it while they hold the mount's names, so never call the mount inside
      * it. */
-    pthread_mutex_t mutex;
+    struct mutex mutex;
 } undo;
 
 /* ---- undo.c ---- */

@@ -44,24 +44,24 @@ int journal_keep(struct journal *journal, const char *path, off_t most)
 
 void record_copy(const struct caller *caller, const char *path)
 {
-    pthread_mutex_lock(&undo.mutex);
+    mutex_lock(&undo.mutex);
     struct journal *journal = journal_find(&caller->command);
     bool wanted = journal && !journal->rolled_back;
     struct copy copy = {wanted ? saved_add(guard.tree, &journal->saved, path) : 0, 0};
     AUTO_FD directory = copy.saved > 0 ? fcntl(journal->saved.directory, F_DUPFD_CLOEXEC, 0) : -1;
     if (wanted)
         journal->users++;
-    pthread_mutex_unlock(&undo.mutex);
+    mutex_unlock(&undo.mutex);
     if (!wanted)
         return;
     AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
     copy.state = state_of(fd);
     if (copy.saved > 0)
         copy.saved = saved_copy(directory, copy.saved, fd) ?: copy.saved;
-    pthread_mutex_lock(&undo.mutex);
+    mutex_lock(&undo.mutex);
     if (!journal->rolled_back)
         g_hash_table_insert(journal->copies, g_strdup(path), g_memdup2(&copy, sizeof copy));
-    pthread_mutex_unlock(&undo.mutex);
+    mutex_unlock(&undo.mutex);
     journal_release(journal);
 }
 

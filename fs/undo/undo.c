@@ -8,7 +8,7 @@
 
 #include <sys/epoll.h>
 
-struct undo undo = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+struct undo undo = {.mutex = MUTEX(RANK_JOURNALS)};
 
 static int endings = -1;
 static GSList *journals; /* guarded by undo.mutex */
@@ -40,11 +40,11 @@ static void entry_free(void *data)
 
 void journal_release(struct journal *journal)
 {
-    pthread_mutex_lock(&undo.mutex);
+    mutex_lock(&undo.mutex);
     bool last = --journal->users == 0;
     if (last)
         journals = g_slist_remove(journals, journal);
-    pthread_mutex_unlock(&undo.mutex);
+    mutex_unlock(&undo.mutex);
     if (!last)
         return;
     if (journal->delays)
@@ -66,9 +66,9 @@ static void *free_ended(void *unused G_GNUC_UNUSED)
         if (epoll_wait(endings, &event, 1, -1) != 1)
             continue;
         struct journal *journal = event.data.ptr;
-        pthread_mutex_lock(&undo.mutex);
+        mutex_lock(&undo.mutex);
         epoll_ctl(endings, EPOLL_CTL_DEL, journal->watch, NULL);
-        pthread_mutex_unlock(&undo.mutex);
+        mutex_unlock(&undo.mutex);
         journal_release(journal);
     }
     return NULL;
@@ -132,18 +132,18 @@ bool journal_close(struct journal *journal)
 
 static char *roll_back(const struct caller *caller)
 {
-    pthread_mutex_lock(&undo.mutex);
+    mutex_lock(&undo.mutex);
     struct journal *journal = journal_find_or_start(&caller->command);
     if (journal)
         journal->users++;
-    pthread_mutex_unlock(&undo.mutex);
+    mutex_unlock(&undo.mutex);
     if (!journal)
         return NULL;
     char *text = journal_roll_back(journal, caller);
-    pthread_mutex_lock(&undo.mutex);
+    mutex_lock(&undo.mutex);
     journal->undone |= text != NULL;
     rollbacks++;
-    pthread_mutex_unlock(&undo.mutex);
+    mutex_unlock(&undo.mutex);
     journal_release(journal);
     return text;
 }

@@ -1,6 +1,8 @@
 /* Small things that every part uses. Functions return 0 or a negative errno unless they say otherwise. */
 #pragma once
 
+#include "fs/util/mutex.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
@@ -28,15 +30,6 @@ static inline int take_fd(int *fd)
     *fd = -1;
     return taken;
 }
-
-static inline void unlock_mutex(pthread_mutex_t *const *mutex)
-{
-    pthread_mutex_unlock(*mutex);
-}
-
-/* Holds a mutex until the end of the scope. */
-#define HOLD(mutex)                                                                                          \
-    __attribute__((cleanup(unlock_mutex), unused)) pthread_mutex_t *held = (pthread_mutex_lock(mutex), mutex)
 
 /* A system call's result, with -errno for a failure. */
 static inline int checked(long result)

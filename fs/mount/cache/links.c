@@ -3,8 +3,8 @@
 
 #include "fs/util/stamp.h"
 
-/* Guards `by_inode` and each node's `next_link`. Nothing is taken inside it. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+/* Guards `by_inode` and each node's `next_link`. */
+static struct mutex mutex = MUTEX(RANK_LEAF);
 static GHashTable *by_inode; /* the first of each chain of links */
 
 static guint inode_hash(const void *node)

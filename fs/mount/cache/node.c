@@ -12,7 +12,7 @@
     (IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_EXCL_UNLINK | IN_ONLYDIR)
 
 static pthread_rwlock_t names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group, and the nodes */
+static struct mutex mutex = MUTEX(RANK_NODES); /* guards this group, and the nodes */
 static struct node root;
 static struct id_table ids;
 static GHashTable *by_watch; /* a watch is the one name for a directory that is never reused */
@@ -35,21 +35,21 @@ bool names_held_exclusively(void)
 
 void names_share(void)
 {
-    g_assert(!names_held());
+    rank_take(RANK_NAMES);
     pthread_rwlock_rdlock(&names);
     holding = SHARED;
 }
 
 void names_exclude(void)
 {
-    g_assert(!names_held());
+    rank_take(RANK_NAMES);
     pthread_rwlock_wrlock(&names);
     holding = EXCLUSIVE;
 }
 
 void names_release(void)
 {
-    g_assert(names_held());
+    rank_drop(RANK_NAMES);
     holding = NOT_HELD;
     pthread_rwlock_unlock(&names);
 }
@@ -318,11 +318,11 @@ void node_forget(struct node *node, uint64_t lookups)
 {
     int pin = -1;
     names_share();
-    pthread_mutex_lock(&mutex);
+    mutex_lock(&mutex);
     if (node->references == lookups)
         pin = node_unpin(node);
     release(node, lookups);
-    pthread_mutex_unlock(&mutex);
+    mutex_unlock(&mutex);
     names_release();
     close_soon(pin);
 }

@@ -1,9 +1,6 @@
 /*
  * The names that the kernel knows. A node is one name of one file, not an inode, so that a request always
  * says which name it is about. Nodes keep no descriptor: each request finds its file by path (place.h).
- *
- * Lock order: the section, then `names`, then the table's own mutex, then that of links.c, node_fd.c or
- * watcher.c.
  */
 #pragma once
 

@@ -3,8 +3,8 @@
 
 enum { MOST_PINS = 128 };
 
-/* Guards `pinned`, and each node's `descriptors` and `pin`. Nothing is taken inside it. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+/* Guards `pinned`, and each node's `descriptors` and `pin`. */
+static struct mutex mutex = MUTEX(RANK_LEAF);
 static GQueue pinned = G_QUEUE_INIT;
 
 static int take_pin(struct node *node)

@@ -11,7 +11,7 @@ struct walk {
     fuse_ino_t stale, found; /* 0 for none. They may have been forgotten since */
 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `walks`; nothing is taken inside it */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `walks` */
 static struct walk walks[SLOTS];
 
 static struct walk *walk_of(pid_t thread)

@@ -23,9 +23,9 @@ struct notice {
     char name[];
 };
 
-static int watches = -1, bell = -1;                       /* constant from watcher_start on */
-static bool overflowed, stopped;                          /* guarded by `names`, held exclusively */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `notices`; nothing is taken inside it */
+static int watches = -1, bell = -1;           /* constant from watcher_start on */
+static bool overflowed, stopped;              /* guarded by `names`, held exclusively */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `notices` */
 static GPtrArray
     *notices; /* added to with `names` held too, so holding that exclusively is enough to take it */
 

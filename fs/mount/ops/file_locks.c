@@ -37,7 +37,7 @@ struct attempt {
     int result;
 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group; nothing is taken inside it */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards this group */
 static GSList *owners, *attempts;
 static bool retrying;
 

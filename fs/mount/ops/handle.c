@@ -6,7 +6,7 @@
 /* So short, in ms, that the thread is still the agent it was. */
 enum { MOMENT = 10, RECENT = 31 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group; nothing is taken inside it */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards this group */
 static struct {
     struct handle *handle;
     int64_t until;

@@ -2,7 +2,7 @@
 
 enum { MOST_WAITING = 16 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards this group; nothing is taken inside it */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards this group */
 static pthread_cond_t arrived = PTHREAD_COND_INITIALIZER;
 static int waiting[MOST_WAITING];
 static unsigned count;
@@ -11,7 +11,7 @@ static int next(void)
 {
     HOLD(&mutex);
     while (count == 0)
-        pthread_cond_wait(&arrived, &mutex);
+        pthread_cond_wait(&arrived, &mutex.lock);
     return waiting[--count];
 }
 
@@ -33,11 +33,11 @@ void close_soon(int fd)
 {
     if (fd < 0)
         return;
-    pthread_mutex_lock(&mutex);
+    mutex_lock(&mutex);
     bool room = count < MOST_WAITING;
     if (room)
         waiting[count++] = fd;
-    pthread_mutex_unlock(&mutex);
+    mutex_unlock(&mutex);
     if (room)
         pthread_cond_signal(&arrived);
     else

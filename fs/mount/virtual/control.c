@@ -5,7 +5,7 @@
 #include <sys/inotify.h>
 
 struct control {
-    pthread_mutex_t mutex; /* guards this group; taken before a critical section */
+    struct mutex mutex; /* guards this group */
     GString *request;
     char *reply;
     size_t reply_size;
@@ -17,16 +17,16 @@ struct control {
 
 /* The counters are watched only while somebody waits. */
 static struct {
-    pthread_mutex_t mutex; /* guards this group; nothing is taken inside it */
-    GSList *controls;      /* those that have a waiter */
-    int inotify, watch;    /* `inotify` is constant once the thread runs */
+    struct mutex mutex; /* guards this group */
+    GSList *controls;   /* those that have a waiter */
+    int inotify, watch; /* `inotify` is constant once the thread runs */
     bool stopped;
-} bell = {.mutex = PTHREAD_MUTEX_INITIALIZER, .inotify = -1};
+} bell = {.mutex = MUTEX(RANK_LEAF), .inotify = -1};
 
 struct control *control_new(void)
 {
     struct control *control = g_new(struct control, 1);
-    *control = (struct control){.mutex = PTHREAD_MUTEX_INITIALIZER, .request = g_string_new(NULL)};
+    *control = (struct control){.mutex = MUTEX(RANK_CLIENT), .request = g_string_new(NULL)};
     return control;
 }
 
@@ -42,9 +42,9 @@ static void stop_waiting(struct control *control)
 
 void control_free(struct control *control)
 {
-    pthread_mutex_lock(&bell.mutex);
+    mutex_lock(&bell.mutex);
     stop_waiting(control);
-    pthread_mutex_unlock(&bell.mutex);
+    mutex_unlock(&bell.mutex);
     service_hang_up(&control->client);
     g_string_free(control->request, true);
     free(control->reply);
@@ -80,11 +80,11 @@ int control_receive(struct control *control, const struct control_chunk *chunk, 
 void control_read(fuse_req_t request, struct control *control, size_t size, off_t offset)
 {
     /* Copied, because the file may be closed as soon as the reply is out. */
-    pthread_mutex_lock(&control->mutex);
+    mutex_lock(&control->mutex);
     size_t start = MIN((size_t)offset, control->reply_size);
     size = MIN(size, control->reply_size - start);
     g_autofree char *bytes = size ? g_memdup2(control->reply + start, size) : NULL;
-    pthread_mutex_unlock(&control->mutex);
+    mutex_unlock(&control->mutex);
     fuse_reply_buf(request, bytes, size);
 }
 

@@ -8,8 +8,8 @@
 
 enum { REMOVERS = 61, REMOVAL_TIME = 5000 /* ms */ };
 
-/* Guards `removals` and `begun`. Nothing is taken inside it. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+/* Guards `removals` and `begun`. */
+static struct mutex mutex = MUTEX(RANK_LEAF);
 
 /* The path in the tree that a node or its entry stands for. */
 static char *path_in_tree(const struct node *node, const char *name)
