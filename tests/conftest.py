@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 pytest.register_assert_rewrite("support")
+from support.holdup import Holdup  # noqa: E402
 from support.scene import AXISFS, Scene  # noqa: E402
 
 
@@ -68,6 +69,11 @@ def layout(request):
 @pytest.fixture
 def pair(scene, layout):
     return scene.agents(layout, "alice", "bob")
+
+
+@pytest.fixture
+def holdup(scene):
+    return Holdup(scene)
 
 
 @pytest.fixture

@@ -1,11 +1,10 @@
 """What others see while a daemon is in the middle of a change."""
-import contextlib
-import fcntl
 import os
 import select
-import signal
 
 from support import actions, puppet
+from support.daemons import copy_descriptors, kill
+from support.faults import step_is_under_way
 from support.scene import wait_until
 
 CHUNK = 16 << 20
@@ -19,34 +18,37 @@ except OSError as error:
 """
 
 
-@contextlib.contextmanager
-def held_up_in_open(scene, agent, path):
-    """The agent writes `path`, and a lease keeps its daemon inside the open of the backing file."""
-    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
-    with open(scene.behind(path)) as file:
-        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        agent.send(puppet.write, path, agent.name)
-        wait_until(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) == fcntl.F_UNLCK, 30)
-        yield
-    signal.signal(signal.SIGIO, before)
-
-
-def test_the_claim_is_on_disk_before_the_file_changes(scene):
+def test_the_claim_is_on_disk_before_the_file_changes(scene, holdup):
     puppet.write(scene.behind("draft"), "draft\n")
-    daemon = scene.mount_in_place()
+    daemon = scene.mount_in_place(environment=holdup.environment)
     alice = scene.run_agent("alice")
-    with held_up_in_open(scene, alice, "draft"):
+    with holdup.at("overwrite", lambda: alice.send(puppet.write, "draft", "alice")):
         daemon.kill()
         daemon.wait(60)
     scene.mount_in_place()
     scene.run_agent("bob").assert_cannot_write("draft", alice)
 
 
-def test_no_release_comes_between_a_claim_and_its_change(scene):
+def test_a_daemon_killed_in_the_critical_section_leaves_it_free(scene, holdup):
+    alice, bob = holdup.agents("separate", "alice", "bob")
+    # A copy of the byte locks' descriptor, such as the helper or a successor has, must not keep the flock.
+    kept = copy_descriptors(alice.daemon, lambda target, info: target.endswith("/.git/axis") and "OFDLCK" in info)
+    try:
+        with holdup.at("overwrite", lambda: alice.send(puppet.write, "README", "alice")):
+            assert kept and step_is_under_way(scene)
+            kill(alice.daemon)
+        bob.write("notes.txt")
+    finally:
+        for descriptor in kept:
+            os.close(descriptor)
+    wait_until(lambda: bob.locks() == {"notes.txt": "bob"})
+
+
+def test_no_release_comes_between_a_claim_and_its_change(scene, holdup):
     puppet.write(scene.behind("draft"), "draft\n")
-    alice, bob = scene.agents("separate", "alice", "bob")
+    alice, bob = holdup.agents("separate", "alice", "bob")
     bob.call(actions.all_locks)
-    with held_up_in_open(scene, alice, "draft"):
+    with holdup.at("overwrite", lambda: alice.send(puppet.write, "draft", "alice")):
         bob.send(actions.ask, "unlock", "draft", force=True)
         assert not select.select([bob.process.stdout], [], [], 0.5)[0], "the lock was forced in the middle of a step"
     alice.receive()

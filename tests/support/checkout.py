@@ -76,7 +76,10 @@ class Paused:
         agent.send(puppet.run, f"git -c alias.both={shlex.quote(script)} both")
         wait_until(lambda: os.path.exists(self.gate + ".reached"), 30)
 
-    def resume(self):
+    def go_on(self):
         with open(self.gate, "w") as gate:
             gate.write("go\n")
+
+    def resume(self):
+        self.go_on()
         return self.agent.receive()

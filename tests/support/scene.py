@@ -140,11 +140,11 @@ class Scene:
         """An agent under `axisfs run`."""
         return self.agent(name, launcher=["axisfs", "run", "--agent", name, *flags, "--"], **options)
 
-    def agents(self, layout, *names, flags=()):
+    def agents(self, layout, *names, flags=(), **options):
         """Agents with a mount each ("separate"), or on one mount over the repository ("shared")."""
         if layout == "separate":
-            return [self.mount(name, *flags) for name in names]
-        daemon = self.mount_in_place(*flags)
+            return [self.mount(name, *flags, **options) for name in names]
+        daemon = self.mount_in_place(*flags, **options)
         agents = [self.run_agent(name) for name in names]
         for agent in agents:
             agent.daemon = daemon

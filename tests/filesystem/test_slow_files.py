@@ -1,0 +1,126 @@
+"""Opening a leased file and cutting down a large one work as on the disk, and hold up nobody else."""
+import contextlib
+import fcntl
+import os
+import select
+import signal
+
+import pytest
+
+from support import puppet
+from support.scene import wait_until
+
+LARGE = 16 << 20
+# What is run, and the size that it leaves.
+CUTS = {
+    "O_TRUNC": ("os.close(os.open(path, os.O_WRONLY | os.O_TRUNC))", 0),
+    "O_CREAT": ("os.close(os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC))", 0),
+    "O_RDONLY": ("os.close(os.open(path, os.O_RDONLY | os.O_TRUNC))", 0),
+    "truncate": ("os.truncate(path, 3)", 3),
+    "ftruncate": ("with open(path, 'r+b') as file: file.truncate(3)", 3),
+}
+each_cut = pytest.mark.parametrize("cut, size", CUTS.values(), ids=CUTS)
+
+
+@contextlib.contextmanager
+def lease(scene, path, kind=fcntl.F_RDLCK):
+    """Yields a function that returns once somebody waits for the lease."""
+    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    try:
+        with open(scene.behind(path)) as file:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, kind)
+            yield lambda: wait_until(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != kind, 30)
+    finally:
+        signal.signal(signal.SIGIO, before)
+
+
+def assert_bystander_saves(waiting, bystander):
+    bystander.call(puppet.save_by_rename, "src/util.c", "saved\n")
+    assert not select.select([waiting.process.stdout], [], [], 0)[0], "the slow change was over first"
+
+
+@pytest.fixture
+def draft(scene):
+    puppet.write(scene.behind("draft"), "draft\n")
+    return "draft"
+
+
+@pytest.fixture
+def large(scene, draft):
+    os.truncate(scene.behind(draft), LARGE)
+    return draft
+
+
+@pytest.mark.parametrize("change, text", [("with open(path, 'a') as file: file.write('more')", "draft\nmore"),
+                                          (CUTS["O_TRUNC"][0], ""), (CUTS["truncate"][0], "dra")],
+                         ids=["open", "O_TRUNC", "truncate"])
+def test_a_change_waits_for_a_lease_alone(scene, draft, pair, change, text):
+    alice, bob = pair
+    with lease(scene, draft) as awaited:
+        alice.send(puppet.execute, change, {"path": draft})
+        awaited()
+        assert_bystander_saves(alice, bob)
+        assert scene.on_disk(draft) == "draft\n"
+    alice.receive()
+    bob.assert_cannot_write(draft, alice)
+    assert scene.on_disk(draft) == text
+
+
+def test_a_read_waits_for_a_lease_alone(scene, draft, pair):
+    alice, bob = pair
+    with lease(scene, draft, fcntl.F_WRLCK) as awaited:
+        alice.send(puppet.read, draft)
+        awaited()
+        assert_bystander_saves(alice, bob)
+    assert alice.receive() == "draft\n"
+
+
+def test_an_open_that_may_not_wait_for_a_lease_leaves_no_lock(scene, draft, pair):
+    alice, bob = pair
+    with lease(scene, draft):
+        assert alice.outcome(os.open, draft, os.O_WRONLY | os.O_TRUNC | os.O_NONBLOCK) == "EAGAIN"
+    assert (bob.locks(), scene.on_disk(draft)) == ({}, "draft\n")
+
+
+@each_cut
+def test_a_file_taken_during_the_wait_for_its_lease_is_not_cut(scene, large, cut, size):
+    alice, bob = scene.agents("separate", "alice", "bob")
+    with lease(scene, large) as awaited:
+        alice.send(puppet.execute, cut, {"path": large})
+        awaited()
+        bob.sh("axisfs lock --wait 30s " + large)
+    with pytest.raises(OSError, match="busy"):
+        alice.receive()
+    assert " is locked by bob " in alice.refusals()[-1]
+    assert os.path.getsize(scene.behind(large)) == LARGE
+
+
+@each_cut
+def test_cutting_a_large_file_holds_up_nobody(scene, large, holdup, layout, cut, size):
+    alice, bob = holdup.agents(layout, "alice", "bob")
+    alice.call(puppet.execute, "open(path, 'rb').close()", {"path": large})
+    with holdup.at("cut", lambda: alice.send(puppet.execute, cut, {"path": large})):
+        assert_bystander_saves(alice, bob)
+        assert bob.locks()[large] == "alice"
+        assert os.path.getsize(scene.behind(large)) == LARGE
+    alice.receive()
+    assert alice.read(large) == scene.on_disk(large) == "draft\n"[:size]
+    bob.assert_cannot_write(large, alice)
+
+
+@each_cut
+def test_a_refused_cut_leaves_a_large_file_whole(scene, large, pair, cut, size):
+    alice, bob = pair
+    bob.call(os.utime, large)
+    alice.assert_refused(bob, puppet.execute, cut, {"path": large})
+    assert os.path.getsize(scene.behind(large)) == LARGE
+
+
+@pytest.mark.parametrize("route", ["O_TRUNC", "truncate"])
+def test_a_stale_cut_leaves_a_large_file_whole(scene, large, pair, route):
+    alice, bob = pair
+    alice.execute("open(path, 'rb').close()", path=large)
+    bob.call(puppet.append, large, "bob")
+    bob.unlock(large)
+    assert alice.outcome(puppet.execute, CUTS[route][0], {"path": large}) == "ESTALE"
+    assert (bob.locks(), os.path.getsize(scene.behind(large))) == ({}, LARGE + 3)

@@ -1,0 +1,95 @@
+"""Holds a daemon up in a library call for as long as a test likes, so that no test has to time anything."""
+import contextlib
+import os
+
+from support import puppet
+from support.preload import preloading
+from support.scene import wait_until
+
+SOURCE = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
+#define HOLD(point) hold(DIRECTORY "/" point ".armed", DIRECTORY "/" point ".reached")
+
+static void hold(const char *armed, const char *reached)
+{
+    if (strcmp(program_invocation_short_name, "axisfs") == 0 && rename(armed, reached) == 0)
+        while (access(reached, F_OK) == 0)
+            usleep(2000);
+}
+
+int open64(const char *path, int flags, ...)
+{
+    __builtin_va_list rest;
+    __builtin_va_start(rest, flags);
+    if (flags & O_TRUNC)
+        HOLD("overwrite");
+    return REAL(open64)(path, flags, __builtin_va_arg(rest, int));
+}
+
+int ftruncate64(int fd, off64_t size)
+{
+    HOLD("cut");
+    return REAL(ftruncate64)(fd, size);
+}
+
+ssize_t sendfile64(int to, int from, off64_t *offset, size_t size)
+{
+    HOLD("copy");
+    return REAL(sendfile64)(to, from, offset, size);
+}
+
+int renameat2(int from, const char *old, int to, const char *new, unsigned flags)
+{
+    HOLD("rename");
+    int result = REAL(renameat2)(from, old, to, new, flags), error = errno;
+    HOLD("renamed");
+    errno = error;
+    return result;
+}
+
+int git_index_open(void *index, const char *path)
+{
+    HOLD("index");
+    return REAL(git_index_open)(index, path);
+}
+
+int sqlite3_step(sqlite3_stmt *statement)
+{
+    static int pages;
+    if (strstr(REAL(sqlite3_sql)(statement) ?: "", "UPDATE jobs SET after") && ++pages == 2)
+        HOLD("second-page");
+    return REAL(sqlite3_step)(statement);
+}
+"""
+
+
+class Holdup:
+    """Daemons that the scene starts with `environment` can be held up."""
+
+    def __init__(self, scene):
+        self.scene = scene
+        self.environment = preloading(scene, f'#define DIRECTORY "{scene.directory}"\n{SOURCE}')
+
+    def agents(self, layout, *names):
+        return self.scene.agents(layout, *names, environment=self.environment)
+
+    @contextlib.contextmanager
+    def at(self, point, start):
+        """Calls `start`, and waits until a daemon has come to a point of SOURCE. It goes on after the block."""
+        reached = self.scene.path(point + ".reached")
+        puppet.write(self.scene.path(point + ".armed"), "")
+        start()
+        wait_until(lambda: os.path.exists(reached), 30)
+        try:
+            yield
+        finally:
+            os.unlink(reached)
