@@ -25,6 +25,15 @@ char *git_subcommand(pid_t git)
     return g_strdup(*command ?: "");
 }
 
+/* Such a hook is given a file as an editor is. It, or the manager that it execs, has the hook's name. */
+static bool names_a_message_hook(char **arguments)
+{
+    for (; arguments[0] && arguments[1]; arguments++)
+        if (g_str_has_suffix(*arguments, "commit-msg") || g_str_has_suffix(*arguments, "applypatch-msg"))
+            return true;
+    return false;
+}
+
 bool git_hands_over(const struct process *git, const struct process *child)
 {
     static const char *const interactive[] = {"difftool", "mergetool", "gui", "citool", NULL};
@@ -34,6 +43,7 @@ bool git_hands_over(const struct process *git, const struct process *child)
     /* git gives its editor the absolute path of a file in the git directory, as the last argument. */
     g_auto(GStrv) arguments = process_strings(child->pid, "cmdline");
     unsigned count = g_strv_length(arguments);
-    return count > 1 && *arguments[count - 1] == '/' && strstr(arguments[count - 1], "/.git/") &&
-           !strstr(arguments[count - 1], "/hooks/") && !is_git(child);
+    const char *file =
+        count > 1 && *arguments[count - 1] == '/' ? strstr(arguments[count - 1], "/.git/") : NULL;
+    return file && !strstr(file, "/hooks/") && !names_a_message_hook(arguments) && !is_git(child);
 }

@@ -180,6 +180,24 @@ def test_a_refusal_inside_an_editor_or_a_shell_ends_neither(scene, pair, way):
     assert bob.sh("git tag; git log --format=%s").split() == ["kept", "typed", "start"]
 
 
+def test_an_editor_is_no_hook_beneath_a_directory_of_that_name(scene):
+    scene.use_repository(scene.path("hooks/app"))
+    alice, bob = scene.agents("shared", "alice", "bob")
+    alice.write("src/main.c")
+    bob.sh("GIT_EDITOR=" + script(scene, "editor", f'{REFUSED}; echo typed >"$1"') + " git commit --allow-empty")
+    assert bob.sh("git log --format=%s").split() == ["typed", "start"]
+
+
+@pytest.mark.parametrize("name", ["pre-commit", "commit-msg"])
+@pytest.mark.parametrize("where", [".", "inner"])
+def test_a_hook_managers_hook_is_no_editor(scene, where, name):
+    scene.sh("git worktree add -q inner && mkdir ../manager && git config core.hooksPath ~/manager")
+    script(scene, "manager/" + name, f"git tag his; {REFUSED}; :")
+    alice, bob = scene.agents("shared", "alice", "bob")
+    alice.write(where + "/src/main.c")
+    assert_undone(scene, bob, f"git -C {where} commit --allow-empty -m own", alice)
+
+
 def test_what_a_hook_wrote_is_named(scene, pair):
     alice, bob = pair
     hook(scene, "pre-commit", "echo formatted >notes.txt; : >scratch; rm scratch; git add -u")
