@@ -14,7 +14,8 @@ static GPtrArray *held_paths(const struct caller *caller, const char *root, int 
     struct section section = SECTION;
     while (section_next(&section)) {
         g_clear_pointer(&locks, g_ptr_array_unref);
-        locks = lockdb_locks(guard.db, &(struct lock_target){.path = root, .reach = REACH_BENEATH},
+        locks = lockdb_locks(guard.db,
+                             &(struct lock_target){.path = root, .reach = REACH_BENEATH | REACH_RESERVED},
                              caller->agent.id, MOST_PATHS + 1);
     }
     *error = section.error;
@@ -48,18 +49,26 @@ static int check_paths(const struct caller *caller, const char *root, const GPtr
     return refusal->error ?: section.error;
 }
 
+static int check_repository(const struct caller *caller, const char *root, const char *path, int fd,
+                            struct refusal *refusal)
+{
+    int error = 0;
+    g_autoptr(GPtrArray) paths = held_paths(caller, root, &error);
+    if (!paths)
+        return error;
+    g_autoptr(GPtrArray) changed = staged_changes(guard.tree, root, path, fd, paths);
+    return changed
+               ? check_paths(caller, root, changed, refusal)
+               : refuse_because(refusal, -EIO, path,
+                                "git could not tell whether this takes in another agent's file. Try again");
+}
+
 int commit_guard_check(const struct caller *caller, const char *path, int fd, struct refusal *refusal)
 {
-    g_autofree char *file = NULL;
-    g_autofree char *root = staging_repository(guard.tree, path, &file);
+    g_autoptr(GPtrArray) roots = staging_repositories(guard.tree, path);
     int error = 0;
-    g_autoptr(GPtrArray) paths = root ? held_paths(caller, root, &error) : NULL;
-    g_autoptr(GPtrArray) changed = paths ? staged_changes(root, file, path, fd, paths) : NULL;
-    if (paths && !changed)
-        error = refuse_because(refusal, -EIO, path,
-                               "git could not tell whether this takes in another agent's file. Try again");
-    else if (changed)
-        error = check_paths(caller, root, changed, refusal);
+    for (unsigned i = 0; !error && i < roots->len; i++)
+        error = check_repository(caller, roots->pdata[i], path, fd, refusal);
     if (error) {
         refuse_because(refusal, error, path, lockdb_why());
         refusal_undoes(refusal, caller, path);

@@ -49,7 +49,7 @@ static int index_changes(const char *root, const char *new_index, const GPtrArra
 /* A branch that is renamed onto itself is unborn for a moment, but keeps its log. */
 static bool has_log(const char *root, const char *ref)
 {
-    AUTO_FD git_fd = repository_open(root);
+    AUTO_FD git_fd = same(ref, "HEAD") ? repository_open(root) : repository_open_common(root);
     g_autofree char *path = path_join("logs", ref);
     AUTO_FD log = open_beneath(git_fd, path, O_PATH, 0);
     return log >= 0;
@@ -93,18 +93,23 @@ static int branch_changes(const char *root, const char *ref, int fd, const GPtrA
     return same(ref, "HEAD") || same(ref, branch) ? commit_changes(root, ref, commit, paths, changed) : 0;
 }
 
-/* `fd` is the new list of tables. */
-static int table_changes(const char *root, int fd, const GPtrArray *paths, GPtrArray *changed)
+/* `fd` is the new list of tables of the git directory `directory`. */
+static int table_changes(const struct tree *tree, const char *directory, const char *root, int fd,
+                         const GPtrArray *paths, GPtrArray *changed)
 {
     g_autofree char *list = read_text(fd, LONGEST_LIST);
     if (!list || !*list)
         return list ? 0 : -EIO;
-    g_autofree char *newest = path_join("reftable", strrchr(list, '\n') ? strrchr(list, '\n') + 1 : list);
-    AUTO_FD git_fd = repository_open(root);
-    AUTO_FD table = open_beneath(git_fd, newest, O_PATH, 0);
+    g_autofree char *newest =
+        g_strconcat(directory, "/reftable/", strrchr(list, '\n') ? strrchr(list, '\n') + 1 : list, NULL);
+    AUTO_FD table = tree_open(tree, newest, O_PATH);
     g_autoptr(GHashTable) refs = reftable_changes(table);
     if (!refs || g_hash_table_size(refs) == 0)
         return refs ? 0 : -EIO;
+    /* The HEAD among the branches that a linked worktree shares is not its own. */
+    g_autofree char *own = repository_git_path(root);
+    if (!same(own, directory))
+        g_hash_table_remove(refs, "HEAD");
     g_autofree char *branch =
         g_hash_table_contains(refs, "HEAD") ? NULL : git_line(GIT(root, "symbolic-ref", "-q", "HEAD"));
     const char *commit = g_hash_table_lookup(refs, branch ?: "HEAD");
@@ -128,25 +133,43 @@ static char *work_tree_of(const struct tree *tree, const char *directory)
     return root ? g_strdup(path_within(root, tree->root)) : NULL;
 }
 
-char *staging_repository(const struct tree *tree, const char *path, char **file)
+static void add_work_tree(GPtrArray *roots, const struct tree *tree, const char *directory)
 {
-    size_t name = git_file_at(tree, path).name;
-    const char *rest = path + name;
-    if (!name || (strchr(rest, '/') && !g_str_has_prefix(rest, "refs/heads/") && !same(rest, TABLES ".lock")))
-        return NULL;
-    *file = g_strndup(rest, strlen(rest) - strlen(".lock"));
-    g_autofree char *directory = g_strndup(path, name - 1);
     g_autofree char *root = work_tree_of(tree, directory);
     g_autofree char *found = root && is_repository(root) ? repository_git_path(root) : NULL;
-    return same(found, directory) ? g_steal_pointer(&root) : NULL;
+    if (same(found, directory))
+        g_ptr_array_add(roots, g_steal_pointer(&root));
 }
 
-GPtrArray *staged_changes(const char *root, const char *file, const char *path, int fd,
+GPtrArray *staging_repositories(const struct tree *tree, const char *path)
+{
+    GPtrArray *roots = g_ptr_array_new_with_free_func(g_free);
+    size_t name = git_file_at(tree, path).name;
+    bool has_branches = g_str_has_prefix(path + name, "refs/heads/") || same(path + name, TABLES ".lock");
+    if (!name || (strchr(path + name, '/') && !has_branches))
+        return roots;
+    g_autofree char *directory = g_strndup(path, name - 1);
+    add_work_tree(roots, tree, directory);
+    /* The branch may be checked out in any linked worktree. */
+    g_autofree char *worktrees = path_join(directory, "worktrees");
+    AUTO_FD fd = has_branches ? tree_open(tree, worktrees, O_PATH | O_DIRECTORY) : -1;
+    g_auto(GStrv) names = fd < 0 ? NULL : list_directory(fd, ".");
+    for (char **each = names; each && *each; each++) {
+        g_autofree char *linked = path_join(worktrees, *each);
+        add_work_tree(roots, tree, linked);
+    }
+    return roots;
+}
+
+GPtrArray *staged_changes(const struct tree *tree, const char *root, const char *path, int fd,
                           const GPtrArray *paths)
 {
+    size_t name = git_file_at(tree, path).name;
+    g_autofree char *directory = g_strndup(path, name - 1);
+    g_autofree char *file = g_strndup(path + name, strlen(path + name) - strlen(".lock"));
     g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
     int error = same(file, "index")  ? index_changes(root, path, paths, changed)
-                : same(file, TABLES) ? table_changes(root, fd, paths, changed)
+                : same(file, TABLES) ? table_changes(tree, directory, root, fd, paths, changed)
                                      : branch_changes(root, file, fd, paths, changed);
     return error ? NULL : g_steal_pointer(&changed);
 }

@@ -5,10 +5,11 @@
 
 /* Whether closing this file finishes a new index or a new value for a branch. */
 bool is_staging_file(const char *path);
-/* The work tree that a staging file belongs to, or NULL. `file` is set to what it will replace, such as
- * "index". */
-char *staging_repository(const struct tree *tree, const char *path, char **file);
-/* Which of `paths`, or of all files if there are none, it would change. NULL if git cannot tell. Waits for
- * git. */
-GPtrArray *staged_changes(const char *root, const char *file, const char *path, int fd,
+/* The work trees in the tree whose index or HEAD the staging file at `path` may change. */
+GPtrArray *staging_repositories(const struct tree *tree, const char *path);
+/*
+ * The paths in `root`, one of those, that the file would change once it is renamed: among `paths`, or all if
+ * that is empty. `fd` is the file. NULL if git cannot tell. Runs git.
+ */
+GPtrArray *staged_changes(const struct tree *tree, const char *root, const char *path, int fd,
                           const GPtrArray *paths);

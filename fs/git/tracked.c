@@ -156,9 +156,8 @@ static bool refresh(const char *root, off_t most, bool may_wait)
     return true;
 }
 
-bool tracked_contains(const char *root, const char *path, bool ignore_case)
+static bool index_has(const char *root, const char *path)
 {
-    folds = ignore_case;
     if (!refresh(root, LARGE_INDEX, false)) {
         g_free(outdated);
         outdated = g_strdup(root);
@@ -168,6 +167,16 @@ bool tracked_contains(const char *root, const char *path, bool ignore_case)
     HOLD(&mutex);
     const struct tracked *tracked = entry_for(root);
     return !tracked->hashes || g_array_binary_search(tracked->hashes, &hash, by_value, NULL);
+}
+
+bool tracked_contains(const char *root, const char *path, bool ignore_case)
+{
+    folds = ignore_case;
+    if (index_has(root, path))
+        return true;
+    /* A repository made inside another cannot speak for the files that the outer one tracks. */
+    g_autofree char *outer = repository_around(root);
+    return outer && tracked_contains(outer, path, ignore_case);
 }
 
 bool tracked_is_behind(void)
