@@ -65,7 +65,15 @@ void record_copy(const struct caller *caller, const char *path)
     journal_release(journal);
 }
 
-/* Returns the saved file's number, or 0 if it takes a copy that is too large to make now. */
+static bool is_slow_to_copy(int fd, const struct stat *file)
+{
+    if (!S_ISREG(file->st_mode) || file->st_size > SMALL)
+        return S_ISREG(file->st_mode);
+    AUTO_FD unleased = checked(open(fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    return unleased == -EWOULDBLOCK;
+}
+
+/* Returns the saved file's number, or 0 if it takes a copy that is too slow to make now. */
 static int save(struct journal *journal, const char *path, int fd, const struct stat *file, uint64_t state,
                 bool in_place)
 {
@@ -76,12 +84,14 @@ static int save(struct journal *journal, const char *path, int fd, const struct 
         return copy.saved;
     if (copy.saved > 0)
         saved_drop(&journal->saved, copy.saved);
-    if (in_place && file->st_size > SMALL)
+    if (in_place && is_slow_to_copy(fd, file))
         return 0;
     int number = saved_add(guard.tree, &journal->saved, path);
     if (number < 0 || (!in_place && saved_link(&journal->saved, number, fd) == 0))
         return number;
-    return file->st_size > SMALL ? 0 : saved_copy(journal->saved.directory, number, fd) ?: number;
+    if (!in_place && is_slow_to_copy(fd, file))
+        return 0;
+    return saved_copy(journal->saved.directory, number, fd) ?: number;
 }
 
 static int add_entry(struct journal *journal, const char *path, struct git_file git, bool in_place)

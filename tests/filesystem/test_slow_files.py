@@ -1,14 +1,12 @@
 """Opening a leased file and cutting down a large one work as on the disk, and hold up nobody else."""
-import contextlib
 import fcntl
 import os
 import select
-import signal
 
 import pytest
 
 from support import puppet
-from support.scene import wait_until
+from support.holdup import lease
 
 LARGE = 16 << 20
 # What is run, and the size that it leaves.
@@ -20,18 +18,6 @@ CUTS = {
     "ftruncate": ("with open(path, 'r+b') as file: file.truncate(3)", 3),
 }
 each_cut = pytest.mark.parametrize("cut, size", CUTS.values(), ids=CUTS)
-
-
-@contextlib.contextmanager
-def lease(scene, path, kind=fcntl.F_RDLCK):
-    """Yields a function that returns once somebody waits for the lease."""
-    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
-    try:
-        with open(scene.behind(path)) as file:
-            fcntl.fcntl(file, fcntl.F_SETLEASE, kind)
-            yield lambda: wait_until(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != kind, 30)
-    finally:
-        signal.signal(signal.SIGIO, before)
 
 
 def assert_bystander_saves(waiting, bystander):

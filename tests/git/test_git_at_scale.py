@@ -1,4 +1,5 @@
 """git's guards where they have slow work to do: large files, a large index, many locks and a long undo."""
+import fcntl
 import os
 import select
 
@@ -6,6 +7,7 @@ import pytest
 
 from support import puppet
 from support.checkout import Paused, assert_undone, journals
+from support.holdup import lease
 from support.scene import wait_until
 
 REFUSED = "git restore src/main.c"
@@ -41,6 +43,19 @@ def test_copying_a_large_file_holds_up_nobody(scene, holdup, layout):
         puppet.save_by_rename(scene.behind("large"), "newer\n" * 60000)
     assert "nothing was changed" in bob.receive().stderr
     assert scene.on_disk("large") == "newer\n" * 60000
+
+
+def test_copying_a_leased_file_holds_up_nobody(scene, layout):
+    commit_large(scene, 10)
+    before = scene.on_disk("large")
+    alice, bob = scene.agents(layout, "alice", "bob")
+    alice.write("src/main.c")
+    with lease(scene, "large", fcntl.F_WRLCK) as awaited:
+        bob.send(puppet.run, as_one_command("git diff --output=large HEAD HEAD", REFUSED))
+        awaited()
+        alice.call(puppet.save_by_rename, "src/util.c", "saved\n")
+    assert "nothing was changed" in bob.receive().stderr
+    assert scene.on_disk("large") == before
 
 
 @pytest.mark.needs_root("a loop device")

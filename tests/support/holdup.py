@@ -1,6 +1,8 @@
-"""Holds a daemon up in a library call for as long as a test likes, so that no test has to time anything."""
+"""Holds a daemon up in a library call or at a lease for as long as a test likes, so that nothing is timed."""
 import contextlib
+import fcntl
 import os
+import signal
 
 from support import puppet
 from support.preload import preloading
@@ -93,3 +95,15 @@ class Holdup:
             yield
         finally:
             os.unlink(reached)
+
+
+@contextlib.contextmanager
+def lease(scene, path, kind=fcntl.F_RDLCK):
+    """Yields a function that returns once somebody waits for the lease."""
+    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    try:
+        with open(scene.behind(path)) as file:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, kind)
+            yield lambda: wait_until(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != kind, 30)
+    finally:
+        signal.signal(signal.SIGIO, before)
