@@ -21,6 +21,7 @@ static struct move *move_read(sqlite3_stmt *query, const char *from, const char 
         .flags = (unsigned)sqlite3_column_int(query, 3),
         .since = sqlite3_column_int64(query, 4),
         .intent = intent ? third : NULL,
+        .mount = sqlite3_column_int64(query, 7),
     };
     return move;
 }
@@ -30,7 +31,7 @@ static void place(struct lockdb *db, const struct move *move, const char *statem
     const struct lock *lock = &move->lock;
     g_autoptr(GString) key = key_of(db, move->to);
     sql_change(db, statement, "kpiiiiiiit", key, move->to, (int64_t)lock->inode, lock->holder_id,
-               (int64_t)lock->flags, db->mount, lock->since, move->taken, lockdb_now() + LOCKDB_RENEWAL,
+               (int64_t)lock->flags, lock->mount, lock->since, move->taken, lockdb_now() + LOCKDB_RENEWAL,
                lock->intent);
 }
 
@@ -65,7 +66,7 @@ bool moves_find(struct lockdb *db, int64_t agent, const char *from, const char *
     g_autoptr(GString) key = key_of(db, from), first = key_of(db, start ?: from);
     QUERY *query =
         sql_query(db,
-                  "SELECT path, inode, holder, flags, since, taken, intent FROM locks"
+                  "SELECT path, inode, holder, flags, since, taken, intent, mount FROM locks"
                   " WHERE holder = ? AND (key, path) > (?, ?) AND key < ? AND (key != ? OR flags & 2)"
                   " ORDER BY key, path",
                   "ikpKk", agent, first, start ?: "", key, key);
@@ -101,7 +102,9 @@ void lockdb_move_begin(struct lockdb *db, const struct agent *agent, const char 
         jobs_defer(db, agent, from, to, exchange);
     }
     for (unsigned i = 0; i < db->moves->len; i++) {
-        const struct move *move = db->moves->pdata[i];
+        struct move *move = db->moves->pdata[i];
+        /* A job leaves this alone: the mount that does it may be watching for no commit. */
+        move->lock.mount = db->mount;
         if (lockdb_holds(db, agent->id, move->to))
             continue;
         move_copy(db, move);

@@ -1,6 +1,7 @@
 """Work on more locks than fit into one critical section, which is done a page at a time."""
 import os
 import signal
+import time
 
 import pytest
 
@@ -211,3 +212,16 @@ def test_unlock_releases_nothing_if_the_last_is_a_peers(holding):
 def test_the_log_has_every_page_once_and_in_order(holding):
     alice, bob = holding
     assert [(event["event"], event["path"]) for event in bob.events()] == [("locked", name) for name in names("old")]
+
+
+def test_locks_that_a_peers_mount_has_moved_end_with_a_commit(scene):
+    fill(scene, "old")
+    alice, bob = scene.agents("separate", "alice", "bob")
+    take(alice, "old")
+    bob.call(actions.all_locks)
+    # Long enough for bob's daemon to have had its first look, and to have found nothing to watch.
+    time.sleep(1)
+    alice.call(os.rename, "old", "new")
+    assert bob.call(actions.all_locks) == held(alice, "new")
+    scene.sh("git add new && git commit -qm new")
+    wait_until(lambda: bob.call(actions.all_locks) == {})
