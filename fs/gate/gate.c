@@ -98,9 +98,10 @@ int gate_resolve(struct end *end, const char *path)
 
 static void await_undo(struct change *change)
 {
-    for (int64_t end = lockdb_now() + LONGEST_UNDO; lockdb_barrier_is_up(guard.db) && lockdb_now() < end;)
+    int64_t end = lockdb_now() + LONGEST_UNDO;
+    while (lockdb_barrier_is_up(guard.db) && lockdb_now() < end)
         g_usleep(1000);
-    change->waited = lockdb_barrier_is_up(guard.db);
+    change->waited = lockdb_now() >= end;
 }
 
 /* An undo takes many sections, and nobody may build on refs or an index that it is about to take back. */
