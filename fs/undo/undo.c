@@ -7,10 +7,12 @@
 #include "fs/util/stamp.h"
 
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 
 struct undo undo = {.mutex = MUTEX(RANK_JOURNALS)};
 
-static int endings = -1;
+static int endings = -1, stop = -1;
+static pthread_t thread;
 static GSList *journals; /* guarded by undo.mutex */
 static _Atomic uint64_t rollbacks;
 
@@ -66,16 +68,20 @@ static void *free_ended(void *unused G_GNUC_UNUSED)
         if (epoll_wait(endings, &event, 1, -1) != 1)
             continue;
         struct journal *journal = event.data.ptr;
+        if (!journal)
+            return NULL;
         mutex_lock(&undo.mutex);
         epoll_ctl(endings, EPOLL_CTL_DEL, journal->watch, NULL);
         mutex_unlock(&undo.mutex);
         journal_release(journal);
     }
-    return NULL;
 }
 
 void undo_stop(void)
 {
+    /* A journal that is half freed would look to the next mount like a command that was cut off. */
+    eventfd_write(stop, 1);
+    pthread_join(thread, NULL);
     HOLD(&undo.mutex);
     /* What a command that is still running has saved stays for the next mount to recover. */
     for (GSList *at = journals; at; at = at->next) {
@@ -193,9 +199,9 @@ char *undo_start(void (*restored)(const char *path))
     undo.restored = restored;
     guard.journal = guard.guards_git ? &hooks : NULL;
     endings = epoll_create1(EPOLL_CLOEXEC);
-    pthread_t thread;
+    stop = eventfd(0, EFD_CLOEXEC);
+    epoll_ctl(endings, EPOLL_CTL_ADD, stop, &(struct epoll_event){.events = EPOLLIN});
     start_thread(free_ended, NULL, &thread);
-    pthread_detach(thread);
     g_autofree char *places = saved_recover(guard.tree);
     return places ? g_strdup_printf("a git command was cut off when a mount ended. The files that it had "
                                     "replaced or removed are kept in %s",

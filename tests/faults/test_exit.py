@@ -1,9 +1,12 @@
 """A daemon's last moments: its state is closed, and threads that nobody joins are still there."""
+import contextlib
 import glob
 import os
+import subprocess
 import time
 
 from support import puppet
+from support.checkout import Paused, journals
 from support.preload import preloading
 from support.scene import wait_until
 
@@ -61,3 +64,15 @@ def test_a_lock_ends_while_a_waiters_daemon_exits(scene):
     time.sleep(0.3)
     os.unlink(lingering)
     assert bob.daemon.wait(30) == 0
+
+
+def test_a_journal_that_is_being_freed_is_gone_after_the_exit(scene, holdup):
+    alice, = holdup.agents("separate", "alice")
+    alice.write("README")
+    command = Paused(scene, alice, "git restore README", "true")
+    with holdup.at("forget", command.resume):
+        alice.daemon.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            alice.daemon.wait(1)
+    assert alice.daemon.wait(30) == 0
+    assert journals(scene) == []

@@ -58,6 +58,13 @@ int renameat2(int from, const char *old, int to, const char *new, unsigned flags
     return result;
 }
 
+int unlinkat(int directory, const char *name, int flags)
+{
+    if (strcmp(name, "paths") == 0)
+        HOLD("forget");
+    return REAL(unlinkat)(directory, name, flags);
+}
+
 int git_index_open(void *index, const char *path)
 {
     HOLD("index");
