@@ -9,7 +9,8 @@
 
 #include <string.h>
 
-enum copies { MOVES, COPIES_FOR_NOW, COPIES };
+/* SWAPS tells the locks of an exchange their files. Halfway through, some files have no inode key. */
+enum copies { MOVES, COPIES_FOR_NOW, COPIES, SWAPS };
 
 struct job {
     int64_t id, agent;
@@ -31,9 +32,9 @@ void jobs_defer(struct lockdb *db, const struct agent *agent, const char *from, 
     add(db, agent, from, to, exchange ? COPIES : COPIES_FOR_NOW);
     if (exchange) {
         add(db, agent, to, from, COPIES);
-        add(db, agent, from, from, COPIES);
+        add(db, agent, from, from, SWAPS);
     }
-    add(db, agent, to, to, COPIES);
+    add(db, agent, to, to, exchange ? SWAPS : COPIES);
 }
 
 void jobs_confirm(struct lockdb *db)
@@ -51,7 +52,7 @@ static void rekey(struct lockdb *db, const struct lock *lock)
     /* Another agent holds the file that has arrived, by a hard link. */
     g_autoptr(LockdbLock) other = lockdb_conflict(db, lock->holder_id, &(struct lock_target){.inode = inode});
     if (other)
-        delete_lock(db, lock->path);
+        lockdb_release(db, lock, "a file that another agent holds has taken its name");
     else
         lockdb_rekey(db, lock->holder_id, lock->path, inode);
 }
@@ -63,7 +64,8 @@ static void run_page(struct lockdb *db, struct job *job)
     if (!job->copies)
         moves_apply(db, moves, job->name);
     for (unsigned i = 0; job->copies && i < moves->len; i++) {
-        const struct move *move = moves->pdata[i];
+        struct move *move = moves->pdata[i];
+        move->lock.holder = job->name;
         if (strcmp(job->from, job->to) == 0)
             rekey(db, &move->lock);
         else
@@ -91,9 +93,10 @@ static struct job job_before(struct lockdb *db, const char *path)
         return (struct job){0};
     }
     g_autoptr(GString) key = key_of(db, path);
-    bool in_the_way = false;
+    /* A file without its inode key could be taken through a hard link anywhere. */
+    bool in_the_way = sqlite3_column_int(query, 6) == SWAPS;
     do
-        in_the_way = overlap(db, key, sql_text(query, 3)) || overlap(db, key, sql_text(query, 4));
+        in_the_way |= overlap(db, key, sql_text(query, 3)) || overlap(db, key, sql_text(query, 4));
     while (!in_the_way && sql_next(db, query));
     sqlite3_reset(query);
     if (!in_the_way || !sql_next(db, query))

@@ -188,9 +188,9 @@ static void release(void *committed, void *undone)
     const struct lock *seen = committed;
     g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){.path = seen->path}, 0, 1);
     const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
-    /* Any change since git looked has renewed the lock. */
-    if (lock && lock->changed == seen->changed && lock->flags == seen->flags && !lock->open &&
-        !undo_delays_end(lock->path, *(uint64_t *)undone))
+    /* Any change since git looked has renewed the lock, or has brought another file to its name. */
+    if (lock && lock->changed == seen->changed && lock->inode == seen->inode && lock->flags == seen->flags &&
+        !lock->open && !undo_delays_end(lock->path, *(uint64_t *)undone))
         lockdb_release(db, lock, "no uncommitted work is left");
 }
 

@@ -95,7 +95,8 @@ def test_a_daemon_killed_in_an_undo_keeps_nobody_waiting(scene, holdup):
 
 
 def enlarge_index(scene):
-    scene.sh("blob=$(git rev-parse HEAD:README) && seq -f \"100644 $blob\tfar/%g\" 5000 | git update-index --index-info")
+    blob = scene.sh("git rev-parse HEAD:README").strip()
+    scene.sh(f"seq -f '100644 {blob}\tfar/%g' 5000 | git update-index --index-info")
     assert os.path.getsize(scene.behind(".git/index")) > 256 << 10
 
 

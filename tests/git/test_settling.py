@@ -70,13 +70,18 @@ def test_work_that_ends_behind_the_mount(scene, command):
     wait_until(lambda: alice.locks() == {}, 20)
 
 
-def test_a_change_made_while_git_is_looking_keeps_the_lock(scene):
+def pause_after_looking(scene):
+    """The daemon's git makes ~/looked once it has compared the files, and then waits for ~/go."""
     real = scene.sh("command -v git").strip()
     puppet.write(scene.path("bin/git"), f"""#!/bin/sh
 case "$*" in *ls-files\\ -v*) touch ~/looked; until test -e ~/go; do sleep 0.05; done;; esac
 exec {real} "$@"
 """)
     os.chmod(scene.path("bin/git"), 0o755)
+
+
+def test_a_change_made_while_git_is_looking_keeps_the_lock(scene):
+    pause_after_looking(scene)
     alice = scene.mount("alice")
     alice.sh(": >>README; : >>notes.txt")
     wait_until(lambda: os.path.exists(scene.path("looked")), 20)
@@ -84,6 +89,20 @@ exec {real} "$@"
     puppet.write(scene.path("go"), "")
     wait_until(lambda: "notes.txt" not in alice.locks(), 20)
     assert alice.locks() == {"README": "alice"}
+
+
+def test_work_that_an_exchange_brings_while_git_is_looking_keeps_the_lock(scene):
+    scene.sh("mkdir one two && touch one/file one/same two/file two/same && git add one two && git commit -qm both")
+    pause_after_looking(scene)
+    alice = scene.mount("alice")
+    # More locks than are moved at once.
+    alice.sh("axisfs lock two/file $(seq -f two/%g 300) && echo work >two/file && touch one/file one/same")
+    wait_until(lambda: os.path.exists(scene.path("looked")), 20)
+    alice.call(puppet.exchange, "one", "two")
+    puppet.write(scene.path("go"), "")
+    wait_until(lambda: "one/same" not in alice.locks(), 20)
+    assert scene.on_disk("one/file") == "work\n"
+    assert "one/file" in alice.locks()
 
 
 def test_an_idle_daemon_does_not_wake(scene):

@@ -107,6 +107,7 @@ def test_names_that_were_held_in_advance_cover_the_files_that_arrive(scene, pair
     bob.assert_cannot_write("link0999", alice)
     bob.write("link0998", "again\n")
     assert bob.locks().keys() == {*names("new"), "link0998"} - {"new/0998"}
+    assert "new/0998" in released(bob)
 
 
 def test_an_exchange_leaves_every_file_held(scene, holding):
@@ -119,6 +120,18 @@ def test_an_exchange_leaves_every_file_held(scene, holding):
     assert_held(scene, bob, alice, "other")
     # The names that now have no file protect no work.
     wait_until(lambda: bob.locks() == {**held(alice, "other"), "old/own": "alice"}, 30)
+
+
+def test_a_hard_link_stays_held_while_an_exchange_swaps_keys(scene, holding):
+    alice, bob = holding
+    fill(scene, "other")
+    take(alice, "other")
+    os.link(scene.behind("old/0999"), scene.behind("link"))
+    alice.call(puppet.exchange, "old", "other")
+    # Looking at one side does only as much of the work as that side needs.
+    assert bob.outcome(os.utime, "old/0000") == "EBUSY"
+    bob.assert_cannot_write("link", alice)
+    assert bob.call(actions.all_locks) == held(alice, "old", "other")
 
 
 def test_an_exchange_is_refused_for_one_file_of_a_peer(scene, holding):
