@@ -221,8 +221,8 @@ static inline void lock_cursor_clear(struct lock_cursor *cursor)
  * empty before the cursor is done. The cursor stays where it is if the section has failed.
  */
 GPtrArray *lockdb_page(struct lockdb *db, const char *path, int64_t holder, struct lock_cursor *cursor);
-/* How many locks an agent has, counting any that have expired unnoticed. */
-unsigned lockdb_count(struct lockdb *db, int64_t holder);
+/* Adds the next of an agent's locks to `count`, including any that have expired unnoticed. */
+void lockdb_count(struct lockdb *db, int64_t holder, struct lock_cursor *cursor, unsigned *count);
 
 /* Whether a lock's `mount` is this store, or one that has closed and so left it to any other. */
 bool lockdb_tends(struct lockdb *db, int64_t mount);

@@ -1,6 +1,9 @@
 /* Going through many locks, a page to a section. */
 #include "lockdb/store.h"
 
+/* Counting a lock is far cheaper than reading it. */
+enum { MOST_COUNTED = 16 * LOCKDB_PAGE };
+
 #define IN_RANGE "(key, path) > (?, ?) AND key < ? ORDER BY key, path"
 
 static sqlite3_stmt *start_page(struct lockdb *db, const GString *key, int64_t holder, const GString *from,
@@ -40,8 +43,20 @@ GPtrArray *lockdb_page(struct lockdb *db, const char *path, int64_t holder, stru
     return locks;
 }
 
-unsigned lockdb_count(struct lockdb *db, int64_t holder)
+void lockdb_count(struct lockdb *db, int64_t holder, struct lock_cursor *cursor, unsigned *count)
 {
-    QUERY *query = sql_query(db, "SELECT count(*) FROM locks WHERE holder = ?", "i", holder);
-    return sql_next(db, query) ? (unsigned)sqlite3_column_int(query, 0) : 0;
+    g_autoptr(GString) from = cursor->after ? key_of(db, cursor->after) : g_string_new(NULL);
+    g_autofree char *after = g_strdup(cursor->after ?: "");
+    QUERY *query =
+        sql_query(db, "SELECT path FROM locks WHERE holder = ? AND (key, path) > (?, ?) ORDER BY key, path",
+                  "ikp", holder, from, after);
+    unsigned counted = 0;
+    while (counted < MOST_COUNTED && sql_next(db, query))
+        counted++;
+    if (db->error)
+        return;
+    lock_cursor_clear(cursor);
+    cursor->done = counted < MOST_COUNTED;
+    cursor->after = cursor->done ? NULL : g_strdup(sql_text(query, 0) ?: "");
+    *count += counted;
 }

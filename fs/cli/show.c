@@ -11,8 +11,7 @@ int show_result(json_t *given, bool as_json, char *(*render)(const json_t *resul
     if (status != STATUS_DONE)
         return status;
     const json_t *result = json_object_get(reply, "result");
-    /* ASCII, so that JSON shown in a terminal is as harmless as a table. */
-    g_autofree char *text = as_json ? json_dumps(result, JSON_INDENT(2) | JSON_ENSURE_ASCII) : render(result);
+    g_autofree char *text = as_json ? json_dumps(result, SHOWN_JSON) : render(result);
     printf("%s%s", text, as_json ? "\n" : "");
     return STATUS_DONE;
 }

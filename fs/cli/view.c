@@ -4,6 +4,8 @@
 #include "fs/util/text.h"
 
 enum { REFUSALS_KEPT = 8, EVENTS_SEARCHED = 2000 };
+/* With more locks than this, only each agent's first are shown. */
+enum { MOST_LOCKS = 2048 };
 
 static void span_clear(void *span)
 {
@@ -41,7 +43,20 @@ static void add_age(GArray *line, int64_t milliseconds)
     add(line, STYLE_FAINT, "%5s  ", age);
 }
 
-static void add_agent(GPtrArray *lines, const json_t *agent, const json_t *locks)
+static size_t lock_count_of(const json_t *agent)
+{
+    return (size_t)json_integer_value(json_object_get(agent, "locks"));
+}
+
+static size_t lock_total(const json_t *agents)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < json_array_size(agents); i++)
+        total += lock_count_of(json_array_get(agents, i));
+    return total;
+}
+
+static void add_agent(GPtrArray *lines, const json_t *agent, const json_t *locks, bool sampled)
 {
     const char *name = json_text(agent, "name"), *intent = json_text(agent, "intent");
     add_line(lines);
@@ -61,7 +76,11 @@ static void add_agent(GPtrArray *lines, const json_t *agent, const json_t *locks
         if (*json_text(lock, "intent") && !same(json_text(lock, "intent"), intent))
             add(line, STYLE_INTENT, "  \"%s\"", json_text(lock, "intent"));
     }
-    if (lines->len == first)
+    size_t shown = lines->len - first;
+    if (sampled && shown && shown < lock_count_of(agent))
+        add(add_line(lines), STYLE_FAINT, "       and %zu more, which axisfs locks lists",
+            lock_count_of(agent) - shown);
+    if (!shown)
         add(add_line(lines), STYLE_FAINT, "       holds nothing");
 }
 
@@ -120,11 +139,13 @@ static void reconnect(struct viewer *viewer)
 
 static void fill(struct view *view, struct viewer *viewer, const json_t *agents, const json_t *locks)
 {
-    size_t agent_count = json_array_size(agents), lock_count = json_array_size(locks);
+    bool sampled = lock_total(agents) > MOST_LOCKS;
+    size_t agent_count = json_array_size(agents),
+           lock_count = sampled ? lock_total(agents) : json_array_size(locks);
     add(view->heading->pdata[0], STYLE_PLAIN, "  %zu agent%s, %zu lock%s", agent_count,
         agent_count == 1 ? "" : "s", lock_count, lock_count == 1 ? "" : "s");
     for (size_t i = 0; i < agent_count; i++)
-        add_agent(view->agents, json_array_get(agents, i), locks);
+        add_agent(view->agents, json_array_get(agents, i), locks, sampled);
     if (!agent_count) {
         add_line(view->agents);
         add(add_line(view->agents), STYLE_FAINT,
@@ -148,7 +169,10 @@ struct view *view_take(struct viewer *viewer)
     add(line, STYLE_TITLE, "%s", viewer->link.point ?: "axisfs")->is_path = true;
 
     g_autoptr(json_t) agents = open ? link_ask(&viewer->link, json_pack("{ss}", "do", "agents")) : NULL;
-    g_autoptr(json_t) locks = open ? link_ask(&viewer->link, json_pack("{ss}", "do", "locks")) : NULL;
+    bool sample = lock_total(json_object_get(agents, "result")) > MOST_LOCKS;
+    g_autoptr(json_t) locks =
+        open ? link_ask(&viewer->link, json_pack("{ss s{} sb}", "do", "locks", "from", "sample", sample))
+             : NULL;
     view->failed = !open || reply_status_of(locks) != STATUS_DONE;
     if (!view->failed) {
         fill(view, viewer, json_object_get(agents, "result"), json_object_get(locks, "result"));

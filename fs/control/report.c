@@ -1,7 +1,5 @@
 #include "fs/control/report.h"
 
-#include "fs/util/text.h"
-
 json_t *json_of_text(const char *text)
 {
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
@@ -55,6 +53,14 @@ json_t *lock_json(const struct lock *lock)
                           json_of_text(lock->intent), "age", (json_int_t)(lock->age / 1000)));
 }
 
+json_t *locks_json(const GPtrArray *locks)
+{
+    json_t *array = json_array();
+    for (unsigned i = 0; i < locks->len; i++)
+        json_array_append_new(array, lock_json(locks->pdata[i]));
+    return array;
+}
+
 json_t *event_json(const struct event *event)
 {
     json_t *object = json_pack("{so so so}", "time", time_json(event->time), "event",
@@ -90,17 +96,18 @@ static char *number_text(const json_t *object, const char *key)
                                    : g_strdup("-");
 }
 
-char *locks_table(const json_t *locks)
+char *locks_table(const json_t *locks, struct table_layout *layout)
 {
     g_autoptr(GPtrArray) table = table_new();
-    table_add(table, "PATH", "HOLDER", "AGE", "INTENT", NULL);
+    if (!layout->begun)
+        table_add(table, "PATH", "HOLDER", "AGE", "INTENT", NULL);
     for (size_t i = 0; i < json_array_size(locks); i++) {
         const json_t *lock = json_array_get(locks, i);
         g_autofree char *path = json_get_path(lock);
         g_autofree char *age = text_duration(json_integer_value(json_object_get(lock, "age")) * 1000);
         table_add(table, path, json_text(lock, "holder"), age, json_text(lock, "intent"), NULL);
     }
-    return table_text(table);
+    return table_part(table, layout);
 }
 
 char *agents_table(const json_t *agents)

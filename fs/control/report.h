@@ -1,7 +1,7 @@
 /* Locks, agents and events as JSON, and that JSON as tables. */
 #pragma once
 
-#include "fs/util/base.h"
+#include "fs/util/text.h"
 #include "lockdb/lockdb.h"
 
 #include <jansson.h>
@@ -18,10 +18,12 @@ const char *json_text(const json_t *object, const char *key);
 json_t *json_of_text(const char *text);
 
 json_t *lock_json(const struct lock *lock);
+json_t *locks_json(const GPtrArray *locks);
 json_t *event_json(const struct event *event);
 json_t *agent_json(const struct agent_record *record, unsigned locks);
 
-char *locks_table(const json_t *locks);
+/* One part of the table. The first has the heading. */
+char *locks_table(const json_t *locks, struct table_layout *layout);
 char *agents_table(const json_t *agents);
 /* One line each, aligned alike whatever the events. */
 char *events_text(const json_t *events);

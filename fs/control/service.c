@@ -42,18 +42,6 @@ bool call_begin(struct call *call)
     return call->begun = true;
 }
 
-static enum status verb_agents(struct call *call)
-{
-    lockdb_sweep(guard.db);
-    g_autoptr(GPtrArray) agents = lockdb_agents(guard.db);
-    json_t *result = json_array();
-    for (unsigned i = 0; i < agents->len; i++) {
-        const struct agent_record *record = agents->pdata[i];
-        json_array_append_new(result, agent_json(record, lockdb_count(guard.db, record->agent.id)));
-    }
-    return call_give(call, result);
-}
-
 static void add_event(const struct event *event, void *data)
 {
     struct call *call = data;
@@ -154,7 +142,7 @@ static const struct verb {
     enum status (*run)(struct call *call);
     bool in_section, needs_name;
 } verbs[] = {
-    {"locks", verb_locks, true, false},    {"agents", verb_agents, true, false},
+    {"locks", verb_locks, false, false},   {"agents", verb_agents, false, false},
     {"log", verb_log, true, false},        {"lock", verb_lock, true, true},
     {"check", verb_check, true, true},     {"unlock", verb_unlock, true, true},
     {"join", verb_join, true, false},      {"leave", verb_leave, true, true},
@@ -162,7 +150,6 @@ static const struct verb {
     {"pause", verb_pause, false, false},   {"untold", verb_unreported, true, true},
 };
 
-/* Inside the critical section, so that no rename comes between finding the file and claiming it. */
 static bool resolve_target(struct call *call, const json_t *given)
 {
     char *path = json_get_path(given);
@@ -194,7 +181,24 @@ static void forget_targets(struct call *call)
     call->count = 0;
 }
 
-static enum status run_once(const struct verb *verb, struct call *call, const json_t *paths)
+bool call_resolve(struct call *call)
+{
+    const json_t *paths = json_object_get(call->request, "paths");
+    size_t count = json_array_size(paths);
+    if (count > SERVICE_PATHS_MAX) {
+        call_say(call, "more paths than the limit of %d. Name their directory, or fewer at a time",
+                 SERVICE_PATHS_MAX);
+        return false;
+    }
+    call->targets = call->targets ?: g_new(struct lock_target, count);
+    call->flags = call->flags ?: g_new0(unsigned, count);
+    while (call->count < count)
+        if (!resolve_target(call, json_array_get(paths, call->count)))
+            return false;
+    return true;
+}
+
+static enum status run_once(const struct verb *verb, struct call *call)
 {
     json_t *messages = json_object_get(call->reply, "messages");
     while (json_array_remove(messages, call->said) == 0) {
@@ -202,9 +206,9 @@ static enum status run_once(const struct verb *verb, struct call *call, const js
     tree_follow(guard.tree);
     if (!call->begun)
         forget_targets(call);
-    while (call->count < json_array_size(paths))
-        if (!resolve_target(call, json_array_get(paths, call->count)))
-            return STATUS_ERROR;
+    /* Inside the critical section, so that no rename comes between finding the file and claiming it. */
+    if (!call_resolve(call))
+        return STATUS_ERROR;
     enum status status = verb->run(call);
     if (call->begun)
         call_begin(call);
@@ -213,27 +217,14 @@ static enum status run_once(const struct verb *verb, struct call *call, const js
 
 static enum status run_in_section(const struct verb *verb, struct call *call)
 {
-    const json_t *paths = json_object_get(call->request, "paths");
-    size_t count = json_array_size(paths);
-    if (count > SERVICE_PATHS_MAX) {
-        call_say(call, "more paths than the limit of %d. Name their directory, or fewer at a time",
-                 SERVICE_PATHS_MAX);
-        return STATUS_ERROR;
-    }
-    call->targets = g_new(struct lock_target, count);
-    call->flags = g_new0(unsigned, count);
     enum status status = STATUS_ERROR;
     while (section_next(&call->section))
-        status = run_once(verb, call, paths);
+        status = run_once(verb, call);
     if (call->section.error) {
         json_array_clear(json_object_get(call->reply, "messages"));
         call_say(call, "%s", lockdb_why());
         status = STATUS_ERROR;
     }
-    forget_targets(call);
-    lock_cursor_clear(&call->cursor);
-    g_free(call->targets);
-    g_free(call->flags);
     return status;
 }
 
@@ -257,6 +248,10 @@ json_t *service_answer(const json_t *request, const struct caller *caller, struc
     else
         status = verb->in_section ? run_in_section(verb, &call) : verb->run(&call);
     json_object_set_new(call.reply, "status", json_integer(status));
+    forget_targets(&call);
+    lock_cursor_clear(&call.cursor);
+    g_free(call.targets);
+    g_free(call.flags);
     return call.reply;
 }
 

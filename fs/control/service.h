@@ -50,6 +50,9 @@ struct call {
     size_t said; /* messages that a restart of the section keeps */
 };
 
+/* Sets the targets from the request's paths, for a verb that is not run in a section. False with a message.
+ */
+bool call_resolve(struct call *call);
 /* From here on, a restart keeps the targets and what was said. False if the section has failed. */
 bool call_begin(struct call *call);
 
@@ -65,7 +68,8 @@ enum status call_refuse(struct call *call, const char *path, const struct lock *
 enum status verb_lock(struct call *call);
 enum status verb_check(struct call *call);
 
-/* listing.c */
+/* asking.c */
+enum status verb_agents(struct call *call);
 enum status verb_locks(struct call *call);
 
 /* unlocking.c */

@@ -138,19 +138,25 @@ void table_add(GPtrArray *table, ...)
 
 char *table_text(const GPtrArray *table)
 {
+    return table_part(table, &(struct table_layout){0});
+}
+
+char *table_part(const GPtrArray *table, struct table_layout *layout)
+{
     /* One very long cell must not push every other row off the screen. */
-    enum { COLUMNS = 8, WIDEST = 60 };
-    unsigned widths[COLUMNS] = {0};
+    enum { WIDEST = 60 };
+    unsigned *widths = layout->widths;
+    layout->begun = true;
     for (unsigned i = 0; i < table->len; i++) {
         const GPtrArray *row = table->pdata[i];
-        for (unsigned column = 0; column < MIN(row->len, COLUMNS); column++)
+        for (unsigned column = 0; column < MIN(row->len, TABLE_COLUMNS); column++)
             widths[column] = CLAMP(text_width(row->pdata[column]), widths[column], WIDEST);
     }
     GString *text = g_string_new(NULL);
     for (unsigned i = 0; i < table->len; i++) {
         const GPtrArray *row = table->pdata[i];
         unsigned gap = 0;
-        for (unsigned column = 0; column < MIN(row->len, COLUMNS); column++) {
+        for (unsigned column = 0; column < MIN(row->len, TABLE_COLUMNS); column++) {
             const char *cell = row->pdata[column];
             if (*cell) {
                 g_string_append_printf(text, "%*s%s", (int)gap, "", cell);

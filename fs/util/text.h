@@ -28,3 +28,11 @@ char *text_time(int64_t unix_milliseconds);
 GPtrArray *table_new(void);
 void table_add(GPtrArray *table, ...) G_GNUC_NULL_TERMINATED;
 char *table_text(const GPtrArray *table);
+
+/* For a table that is printed in parts: its columns only ever widen. Starts zeroed. */
+enum { TABLE_COLUMNS = 8 };
+struct table_layout {
+    unsigned widths[TABLE_COLUMNS];
+    bool begun;
+};
+char *table_part(const GPtrArray *table, struct table_layout *layout);

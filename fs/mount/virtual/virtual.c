@@ -4,28 +4,20 @@
 #include "fs/gate/recent.h"
 #include "fs/mount/session/credentials.h"
 #include "fs/mount/virtual/control.h"
+#include "fs/mount/virtual/text_file.h"
 #include "fs/util/path.h"
 
 #define AXIS ".axis"
 
 enum { RECENT_EVENTS = 200 };
 
-static char *ask(const struct caller *caller, const char *verb, char *(*render)(const json_t *result))
-{
-    g_autoptr(json_t) request = json_pack("{ss si}", "do", verb, "limit", RECENT_EVENTS);
-    g_autoptr(json_t) reply = service_answer(request, caller, &(struct client){0});
-    const char *message = json_string_value(json_array_get(json_object_get(reply, "messages"), 0));
-    return message ? g_strconcat("axisfs: ", message, "\n", NULL) : render(json_object_get(reply, "result"));
-}
-
-static char *read_status(const struct caller *caller)
-{
-    return ask(caller, "locks", locks_table);
-}
-
 static char *read_log(const struct caller *caller)
 {
-    return ask(caller, "log", events_text);
+    g_autoptr(json_t) request = json_pack("{ss si}", "do", "log", "limit", RECENT_EVENTS);
+    g_autoptr(json_t) reply = service_answer(request, caller, &(struct client){0});
+    const char *message = json_string_value(json_array_get(json_object_get(reply, "messages"), 0));
+    return message ? g_strconcat("axisfs: ", message, "\n", NULL)
+                   : events_text(json_object_get(reply, "result"));
 }
 
 static char *read_refused(const struct caller *caller)
@@ -44,7 +36,7 @@ static const struct virtual_file {
     enum virtual_kind kind;
     char *(*read)(const struct caller *caller);
 } files[] = {
-    {"locks", VIRTUAL_LOCKS, NULL},          {"status", VIRTUAL_TEXT, read_status},
+    {"locks", VIRTUAL_LOCKS, NULL},          {"status", VIRTUAL_TEXT, NULL},
     {"refused", VIRTUAL_TEXT, read_refused}, {"whoami", VIRTUAL_TEXT, read_whoami},
     {"log", VIRTUAL_TEXT, read_log},         {"control", VIRTUAL_CONTROL, NULL},
 };
@@ -127,6 +119,16 @@ int virtual_stat(fuse_req_t request, const struct node *node, struct stat *file)
     return 0;
 }
 
+static struct text_file *open_text(fuse_req_t request, const char *name)
+{
+    if (same(name, "status"))
+        return text_file_of_locks();
+    struct caller caller;
+    caller_identify(thread_of(request), &caller);
+    g_autofree char *text = file_named(name)->read(&caller);
+    return text_file_new(text);
+}
+
 int virtual_open(fuse_req_t request, const struct node *node, struct virtual_content *content)
 {
     g_autofree char *text = NULL;
@@ -136,32 +138,26 @@ int virtual_open(fuse_req_t request, const struct node *node, struct virtual_con
     } else if (node->virtual == VIRTUAL_LOCK) {
         error = lock_file_read(node, &text);
     } else {
-        struct caller caller;
-        caller_identify(thread_of(request), &caller);
         g_autofree char *path = node_path(node, NULL, NULL);
-        text = file_named(path_name(path))->read(&caller);
+        content->text = open_text(request, path_name(path));
     }
-    content->text = text ? g_string_new(text) : NULL;
+    if (text)
+        content->text = text_file_new(text);
     return error;
 }
 
 void virtual_read(fuse_req_t request, const struct virtual_content *content, size_t size, off_t offset)
 {
-    if (content->control) {
+    if (content->control)
         control_read(request, content->control, size, offset);
-        return;
-    }
-    /* Copied, because the file may be closed as soon as the reply is out. */
-    size_t start = MIN((size_t)offset, content->text->len);
-    size = MIN(size, content->text->len - start);
-    g_autofree char *bytes = g_memdup2(content->text->str + start, size);
-    fuse_reply_buf(request, bytes, size);
+    else
+        text_file_read(request, content->text, size, offset);
 }
 
 void virtual_close(struct virtual_content *content)
 {
     if (content->text)
-        g_string_free(content->text, true);
+        text_file_free(content->text);
     if (content->control)
         control_free(content->control);
 }

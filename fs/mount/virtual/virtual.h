@@ -7,7 +7,7 @@
 
 /* What an open virtual file has in place of a descriptor: one of the two. Constant from virtual_open on. */
 struct virtual_content {
-    GString *text;
+    struct text_file *text;
     struct control *control;
 };
 
