@@ -203,7 +203,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockdbLock, lock_free)
 GPtrArray *lockdb_locks(struct lockdb *db, const struct lock_target *target, int64_t except, unsigned limit);
 struct lock *lockdb_conflict(struct lockdb *db, int64_t agent, const struct lock_target *target);
 
-/* A place in the order of keys, in which a directory comes just before all that is in it. Starts zeroed. */
+/* A place among the locks, for one of the functions below. Starts zeroed. */
 struct lock_cursor {
     char *after; /* the path of the last lock that was passed */
     bool done;
@@ -218,9 +218,15 @@ static inline void lock_cursor_clear(struct lock_cursor *cursor)
 
 /*
  * The next locks at and beneath `path`, by path. Only those of `holder`, unless that is 0. A page may be
- * empty before the cursor is done. The cursor stays where it is if the section has failed.
+ * empty before the cursor is done. The cursor stays where it is if the section has failed. Pages come in the
+ * order of keys, in which a directory comes just before all that is in it.
  */
 GPtrArray *lockdb_page(struct lockdb *db, const char *path, int64_t holder, struct lock_cursor *cursor);
+/* Likewise, the locks at and directly in `path`, and one from each subdirectory. Some may come twice. */
+GPtrArray *lockdb_children(struct lockdb *db, const char *path, struct lock_cursor *cursor);
+/* Likewise, all that `target` meets with REACH_BENEATH and REACH_RESERVED. The pages too are by path. */
+GPtrArray *lockdb_sorted_page(struct lockdb *db, const struct lock_target *target,
+                              struct lock_cursor *cursor);
 /* Adds the next of an agent's locks to `count`, including any that have expired unnoticed. */
 void lockdb_count(struct lockdb *db, int64_t holder, struct lock_cursor *cursor, unsigned *count);
 

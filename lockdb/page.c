@@ -14,6 +14,18 @@ static sqlite3_stmt *start_page(struct lockdb *db, const GString *key, int64_t h
                   : sql_query(db, SELECT_LOCKS "WHERE " IN_RANGE, "kpK", from, after, key);
 }
 
+GPtrArray *page_end(const struct lockdb *db, GPtrArray *locks, const char *last, struct lock_cursor *cursor)
+{
+    if (db->error) {
+        g_ptr_array_set_size(locks, 0);
+        return locks;
+    }
+    lock_cursor_clear(cursor);
+    cursor->done = !last;
+    cursor->after = g_strdup(last);
+    return locks;
+}
+
 GPtrArray *lockdb_page(struct lockdb *db, const char *path, int64_t holder, struct lock_cursor *cursor)
 {
     jobs_catch_up(db, path);
@@ -33,14 +45,7 @@ GPtrArray *lockdb_page(struct lockdb *db, const char *path, int64_t holder, stru
     }
     sqlite3_reset(query);
     locks_sift(db, locks);
-    if (db->error) {
-        g_ptr_array_set_size(locks, 0);
-        return locks;
-    }
-    lock_cursor_clear(cursor);
-    cursor->done = !last;
-    cursor->after = g_steal_pointer(&last);
-    return locks;
+    return page_end(db, locks, last, cursor);
 }
 
 void lockdb_count(struct lockdb *db, int64_t holder, struct lock_cursor *cursor, unsigned *count)

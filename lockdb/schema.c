@@ -26,6 +26,7 @@ static const char *const migrations[] = {
 
     /* Format 2. Keys drop ignorable code points, and work on many locks goes in pages. */
     "CREATE INDEX locks_by_holder ON locks(holder);"
+    "CREATE INDEX locks_by_path ON locks(path);"
     "CREATE TABLE jobs(id INTEGER PRIMARY KEY, agent INTEGER NOT NULL, name TEXT NOT NULL,"
     "  source BLOB NOT NULL, target BLOB NOT NULL, copies INTEGER NOT NULL, after BLOB);"
     "UPDATE locks SET key = key_of(path) WHERE key != key_of(path);"

@@ -118,6 +118,10 @@ void absorb_lock(struct lockdb *db, const char *path, struct lock *heir);
 void delete_lock(struct lockdb *db, const char *path);
 void log_lock(struct lockdb *db, struct event event, unsigned flags);
 
+/* page.c */
+/* Moves the cursor to `last`, or to the end if that is NULL. A failed section empties the page instead. */
+GPtrArray *page_end(const struct lockdb *db, GPtrArray *locks, const char *last, struct lock_cursor *cursor);
+
 /* find.c */
 #define SELECT_LOCKS                                                                                         \
     "SELECT path, name, coalesce(locks.intent, agents.intent), holder, inode, flags, locks.since, taken,"    \

@@ -1,7 +1,6 @@
 #include "fs/control/listing.h"
 
 #include "fs/gate/section.h"
-#include "fs/util/path.h"
 
 /* What looking at a target costs, in locks of a page. */
 enum { TARGET_COST = 4 };
@@ -73,35 +72,6 @@ static bool was_listed(const struct passed *passed, const struct lock *lock)
     return met;
 }
 
-static bool lies_within(const struct lock *lock, const char *directory)
-{
-    g_autofree char *inner = spelling(lock->path, folds(lock)), *outer = spelling(directory, folds(lock));
-    return path_within(inner, outer) != NULL;
-}
-
-static int by_path(const void *one, const void *other)
-{
-    return strcmp((*(struct lock *const *)one)->path, (*(struct lock *const *)other)->path);
-}
-
-static void sort_from(GPtrArray *locks, unsigned first)
-{
-    if (first < locks->len)
-        qsort(locks->pdata + first, locks->len - first, sizeof *locks->pdata, by_path);
-}
-
-/* A target's next page. With the first come the locks that it meets elsewhere: above it, or by its inode. */
-static GPtrArray *read_page(const struct lock_target *target, struct lock_cursor *cursor)
-{
-    struct lock_target alone = {target->path, target->inode, REACH_RESERVED};
-    g_autoptr(GPtrArray) around = cursor->after ? NULL : lockdb_locks(guard.db, &alone, 0, 0);
-    GPtrArray *page = lockdb_page(guard.db, target->path, 0, cursor);
-    for (unsigned i = 0; around && i < around->len; i++)
-        if (!lies_within(around->pdata[i], target->path))
-            g_ptr_array_add(page, g_steal_pointer(&around->pdata[i]));
-    return page;
-}
-
 /* One section's worth: a page for each target from the present one on, all but the last complete. */
 static int read_pages(const struct lock_target *targets, size_t count, struct lock_cursor *cursor,
                       GPtrArray *pages)
@@ -111,7 +81,7 @@ static int read_pages(const struct lock_target *targets, size_t count, struct lo
         for (unsigned work = 0; work < LOCKDB_PAGE && pages->len < count;) {
             if (cursor->done)
                 lock_cursor_clear(cursor);
-            g_autoptr(GPtrArray) page = read_page(&targets[pages->len], cursor);
+            g_autoptr(GPtrArray) page = lockdb_sorted_page(guard.db, &targets[pages->len], cursor);
             if (lockdb_status(guard.db))
                 break;
             work += cursor->done ? TARGET_COST + page->len : LOCKDB_PAGE;
@@ -129,7 +99,6 @@ int listing_part(const struct lock_target *targets, size_t count, struct listing
     __attribute__((cleanup(passed_clear))) struct passed passed = passed_new();
     for (size_t i = 0; i < MIN(place->target, count); i++)
         pass(&passed, &targets[i]);
-    unsigned sorted = locks->len;
     while (place->target < count && locks->len < least) {
         g_autoptr(GPtrArray) pages = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
         int error = read_pages(targets + place->target, count - place->target, &place->cursor, pages);
@@ -143,13 +112,10 @@ int listing_part(const struct lock_target *targets, size_t count, struct listing
             if (i + 1 == pages->len && !place->cursor.done)
                 break;
             pass(&passed, &targets[place->target++]);
-            sort_from(locks, sorted);
-            sorted = locks->len;
         }
         if (place->target < count)
             lockdb_yield(guard.db);
     }
-    sort_from(locks, sorted);
     place->done = place->target >= count;
     return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * Lists locks a part at a time, so that a listing's memory does not grow with its length.
  *
- * The locks of each target follow those of the one before, sorted by path within a part. A lock is listed
+ * The locks of each target follow those of the one before, sorted by path. A lock is listed
  * with the first target that meets it. Call outside a critical section.
  */
 #pragma once

@@ -32,6 +32,10 @@ def first_column(table):
     return [row.split()[0] for row in rows]
 
 
+def by_path(paths):
+    return sorted(paths, key=lambda path: path.rstrip("/"))
+
+
 @pytest.fixture
 def alice(scene):
     return scene.mount("alice")
@@ -45,12 +49,12 @@ def test_two_thousand_locks_are_sorted_by_path_and_aligned(alice):
     assert {row.index("alice") for row in alice.sh("axisfs locks").splitlines()[1:]} == {42}
 
 
-def test_a_long_listing_has_each_lock_once(scene, alice):
+def test_a_long_listing_has_each_lock_once_and_in_order(scene, alice):
     lock(alice, MANY + ["held/", "docs/", "a" * 40])
-    expected = sorted(MANY + ["held/", "docs/", "a" * 40])
-    assert sorted(listed(alice)) == expected
+    expected = by_path(MANY + ["held/", "docs/", "a" * 40])
+    assert listed(alice) == expected
     assert {row.index("alice") for row in alice.sh("axisfs locks").splitlines()[1:]} == {42}
-    assert sorted(row["path"] for row in json.loads(scene.sh("axisfs locks --json"))) == expected
+    assert [row["path"] for row in json.loads(scene.sh("axisfs locks --json"))] == expected
     assert json.loads(alice.sh("axisfs agents --json"))[0]["locks"] == len(expected)
 
 
@@ -82,7 +86,18 @@ def test_paths_that_fold_alike_list_a_lock_once(scene):
     alice = scene.mount("alice", "--fold-names")
     paths = [f"Held/F{number}" for number in range(5000)] + ["Held/"]
     lock(alice, paths)
-    assert sorted(listed(alice, "HELD/f1 held Held")) == sorted(paths)
+    assert listed(alice, "HELD/f1 held Held") == ["Held/", "Held/F1"] + sorted(set(paths) - {"Held/", "Held/F1"})
+
+
+@pytest.mark.parametrize("flags", [[], ["--fold-names"]])
+def test_a_long_directory_is_listed_in_order_among_its_neighbours(scene, flags):
+    alice = scene.mount("alice", *flags)
+    upper, lower = ([f"{directory}/{name}{number}" for name in names for number in range(1500)]
+                    for directory, names in (("Top/HELD", "aC"), ("top/held", ["B", "d/", "d."])))
+    neighbours = [f"{start}{number}" for start in ("a/", "top/", "top/held.", "top/held0/", "top/i/", "z")
+                  for number in range(300)]
+    lock(alice, upper + lower + neighbours + ["top/", "top/held/", "top/held/d/"])
+    assert listed(alice, "top/held") == by_path(lower + ["top/", "top/held/", "top/held/d/"] + (upper if flags else []))
 
 
 def test_status_is_produced_as_it_is_read(alice):
@@ -92,7 +107,7 @@ def test_status_is_produced_as_it_is_read(alice):
     alice.sh("axisfs lock the-last")
     while more := alice.call(os.read, status, 50001):
         text += more
-    assert sorted(first_column(text.decode())) == sorted(MANY + ["the-last"])
+    assert first_column(text.decode()) == sorted(MANY + ["the-last"])
     assert alice.call(os.pread, status, 4, 0) == b"PATH"
     assert alice.call(os.pread, status, 4, 1 << 40) == b""
     assert alice.sh("tail -n 1 .axis/status").split()[0] == "the-last"

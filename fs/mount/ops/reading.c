@@ -62,8 +62,10 @@ void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info G
     /* The kernel asks before it reuses a listing, but compares times that may be too coarse to tell. */
     if (node->listed && node->trust != TRUST_WATCHED)
         fuse_lowlevel_notify_inval_inode(mount.session, id, 0, 0);
+    int error = virtual_check(request, node);
     names_share();
-    int error = node->virtual ? virtual_stat(request, node, &file) : stat_node(node, &file, &current);
+    if (!error)
+        error = node->virtual ? virtual_stat(request, node, &file) : stat_node(node, &file, &current);
     double seconds = current ? attributes_told(node, &file) : 0;
     names_release();
     if (error)
@@ -76,7 +78,8 @@ void on_access(fuse_req_t request, fuse_ino_t id, int mask)
 {
     struct node *node = node_of(id);
     AUTO_PLACE place = NO_PLACE;
-    int error = node->virtual ? 0 : place_get(request, node, O_PATH, BY_EITHER, &place);
+    int error = node->virtual ? virtual_check(request, node)
+                              : place_get(request, node, O_PATH, BY_EITHER, &place);
     reply_status(request, error || node->virtual
                               ? error
                               : checked(faccessat(place.fd, "", mask, AT_EMPTY_PATH | AT_EACCESS)));

@@ -101,7 +101,9 @@ static void describe(fuse_req_t request, enum virtual_kind kind, const char *pat
 int virtual_lookup(fuse_req_t request, struct node *parent, const char *name, struct fuse_entry_param *entry)
 {
     enum virtual_kind kind = parent->virtual == VIRTUAL_AXIS ? file_named(name)->kind : VIRTUAL_AXIS;
-    int error = parent->virtual == VIRTUAL_LOCKS ? lock_file_find(request, parent, name, &kind) : 0;
+    int error = parent->virtual == VIRTUAL_LOCKS
+                    ? lock_file_find(request, parent, name, &kind, &entry->entry_timeout)
+                    : 0;
     if (error)
         return error;
     g_autofree char *path = node_path(parent, name, NULL);

@@ -28,8 +28,21 @@ void virtual_close(struct virtual_content *content);
 
 /* ---- lock_files.c: .axis/locks ---- */
 
-/* Sets `kind` to VIRTUAL_LOCKS for a directory with locks beneath it, or to VIRTUAL_LOCK. */
-int lock_file_find(fuse_req_t request, const struct node *parent, const char *name, enum virtual_kind *kind);
+/* The path in the tree that a node or its entry stands for. */
+char *lock_file_subject(const struct node *node, const char *name);
+/* Where a lock is shown. */
+char *lock_file_path(const struct lock *lock);
+/*
+ * Sets `kind` to VIRTUAL_LOCKS for a directory with locks beneath it, or to VIRTUAL_LOCK, and `seconds` to
+ * how long the kernel may keep the name.
+ */
+int lock_file_find(fuse_req_t request, const struct node *parent, const char *name, enum virtual_kind *kind,
+                   double *seconds);
+/* Fails for a directory that is gone, but whose name the kernel kept. Takes any node. Hold no mutex. */
+int virtual_check(fuse_req_t request, const struct node *node);
 int lock_file_read(const struct node *node, char **text);
-int virtual_list(struct listing *listing, const struct node *directory, off_t offset);
 int virtual_remove(fuse_req_t request, const struct node *parent, const char *name, bool directory);
+
+/* ---- lock_entries.c ---- */
+
+int virtual_list(struct listing *listing, const struct node *directory, off_t offset);
