@@ -15,7 +15,7 @@ int lockdb_check_pages(struct lockdb *db)
     struct lockdb reader = {.options = db->options};
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/" LOCKDB_FILE, db->options.directory);
     sqlite3_stmt *query = NULL;
-    if (!sql_check(&reader, sqlite3_open_v2(path, &reader.sql, SQLITE_OPEN_READONLY, "axisfs"))) {
+    if (!sql_check(&reader, sqlite3_open_v2(path, &reader.sql, SQLITE_OPEN_READONLY, LOCKDB_VFS))) {
         sqlite3_busy_timeout(reader.sql, 1000);
         sql_check(&reader, sqlite3_prepare_v2(reader.sql, "PRAGMA quick_check(1)", -1, &query, NULL));
     }

@@ -57,6 +57,11 @@ void lockdb_writer_remove(struct lockdb *db, int64_t agent, uint64_t inode)
     count_byte(db, writer_byte(agent, inode), -1);
 }
 
+bool lockdb_has_writer(const struct lockdb *db, uint64_t inode)
+{
+    return inode && byte_lock_seen(db, inode_bytes(inode), AGENT_BYTES);
+}
+
 void lockdb_barrier(struct lockdb *db, bool raise)
 {
     count_byte(db, BYTE_BARRIER, raise ? 1 : -1);
@@ -107,7 +112,7 @@ void lockdb_fence_all(struct lockdb *db)
 
 void lockdb_fence(struct lockdb *db, uint64_t inode)
 {
-    if (!inode || !byte_lock_seen(db, inode_bytes(inode), AGENT_BYTES))
+    if (!lockdb_has_writer(db, inode))
         return;
     /* A mount of format 1 has one byte for all its writes. */
     if (db->format == 1)

@@ -41,6 +41,8 @@ enum {
 };
 
 #define LOCKDB_FILE "locks.db"
+/* SQLite's usual VFS, but it resolves no path. There once a store has been opened. */
+#define LOCKDB_VFS "axisfs"
 
 struct lockdb;
 
@@ -271,6 +273,7 @@ void lockdb_force(struct lockdb *db, const struct lock *lock, const char *by);
  */
 int lockdb_writer_add(struct lockdb *db, int64_t agent, uint64_t inode);
 void lockdb_writer_remove(struct lockdb *db, int64_t agent, uint64_t inode);
+bool lockdb_has_writer(const struct lockdb *db, uint64_t inode);
 bool lockdb_write_begin(struct lockdb *db, uint64_t inode, uint64_t fences);
 void lockdb_write_end(struct lockdb *db, uint64_t inode);
 

@@ -20,7 +20,7 @@ static void register_vfs(void)
     static sqlite3_vfs vfs;
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     vfs = *sqlite3_vfs_find("unix");
-    vfs.zName = "axisfs";
+    vfs.zName = LOCKDB_VFS;
     vfs.xFullPathname = keep_path;
     sqlite3_vfs_register(&vfs, false);
 }
@@ -84,7 +84,8 @@ static void connect_database(struct lockdb *db, bool in_use)
     if (db->error)
         return;
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/" LOCKDB_FILE, db->options.directory);
-    if (sql_check(db, sqlite3_open_v2(path, &db->sql, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "axisfs")))
+    if (sql_check(db,
+                  sqlite3_open_v2(path, &db->sql, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, LOCKDB_VFS)))
         return;
     sqlite3_busy_timeout(db->sql, 1000);
     schema_load(db, in_use);

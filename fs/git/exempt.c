@@ -242,6 +242,19 @@ bool is_exempt(const char *path)
            !tracked_contains(parent->repository->path, path, tree->disk_folds);
 }
 
+const char *exempt_repository(const char *path)
+{
+    g_autofree char *above = path_parent(path);
+    const struct directory *repository = rules_for(above)->repository;
+    return repository ? repository->path : NULL;
+}
+
+bool exempt_directory(const char *path)
+{
+    const struct directory *directory = is_git_path(path) ? NULL : rules_for(path);
+    return !directory || (directory->override ? directory->override == VERDICT_IGNORED : directory->ignored);
+}
+
 bool is_rules_file(const char *path)
 {
     return same(path_name(path), ".gitignore") || same(path, ".axisignore");

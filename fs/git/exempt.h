@@ -15,6 +15,10 @@ char *exempt_problem(void);
 /* Reads the rules for a directory. False if git ignores it, and so reads none in it. Call inside a critical
  * section. */
 bool exempt_reads_in(const char *directory);
+/* The work tree that a path lies in, or NULL; good until the next call. Call inside a critical section. */
+const char *exempt_repository(const char *path);
+/* Whether a directory is ignored or exempt as a whole. Call inside a critical section. */
+bool exempt_directory(const char *path);
 /* Whether the path is that of a .gitignore or of .axisignore. */
 bool is_rules_file(const char *path);
 /* Has an inotify instance watch those of a repository's rules that lie outside the mounted files. */

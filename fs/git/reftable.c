@@ -46,7 +46,8 @@ static void take_record(struct reader *reader, GString *name, size_t id_size, GH
     uint64_t shared = take_number(reader), rest = take_number(reader), type = rest & 7;
     const unsigned char *suffix = take(reader, rest >> 3);
     take_number(reader);
-    const unsigned char *value = take(reader, type == SYMBOLIC ? take_number(reader) : type * id_size);
+    uint64_t size = type == SYMBOLIC ? take_number(reader) : type * id_size;
+    const unsigned char *value = take(reader, size);
     if (!suffix || !value || shared > name->len || type > SYMBOLIC) {
         reader->at = NULL;
         return;
@@ -54,7 +55,9 @@ static void take_record(struct reader *reader, GString *name, size_t id_size, GH
     g_string_append_len(g_string_truncate(name, shared), (const char *)suffix, (gssize)(rest >> 3));
     if (!is_head_or_branch(name->str))
         return;
-    GString *id = g_string_new(NULL);
+    GString *id = type == SYMBOLIC
+                      ? g_string_append_len(g_string_new("ref: "), (const char *)value, (gssize)size)
+                      : g_string_new(NULL);
     for (size_t i = 0; (type == ONE_ID || type == TWO_IDS) && i < id_size; i++)
         g_string_append_printf(id, "%02x", value[i]);
     g_hash_table_insert(refs, g_strdup(name->str), g_string_free(id, false));

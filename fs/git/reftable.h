@@ -7,7 +7,7 @@
 #include "fs/util/base.h"
 
 /*
- * The table's values for HEAD and the branches: name -> object id in hex, or "" for a symbolic or a deleted
+ * The table's values for HEAD and the branches: name -> object id in hex, "ref: NAME", or "" for a deleted
  * ref. NULL if the bytes are no table.
  */
 GHashTable *reftable_parse(const unsigned char *bytes, size_t size);

@@ -35,7 +35,7 @@ void repositories_start(const struct tree *served)
 bool is_git_path(const char *path)
 {
     for (const char *name = path; name; name = strchr(name, '/') ? strchr(name, '/') + 1 : NULL)
-        if ((tree->disk_folds ? g_ascii_strncasecmp : strncmp)(name, ".git", 4) == 0 &&
+        if ((tree && tree->disk_folds ? g_ascii_strncasecmp : strncmp)(name, ".git", 4) == 0 &&
             (!name[4] || name[4] == '/'))
             return true;
     return false;

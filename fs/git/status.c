@@ -54,6 +54,25 @@ static bool lists(GHashTable *paths, const char *root, const struct lock *lock, 
     return g_hash_table_contains(paths, path);
 }
 
+GHashTable *uncommitted_paths(const char *root, const GPtrArray *paths, bool fold)
+{
+    static const char *const status[] = {
+        "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty",
+        "--",     NULL};
+    g_autoptr(GPtrArray) asked = g_ptr_array_new();
+    for (unsigned i = 0; !fold && paths->len <= MOST_PATHS && i < paths->len; i++)
+        g_ptr_array_add(asked, (char *)path_within(paths->pdata[i], root));
+    g_autoptr(GString) output = git_run(root, NULL, status, asked);
+    if (!output || !answers_for(root))
+        return NULL;
+    GHashTable *listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FOR_EACH_ITEM (item, output) {
+        g_autofree char *path = path_join(root, item + MIN(strlen(item), 3));
+        g_hash_table_add(listed, comparable(path, fold));
+    }
+    return listed;
+}
+
 /* A repository made inside another cannot speak for the files that the outer one tracks, so all are asked. */
 static void keep_unchanged(const char *root, GPtrArray *locks, bool fold)
 {

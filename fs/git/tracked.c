@@ -18,7 +18,7 @@ enum { MOST_REPOSITORIES = 256, LARGE_INDEX = 256 << 10, NO_INDEX = 2 };
 
 struct tracked {
     uint64_t stamp; /* of the index that was last read, or is being listed */
-    GArray *hashes; /* sorted; NULL while unknown */
+    GArray *hashes; /* of its paths, and of what it vouches for; sorted; NULL while unknown */
     bool listing;
 };
 
@@ -63,7 +63,27 @@ static void start_libgit2(void)
     git_libgit2_init();
 }
 
-static GArray *read_index(int git_fd)
+static uint64_t vouching_hash(const uint8_t *id, const git_index_entry *entry)
+{
+    uint32_t parts[] = {entry->ino,
+                        entry->file_size,
+                        (uint32_t)entry->mtime.seconds,
+                        entry->mtime.nanoseconds,
+                        (uint32_t)entry->ctime.seconds,
+                        entry->ctime.nanoseconds};
+    return lockdb_hash(lockdb_hash(LOCKDB_HASH_SEED, id, GIT_OID_RAWSZ), parts, sizeof parts);
+}
+
+/* A file that was written in the same tick as the index may have changed again within it. */
+static void add_vouched(GArray *hashes, const git_index_entry *entry, const struct stat *index)
+{
+    uint64_t hash = vouching_hash(entry->id.id, entry);
+    if (entry->ctime.seconds < index->st_mtim.tv_sec ||
+        (entry->ctime.seconds == index->st_mtim.tv_sec && entry->ctime.nanoseconds < index->st_mtim.tv_nsec))
+        g_array_append_val(hashes, hash);
+}
+
+static GArray *read_index(int git_fd, const struct stat *about)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libgit2);
@@ -72,8 +92,10 @@ static GArray *read_index(int git_fd)
     if (git_index_open(&index, file) != 0)
         return NULL;
     GArray *hashes = g_array_new(false, false, sizeof(uint64_t));
-    for (size_t i = 0; i < git_index_entrycount(index); i++)
+    for (size_t i = 0; i < git_index_entrycount(index); i++) {
         add(hashes, git_index_get_byindex(index, i)->path);
+        add_vouched(hashes, git_index_get_byindex(index, i), about);
+    }
     git_index_free(index);
     g_array_sort(hashes, by_value);
     return hashes;
@@ -145,7 +167,7 @@ static bool refresh(const char *root, off_t most, bool may_wait)
         return true;
     if (index.st_size > most)
         return false;
-    if (!store(root, stamp, git_fd >= 0 && S_ISREG(index.st_mode) ? read_index(git_fd) : NULL))
+    if (!store(root, stamp, git_fd >= 0 && S_ISREG(index.st_mode) ? read_index(git_fd, &index) : NULL))
         return true;
     pthread_t thread;
     start_thread(list_with_git, g_strdup(root), &thread);
@@ -156,27 +178,41 @@ static bool refresh(const char *root, off_t most, bool may_wait)
     return true;
 }
 
-static bool index_has(const char *root, const char *path)
+static bool refresh_if_small(const char *root)
 {
-    if (!refresh(root, LARGE_INDEX, false)) {
+    bool current = refresh(root, LARGE_INDEX, false);
+    if (!current) {
         g_free(outdated);
         outdated = g_strdup(root);
-        return true;
     }
-    uint64_t hash = hash_of(path_within(path, root));
+    return current;
+}
+
+static bool has_hash(const char *root, uint64_t hash, bool if_unknown)
+{
     HOLD(&mutex);
     const struct tracked *tracked = entry_for(root);
-    return !tracked->hashes || g_array_binary_search(tracked->hashes, &hash, by_value, NULL);
+    return tracked->hashes ? g_array_binary_search(tracked->hashes, &hash, by_value, NULL) : if_unknown;
 }
 
 bool tracked_contains(const char *root, const char *path, bool ignore_case)
 {
     folds = ignore_case;
-    if (index_has(root, path))
+    if (!refresh_if_small(root) || has_hash(root, hash_of(path_within(path, root)), true))
         return true;
     /* A repository made inside another cannot speak for the files that the outer one tracks. */
     g_autofree char *outer = repository_around(root);
     return outer && tracked_contains(outer, path, ignore_case);
+}
+
+bool tracked_vouches(const char *root, const struct stat *file, const uint8_t *id, bool reads)
+{
+    git_index_entry entry = {.ino = (uint32_t)file->st_ino,
+                             .file_size = (uint32_t)file->st_size,
+                             .mtime = {(int32_t)file->st_mtim.tv_sec, (uint32_t)file->st_mtim.tv_nsec},
+                             .ctime = {(int32_t)file->st_ctim.tv_sec, (uint32_t)file->st_ctim.tv_nsec}};
+    uint64_t hash = vouching_hash(id, &entry);
+    return has_hash(root, hash, false) || (reads && refresh_if_small(root) && has_hash(root, hash, false));
 }
 
 bool tracked_is_behind(void)

@@ -10,6 +10,7 @@
 enum rank {
     RANK_CLIENT,   /* one command's control file */
     RANK_NAMING,   /* one slot of the cache of callers */
+    RANK_HISTORY,  /* the tree's history.db */
     RANK_SECTION,  /* the tree's critical section */
     RANK_NAMES,    /* the mount's names */
     RANK_JOURNALS, /* the undo's */

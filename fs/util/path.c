@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 
 const char *path_within(const char *path, const char *directory)
@@ -140,6 +141,36 @@ GString *read_all(int fd, size_t limit)
         }
     }
     return g_steal_pointer(&content);
+}
+
+GString *read_content(int fd, const struct stat *file, size_t limit)
+{
+    if (S_ISLNK(file->st_mode)) {
+        char target[PATH_MAX];
+        ssize_t size = readlinkat(fd, "", target, sizeof target);
+        return size < 0 ? NULL : g_string_new_len(target, size);
+    }
+    AUTO_FD readable = open(fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return readable < 0 ? NULL : read_all(readable, limit);
+}
+
+int write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+        if (written < 0)
+            return -errno;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+int copy_content(int from, int to)
+{
+    int result;
+    for (off_t offset = 0; (result = checked(sendfile(to, from, &offset, 1 << 30))) > 0;) {
+    }
+    return result;
 }
 
 GStrv list_directory(int dirfd, const char *name)

@@ -41,3 +41,9 @@ uint64_t full_stamp(const struct stat *file)
                        file->st_uid ^ (int64_t)file->st_gid << 31};
     return lockdb_hash(content_stamp(file), parts, sizeof parts) | 1;
 }
+
+int64_t last_change(const struct stat *file)
+{
+    return MIN(file->st_mtim.tv_sec * 1000 + file->st_mtim.tv_nsec / 1000000,
+               file->st_ctim.tv_sec * 1000 + file->st_ctim.tv_nsec / 1000000);
+}

@@ -13,3 +13,5 @@ int stat_afresh(int dirfd, const char *name, struct stat *file);
 uint64_t content_stamp(const struct stat *file);
 /* Also moves with mode, owner and link count. */
 uint64_t full_stamp(const struct stat *file);
+/* When its content last changed, as Unix time in ms. A time that was set into the future does not count. */
+int64_t last_change(const struct stat *file);

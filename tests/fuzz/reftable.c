@@ -10,7 +10,8 @@ static void check(const uint8_t *bytes, size_t size)
     g_autoptr(GList) ids = refs ? g_hash_table_get_values(refs) : NULL;
     /* They become git's arguments. */
     for (const GList *id = ids; id; id = id->next)
-        g_assert_true(g_regex_match_simple("^([0-9a-f]{40}|[0-9a-f]{64})?$", id->data, 0, 0));
+        g_assert_true(g_str_has_prefix(id->data, "ref: ") ||
+                      g_regex_match_simple("^([0-9a-f]{40}|[0-9a-f]{64})?$", id->data, 0, 0));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

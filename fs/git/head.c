@@ -1,0 +1,201 @@
+#include "fs/git/head.h"
+
+#include "fs/git/reftable.h"
+#include "fs/git/repository.h"
+#include "fs/util/path.h"
+#include "fs/util/stamp.h"
+
+#include <git2.h>
+#include <git2/sys/odb_backend.h>
+#include <limits.h>
+
+enum { MOST_REPOSITORIES = 8, LARGEST_REFS = 8 << 20, REOPENED = 1000 /* ms */, TICK = 20 /* ms */ };
+
+struct head {
+    int git_fd, common, tables;
+    int64_t opened;
+    uint64_t stamp; /* of the git directory when `tree` was found */
+    git_repository *objects;
+    git_odb *database;
+    git_tree *tree;
+};
+
+static GHashTable *heads; /* work tree -> struct head */
+
+static void head_free(void *data)
+{
+    struct head *head = data;
+    git_tree_free(head->tree);
+    git_repository_free(head->objects);
+    git_odb_free(head->database);
+    close_fd(&head->git_fd);
+    close_fd(&head->common);
+    close_fd(&head->tables);
+    g_free(head);
+}
+
+static char *read_text(int directory, const char *name)
+{
+    AUTO_FD fd = open_beneath(directory, name, O_RDONLY | O_NONBLOCK, 0);
+    GString *text = fd < 0 ? NULL : read_all(fd, LARGEST_REFS);
+    return text ? g_strchomp(g_string_free(text, false)) : NULL;
+}
+
+/* As a loose ref would read. The newest table that has the name counts. */
+static char *read_from_tables(int directory, const char *name)
+{
+    g_autofree char *list = read_text(directory, "reftable/tables.list");
+    g_auto(GStrv) tables = g_strsplit(list ?: "", "\n", -1);
+    for (unsigned i = g_strv_length(tables); i-- > 0;) {
+        g_autofree char *path = path_join("reftable", tables[i]);
+        AUTO_FD fd = open_beneath(directory, path, O_RDONLY | O_NONBLOCK, 0);
+        g_autoptr(GString) bytes = fd < 0 ? NULL : read_all(fd, LARGEST_REFS);
+        g_autoptr(GHashTable) refs =
+            bytes ? reftable_parse((const unsigned char *)bytes->str, bytes->len) : NULL;
+        if (!refs || g_hash_table_contains(refs, name))
+            return refs ? g_strdup(g_hash_table_lookup(refs, name)) : NULL;
+    }
+    return NULL;
+}
+
+static char *read_ref(const struct head *head, int directory, const char *name)
+{
+    if (head->tables >= 0)
+        return read_from_tables(directory, name);
+    char *loose = read_text(directory, name);
+    g_autofree char *packed = loose ? NULL : read_text(directory, "packed-refs");
+    g_autofree char *lines = g_strconcat(packed ?: "", "\n", NULL), *ending = g_strdup_printf(" %s\n", name);
+    const char *found = strstr(lines, ending);
+    return found && found - lines >= GIT_OID_HEXSZ ? g_strndup(found - GIT_OID_HEXSZ, GIT_OID_HEXSZ) : loose;
+}
+
+static git_tree *find_tree(const struct head *head)
+{
+    g_autofree char *value = read_ref(head, head->git_fd, "HEAD");
+    g_autofree char *branch = value && g_str_has_prefix(value, "ref: ") && path_is_plain(value + 5)
+                                  ? read_ref(head, head->common, value + 5)
+                                  : NULL;
+    const char *text = branch ?: value;
+    git_oid id;
+    git_commit *commit = NULL;
+    git_tree *tree = NULL;
+    if (head->objects && text && strlen(text) == GIT_OID_HEXSZ && git_oid_fromstr(&id, text) == 0 &&
+        git_commit_lookup(&commit, head->objects, &id) == 0)
+        git_commit_tree(&tree, commit);
+    git_commit_free(commit);
+    return tree;
+}
+
+static void open_objects(struct head *head)
+{
+    g_autofree char *objects = path_join(fd_path(head->common).text, "objects");
+    git_odb_backend *packed = NULL, *loose = NULL;
+    if (head->common < 0 || git_odb_new(&head->database) != 0)
+        return;
+    if (git_odb_backend_pack(&packed, objects) == 0)
+        git_odb_add_backend(head->database, packed, 2);
+    if (git_odb_backend_loose(&loose, objects, -1, 0, 0, 0) == 0)
+        git_odb_add_backend(head->database, loose, 1);
+    git_repository_wrap_odb(&head->objects, head->database);
+}
+
+static void start(void)
+{
+    heads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, head_free);
+    git_libgit2_init();
+    /* By default only a small directory's tree is kept. */
+    git_libgit2_opts(GIT_OPT_SET_CACHE_OBJECT_LIMIT, GIT_OBJECT_TREE, (size_t)16 << 20);
+    git_libgit2_opts(GIT_OPT_SET_CACHE_MAX_SIZE, (ssize_t)16 << 20);
+}
+
+static struct head *head_of(const char *root)
+{
+    g_assert(rank_is_held(RANK_SECTION));
+    if (!heads)
+        start();
+    struct head *head = g_hash_table_lookup(heads, root);
+    if (head && lockdb_now() < head->opened + REOPENED)
+        return head;
+    AUTO_FD git_fd = repository_open(root);
+    if (head && lockdb_inode(git_fd, "") == lockdb_inode(head->git_fd, "")) {
+        /* A branch can also move without a trace in the git directory itself. */
+        head->stamp = 0;
+        head->opened = lockdb_now();
+        return head;
+    }
+    if (g_hash_table_size(heads) >= MOST_REPOSITORIES)
+        g_hash_table_remove_all(heads);
+    head = g_new(struct head, 1);
+    *head = (struct head){take_fd(&git_fd), repository_open_common(root), .opened = lockdb_now()};
+    head->tables = open_beneath(head->common, "reftable", O_PATH, 0);
+    open_objects(head);
+    g_hash_table_insert(heads, g_strdup(root), head);
+    return head;
+}
+
+/* git makes a lock file in one of these whenever it moves HEAD or writes the index. */
+static uint64_t stamp_of(const struct head *head)
+{
+    uint64_t stamp = 0;
+    const int directories[] = {head->git_fd, head->tables};
+    for (size_t i = 0; i < G_N_ELEMENTS(directories) && directories[i] >= 0; i++) {
+        struct stat directory;
+        /* A second change within one tick of the disk's clock would leave the same time. */
+        if (fstat(directories[i], &directory) < 0 ||
+            ABS(g_get_real_time() / 1000 - last_change(&directory)) < TICK)
+            return (uint64_t)g_get_monotonic_time();
+        stamp += content_stamp(&directory);
+    }
+    return stamp;
+}
+
+uint64_t head_stamp(const char *root)
+{
+    return stamp_of(head_of(root));
+}
+
+bool head_find(const char *root, const char *path, struct head_entry *entry)
+{
+    struct head *head = head_of(root);
+    uint64_t stamp = stamp_of(head);
+    if (stamp != head->stamp) {
+        git_tree *tree = find_tree(head);
+        git_tree_free(head->tree);
+        head->tree = tree;
+        head->stamp = stamp;
+    }
+    git_tree_entry *found = NULL;
+    if (!head->tree || git_tree_entry_bypath(&found, head->tree, path_within(path, root)) != 0)
+        return false;
+    memcpy(entry->id, git_tree_entry_id(found)->id, HEAD_ID_SIZE);
+    entry->mode = git_tree_entry_filemode(found);
+    git_tree_entry_free(found);
+    return S_ISREG(entry->mode) || S_ISLNK(entry->mode);
+}
+
+int64_t head_size(const char *root, const struct head_entry *entry)
+{
+    git_oid id;
+    size_t size;
+    git_object_t type;
+    git_oid_fromraw(&id, entry->id);
+    git_odb *database = head_of(root)->database;
+    return database && git_odb_read_header(&size, &type, database, &id) == 0 ? (int64_t)size : -1;
+}
+
+bool is_blob(int fd, const struct stat *file, const uint8_t *id)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);
+    g_autofree char *header = g_strdup_printf("blob %jd", (intmax_t)file->st_size);
+    g_checksum_update(sum, (const guchar *)header, (gssize)strlen(header) + 1);
+    g_autoptr(GString) target = S_ISLNK(file->st_mode) ? read_content(fd, file, PATH_MAX) : NULL;
+    AUTO_FD readable =
+        S_ISREG(file->st_mode) ? open(fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (target)
+        g_checksum_update(sum, (const guchar *)target->str, (gssize)target->len);
+    guchar chunk[1 << 14], found[HEAD_ID_SIZE];
+    for (ssize_t size; (size = read(readable, chunk, sizeof chunk)) > 0;)
+        g_checksum_update(sum, chunk, size);
+    g_checksum_get_digest(sum, found, &(gsize){sizeof found});
+    return memcmp(found, id, sizeof found) == 0;
+}

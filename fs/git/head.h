@@ -1,0 +1,25 @@
+/*
+ * What HEAD has, answered at once. A request cannot wait for git, so libgit2 reads the objects. It cannot
+ * read those of a sha256 repository, and alternates may lie in our own mount: files there count as not in
+ * HEAD. Call inside the critical section, which guards the cache.
+ */
+#pragma once
+
+#include "fs/tree/tree.h"
+
+enum { HEAD_ID_SIZE = 20 };
+
+struct head_entry {
+    uint8_t id[HEAD_ID_SIZE];
+    mode_t mode;
+};
+
+/* `path` lies in the work tree at `root`. */
+bool head_find(const char *root, const char *path, struct head_entry *entry);
+/* The size of an entry that was just found, or -1. */
+int64_t head_size(const char *root, const struct head_entry *entry);
+/* Moves when the repository's HEAD or index may have. */
+uint64_t head_stamp(const char *root);
+
+/* Whether a file's bytes are those of a blob. Reads them all, and needs no critical section. */
+bool is_blob(int fd, const struct stat *file, const uint8_t *id);
