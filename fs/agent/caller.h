@@ -3,6 +3,12 @@
 
 #include "fs/agent/process.h"
 
+enum { PROGRAM_SIZE = 32 };
+
+/* The names that these two commands give their process. */
+#define RESTORING "axisfs restore"
+#define DISCARDING "axisfs discard"
+
 struct caller {
     pid_t thread, pid;
     struct life life; /* of its process; pid 0 if that cannot be seen */
@@ -14,6 +20,8 @@ struct caller {
     struct life command; /* the outermost git that it is or descends from; pid 0 if there is none */
     bool is_git;
     bool is_difftool; /* the git that copies what a person typed into the work tree */
+    bool puts_back;   /* git, `axisfs restore` or `axisfs discard`, which write content from a store */
+    char program[PROGRAM_SIZE]; /* "sed", or for anything in a git command, "git reset" */
 };
 
 /* lineage.c. What a process's ancestors say about it, up to the nearest `axisfs run`. */

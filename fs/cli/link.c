@@ -3,6 +3,10 @@
 
 #include "fs/cli/paths.h"
 #include "fs/gate/guard.h"
+#include "fs/git/exempt.h"
+#include "fs/git/program.h"
+#include "fs/git/repository.h"
+#include "fs/history/history.h"
 #include "fs/tree/mounts.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
@@ -63,7 +67,7 @@ json_t *link_ask(struct link *link, json_t *given)
     if (link->tree) {
         struct caller caller;
         caller_identify(getpid(), &caller);
-        return service_answer(request, &caller, &(struct client){0});
+        return service_answer(request, &caller, &(struct client){.user = geteuid()});
     }
     json_t *reply = exchange(link->control, request);
     g_autofree char *why = reply ? NULL : failure(link->point, -errno);
@@ -120,7 +124,10 @@ bool link_open_state(struct link *link, const char *path, char **why)
     link->root = g_strdup(tree->root);
     link->prefix = g_strdup("");
     guard.mountpoint = tree->root;
+    guard.fold = tree->disk_folds;
     naming_start(guard.db, NULL);
+    repositories_start(tree);
+    history_start(tree);
     return true;
 }
 
@@ -175,6 +182,16 @@ bool link_keep_open(struct link *link)
         return true;
     link_close(link);
     return link_open(link, NULL, NEED_STATE);
+}
+
+void link_prepare_work(const struct link *link)
+{
+    static bool prepared;
+    if (!link->tree || !guard.db || prepared)
+        return;
+    prepared = true;
+    git_start(link->tree, true);
+    exempt_start(link->tree);
 }
 
 void link_await(const struct link *link, int64_t milliseconds)

@@ -32,6 +32,8 @@ bool link_open(struct link *link, const char *path, enum link_need need);
 bool link_open_state(struct link *link, const char *path, char **why);
 /* Opens the current directory's tree unless its state is open: a tree that had none may have got one. */
 bool link_keep_open(struct link *link);
+/* Call before asking about work or its history, which in a tree that is not mounted takes git. */
+void link_prepare_work(const struct link *link);
 /* Connects to the mount at `point`, saying nothing. Returns 0 or a negative errno. */
 int link_connect(struct link *link, const char *point);
 /* A tree_uncover. */

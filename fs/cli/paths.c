@@ -26,7 +26,7 @@ static bool add_path(json_t *paths, const struct link *link, const char *resolve
     return path;
 }
 
-json_t *link_paths(const struct link *link, char **paths, bool symlinks_too)
+static json_t *list_paths(const struct link *link, char **paths, bool targets, bool symlinks_too)
 {
     g_autoptr(json_t) list = json_array();
     if (g_strv_length(paths) > SERVICE_PATHS_MAX) {
@@ -35,7 +35,7 @@ json_t *link_paths(const struct link *link, char **paths, bool symlinks_too)
     }
     for (char **path = paths; *path; path++) {
         g_autofree char *target = NULL, *entry = NULL;
-        int error = path_resolve(*path, &target);
+        int error = targets ? path_resolve(*path, &target) : resolve_entry(*path, &target);
         bool added = !error && add_path(list, link, target, g_str_has_suffix(*path, "/"));
         if (symlinks_too && resolve_entry(*path, &entry) == 0 && !same(entry, target))
             added |= add_path(list, link, entry, false);
@@ -48,4 +48,14 @@ json_t *link_paths(const struct link *link, char **paths, bool symlinks_too)
         return NULL;
     }
     return g_steal_pointer(&list);
+}
+
+json_t *link_paths(const struct link *link, char **paths, bool symlinks_too)
+{
+    return list_paths(link, paths, true, symlinks_too);
+}
+
+json_t *link_entries(const struct link *link, char **paths)
+{
+    return list_paths(link, paths, false, false);
 }

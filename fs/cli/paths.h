@@ -6,5 +6,7 @@
 /* The "paths" of a request, or NULL after saying why. With `symlinks_too`, a symlink stands for itself
  * besides its target. */
 json_t *link_paths(const struct link *link, char **paths, bool symlinks_too);
+/* The same, but a symlink stands for itself alone. */
+json_t *link_entries(const struct link *link, char **paths);
 /* Like path_resolve, but a symlink at the end is left as it is. The caller frees `resolved`. */
 int resolve_entry(const char *path, char **resolved);

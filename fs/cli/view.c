@@ -84,6 +84,26 @@ static void add_agent(GPtrArray *lines, const json_t *agent, const json_t *locks
         add(add_line(lines), STYLE_FAINT, "       holds nothing");
 }
 
+static void add_owners(GPtrArray *lines, struct viewer *viewer)
+{
+    link_prepare_work(&viewer->link);
+    g_autoptr(json_t) reply = link_ask(&viewer->link, json_pack("{ss}", "do", "owners"));
+    const json_t *owners = json_object_get(reply, "result");
+    if (json_array_size(owners)) {
+        add_line(lines);
+        add(add_line(lines), STYLE_TITLE, "Uncommitted work");
+    }
+    for (size_t i = 0; i < json_array_size(owners); i++) {
+        const json_t *owner = json_array_get(owners, i);
+        json_int_t files = json_integer_value(json_object_get(owner, "files"));
+        GArray *line = add_line(lines);
+        add(line, STYLE_FAINT, "%5" JSON_INTEGER_FORMAT " file%s  ", files, files == 1 ? " " : "s");
+        add(line, STYLE_AGENT, "%s  ", json_text(owner, "name"));
+        add_path(line, owner);
+        add(line, STYLE_FAINT, "%s", files > 1 ? ", ..." : "");
+    }
+}
+
 static void add_refusal(GPtrArray *lines, const json_t *event)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(json_text(event, "time"), NULL);
@@ -151,6 +171,7 @@ static void fill(struct view *view, struct viewer *viewer, const json_t *agents,
         add(add_line(view->agents), STYLE_FAINT,
             "No agent is at work. Start one with: axisfs run -- COMMAND");
     }
+    add_owners(view->agents, viewer);
     read_log(viewer);
     if (json_array_size(viewer->refusals))
         add(add_line(view->refusals), STYLE_TITLE, "Latest refusals");

@@ -1,6 +1,9 @@
 /* The verbs that take and wait for locks by name. */
 #include "fs/control/service.h"
+#include "fs/gate/keep/keep.h"
 #include "fs/gate/recent.h"
+#include "fs/gate/settle.h"
+#include "fs/git/exempt.h"
 #include "fs/util/path.h"
 
 enum status call_refuse(struct call *call, const char *path, const struct lock *lock, bool counts)
@@ -33,9 +36,33 @@ static struct lock *first_conflict(struct call *call, unsigned reach, const char
 
 enum status verb_check(struct call *call)
 {
+    if (call_flag(call, "commits") && call->caller->agent.kind == AGENT_GUEST)
+        return STATUS_DONE;
     const char *path;
     g_autoptr(LockdbLock) lock = first_conflict(call, 0, &path);
+    struct client *client = call->client;
+    /* So that the holder can be told. It takes no lock, so its place is behind all who will. */
+    if (lock && call_flag(call, "wait"))
+        client->ticket = lockdb_queue(guard.db, client->ticket ?: g_get_monotonic_time() + INT64_MAX / 2,
+                                      &call->caller->agent, call->targets, call->count);
     return lock ? call_refuse(call, path, lock, call_flag(call, "record")) : STATUS_DONE;
+}
+
+enum status verb_claim(struct call *call)
+{
+    const struct agent *agent = &call->caller->agent;
+    const char *path;
+    g_autoptr(LockdbLock) lock = first_conflict(call, 0, &path);
+    if (lock)
+        return call_refuse(call, path, lock, true);
+    lockdb_acts(guard.db, agent);
+    for (size_t i = 0; i < call->count && !lockdb_status(guard.db); i++) {
+        const struct lock_target *target = &call->targets[i];
+        if (!call->flags[i] && !is_exempt(target->path))
+            lockdb_claim(guard.db, agent, target, target->inode ? 0 : LOCK_BORN, NULL);
+        settle_later(target->path);
+    }
+    return STATUS_DONE;
 }
 
 static bool is_blocked(const struct waiter *waiter)
@@ -54,7 +81,8 @@ static bool is_blocked(const struct waiter *waiter)
 /* Only to a waiter that could take all its paths now. One that cannot may be waiting for us. */
 static bool has_to_yield(struct call *call)
 {
-    g_autoptr(GPtrArray) waiters = lockdb_ahead(guard.db, call->client->ticket, call->caller->agent.id);
+    g_autoptr(GPtrArray) waiters =
+        lockdb_ahead(guard.db, call->client->ticket ?: g_get_monotonic_time(), call->caller->agent.id);
     for (unsigned k = 0; k < waiters->len; k++) {
         const struct waiter *waiter = waiters->pdata[k];
         for (size_t i = is_blocked(waiter) ? call->count : 0; i < call->count; i++) {
@@ -90,10 +118,18 @@ enum status verb_lock(struct call *call)
     if (client->ticket)
         lockdb_dequeue(guard.db, client->ticket);
     client->ticket = 0;
-    for (size_t i = 0; i < call->count; i++)
-        if (!lockdb_claim(guard.db, agent, &call->targets[i], LOCK_PINNED | call->flags[i], intent)) {
+    for (size_t i = 0; i < call->count; i++) {
+        path = call->targets[i].path;
+        enum claim_result claim =
+            lockdb_claim(guard.db, agent, &call->targets[i], LOCK_PINNED | call->flags[i], intent);
+        if (!claim) {
             call_say(call, "agent %s has ended, so can take no lock", agent->name);
             return STATUS_ERROR;
         }
+        if (claim == CLAIM_TAKEN && !call->flags[i])
+            keep_take_over(call->caller, path);
+    }
+    if (intent)
+        keep_intent(agent->name, intent);
     return STATUS_DONE;
 }

@@ -1,5 +1,6 @@
 #include "fs/control/service.h"
 
+#include "fs/gate/keep/keep.h"
 #include "fs/git/program.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
@@ -85,8 +86,10 @@ static enum status verb_join(struct call *call)
         return STATUS_ERROR;
     }
     struct agent agent = lockdb_agent(guard.db, AGENT_RUN, name, call->caller->life);
-    if (lockdb_join(guard.db, &agent, intent))
+    if (lockdb_join(guard.db, &agent, intent)) {
+        keep_intent(name, intent);
         return STATUS_DONE;
+    }
     call_say(call, "an agent named %s is already at work in this tree. Choose another name", name);
     return STATUS_ERROR;
 }
@@ -142,12 +145,17 @@ static const struct verb {
     enum status (*run)(struct call *call);
     bool in_section, needs_name;
 } verbs[] = {
-    {"locks", verb_locks, false, false},   {"agents", verb_agents, false, false},
-    {"log", verb_log, true, false},        {"lock", verb_lock, true, true},
-    {"check", verb_check, true, true},     {"unlock", verb_unlock, true, true},
-    {"join", verb_join, true, false},      {"leave", verb_leave, true, true},
-    {"verify", verb_verify, false, false}, {"about", verb_about, false, false},
-    {"pause", verb_pause, false, false},   {"untold", verb_unreported, true, true},
+    {"locks", verb_locks, false, false},     {"agents", verb_agents, false, false},
+    {"log", verb_log, true, false},          {"lock", verb_lock, true, true},
+    {"check", verb_check, true, true},       {"unlock", verb_unlock, true, true},
+    {"join", verb_join, true, false},        {"leave", verb_leave, true, true},
+    {"verify", verb_verify, false, false},   {"about", verb_about, false, false},
+    {"pause", verb_pause, false, false},     {"untold", verb_unreported, true, true},
+    {"claim", verb_claim, true, true},       {"work", verb_work, false, false},
+    {"owned", verb_owned, false, false},     {"owners", verb_owners, false, false},
+    {"history", verb_history, false, false}, {"versions", verb_versions, false, false},
+    {"content", verb_content, false, false}, {"forget", verb_forget, false, false},
+    {"health", verb_health, false, false},
 };
 
 static bool resolve_target(struct call *call, const json_t *given)

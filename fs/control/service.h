@@ -25,6 +25,7 @@ struct control_chunk {
 /* What a client keeps between requests. Starts zeroed. */
 struct client {
     int64_t ticket; /* its place in the queue of waiters */
+    uid_t user;     /* who sent the request */
 };
 
 json_t *service_answer(const json_t *request, const struct caller *caller, struct client *client);
@@ -67,6 +68,27 @@ bool call_intent(struct call *call, const char **intent);
 enum status call_refuse(struct call *call, const char *path, const struct lock *lock, bool counts);
 enum status verb_lock(struct call *call);
 enum status verb_check(struct call *call);
+
+/* Takes ordinary locks, all or none. */
+enum status verb_claim(struct call *call);
+
+/* work.c. The request's paths as they are, for a verb that does not resolve them; NULL with a message. */
+GPtrArray *call_paths(struct call *call);
+/* Around questions to the history, which is brought up to date first. False with a message. */
+bool call_enter_history(struct call *call);
+enum status call_leave_history(struct call *call);
+enum status verb_work(struct call *call);
+enum status verb_owned(struct call *call);
+enum status verb_owners(struct call *call);
+
+/* versions.c */
+struct version;
+json_t *version_json(const struct version *version);
+enum status verb_history(struct call *call);
+enum status verb_versions(struct call *call);
+enum status verb_content(struct call *call);
+enum status verb_forget(struct call *call);
+enum status verb_health(struct call *call);
 
 /* asking.c */
 enum status verb_agents(struct call *call);

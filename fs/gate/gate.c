@@ -1,6 +1,8 @@
 #include "fs/gate/gate.h"
 
 #include "fs/gate/follow.h"
+#include "fs/gate/keep/keep.h"
+#include "fs/gate/keep/keeper.h"
 #include "fs/gate/section.h"
 #include "fs/gate/settle.h"
 #include "fs/gate/stale.h"
@@ -74,6 +76,7 @@ int gate_enter(struct change *change)
     const struct caller *caller = change->caller;
     change->ends[0] = change->ends[1] = NO_END;
     change->entered = change->admitted = false;
+    change->destroys = NULL;
     if (caller->error)
         return refuse_because(&change->refusal, caller->error, NULL, caller->problem);
     int error = section_enter(LOCKDB_PATIENCE);
@@ -176,7 +179,7 @@ static void read_index(struct change *change G_GNUC_UNUSED)
     tracked_catch_up();
 }
 
-static int check_freshness(struct change *change, struct end *end)
+static int check_name(struct change *change, struct end *end)
 {
     const struct caller *caller = change->caller;
     unsigned effect = effect_at(change, end);
@@ -190,10 +193,28 @@ static int check_freshness(struct change *change, struct end *end)
         return gate_detour(change, read_index);
     /* An exempt name takes no lock, but one that was asked for is renewed, and learns of a new file. */
     end->claims = end->lockable || (named && lockdb_holds(guard.db, caller->agent.id, end->path));
-    if (!end->lockable || end->fd < 0 || is_directory(end) ||
-        !stale_check(&caller->agent, end->path, end->fd))
+    return 0;
+}
+
+static void compare_with_read(struct change *change)
+{
+    change->compared = true;
+    FOR_EACH_END (end, change)
+        if (end->lockable && end->fd >= 0 && !is_directory(end))
+            keeper_compare(&change->caller->agent, end->path, end->fd);
+}
+
+static int check_freshness(struct change *change, struct end *end)
+{
+    const struct caller *caller = change->caller;
+    if (!end->lockable || end->fd < 0 || is_directory(end))
         return 0;
-    return (effect & DISCARDS) && !caller->is_git ? refuse_stale(&change->refusal, caller, end->path) : 0;
+    if (!change->compared && stale_suspect(&caller->agent, end->path, end->fd))
+        return gate_detour(change, compare_with_read);
+    bool stale = stale_check(&caller->agent, end->path, end->fd);
+    return stale && (effect_at(change, end) & DISCARDS) && !caller->is_git && !caller->puts_back
+               ? refuse_stale(&change->refusal, caller, end->path)
+               : 0;
 }
 
 static bool moves_directory(const struct change *change)
@@ -268,8 +289,8 @@ int gate_admit(struct change *change)
 {
     g_assert(change->entered);
     /* In this order: a held file is EBUSY even if it is also stale, and nothing is saved for a refusal. */
-    static int (*const checks[])(struct change *, struct end *) = {check_shape, check_barrier, check_holder,
-                                                                   check_freshness, save_for_undo};
+    static int (*const checks[])(struct change *, struct end *) = {
+        check_shape, check_barrier, check_holder, check_name, check_freshness, save_for_undo};
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++)
         FOR_EACH_END (end, change) {
             int error = checks[i](change, end);
@@ -278,7 +299,7 @@ int gate_admit(struct change *change)
         }
     int error = claim_ends(change);
     change->admitted = !error;
-    return error ? store_failed(change, error) : 0;
+    return error ? store_failed(change, error) : keep_before(change);
 }
 
 static int claim_created(struct change *change)
@@ -305,7 +326,9 @@ static void note_result(struct change *change, struct end *end)
     if (end->fd < 0 && !caller->is_git)
         stale_forget(&caller->agent, end->path);
     AUTO_FD now = end->name ? open_beneath(end->parent, end->name, O_PATH | O_NOFOLLOW, 0) : -1;
-    stale_note_change(&caller->agent, end->name ? now : end->fd);
+    struct stat file;
+    if (stale_note_change(&caller->agent, end->name ? now : end->fd, &file) && end->writes)
+        keep_note_write(caller, &file);
 }
 
 static void tell_journal(const struct change *change, const struct end *end, int result)
@@ -330,6 +353,10 @@ int gate_finish(struct change *change, int result)
         follow_finish(change);
     else if (change->admitted && change->undoing)
         follow_undo(change);
+    if (result >= 0)
+        keep_after(change);
+    else
+        change->destroys = NULL;
     FOR_EACH_END (end, change) {
         if (!change->by_handle || result < 0)
             tell_journal(change, end, result);
@@ -353,6 +380,8 @@ bool gate_leave(struct change *change)
     change->detour = NULL;
     if (detour)
         detour(change);
+    else
+        keep_leave(change);
     /* The last descriptor of a large file takes long to close, so that too comes after the section. */
     for (struct end *end = change->ends; end < change->ends + 2; end++) {
         g_free(end->path);

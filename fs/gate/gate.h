@@ -12,6 +12,7 @@
 #pragma once
 
 #include "fs/gate/refusal.h"
+#include "fs/git/head.h"
 
 enum operation {
     OP_WRITE,     /* open for writing, or write through a handle */
@@ -40,6 +41,7 @@ struct end {
     /* The gate's own. */
     uint64_t inode;
     bool lockable, claims, placeholder;
+    bool writes; /* afterwards, the content is the caller's */
     enum journal_interest journal;
     enum claim_result claim;
 };
@@ -51,11 +53,29 @@ static inline bool is_directory(const struct end *end)
     return end->fd >= 0 && S_ISDIR(end->file.st_mode);
 }
 
+/* Values of `from`, for a change that overwrites no byte. */
+#define NOT_WORK ((off_t)-1)   /* it changes only what git does not record, such as times */
+#define PAST_THE_END INT64_MAX /* it appends, or changes the mode */
+
+/* What a detour has found out about an end, for the history. */
+struct studied {
+    uint64_t stamp;        /* of the file then; 0 before the detour */
+    bool wanted, compares; /* the detour is to look at this end, and compare it with `head` */
+    struct head_entry head;
+    bool committed;
+    uint64_t copy; /* of the file, or the list of a directory, as in struct record_head */
+    int64_t length;
+    int error;
+    unsigned tries;
+};
+
 struct change {
     enum operation operation;
     const struct caller *caller;
     mode_t empty_mode; /* set if the change only makes or opens a file: the mode that a new one gets */
     bool by_handle;    /* the write itself follows outside the section, and tells the journal */
+    bool continues;    /* that handle's earlier writes are in the history */
+    off_t from;        /* of a change in place: the first byte that it may overwrite or cut off */
     bool undoing;      /* the undo's: it takes no lock, and its refusal is nobody's news */
     bool unlocks;      /* and gives up the caller's lock, unless that was asked for */
     void *data;        /* for detours */
@@ -64,7 +84,10 @@ struct change {
 
     /* The gate's own. */
     int64_t time; /* no later than the claim */
-    bool entered, admitted, waited;
+    bool entered, admitted, waited, compared, caught_up;
+    int behind; /* why the history could not catch up */
+    struct studied studied[2];
+    const struct end *destroys; /* where uncommitted work goes that may be somebody else's */
     unsigned copies, index_reads;
     void (*detour)(struct change *change);
     struct refusal refusal;

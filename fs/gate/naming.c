@@ -203,6 +203,11 @@ static void name_anew(pid_t thread, int64_t patience, struct caller *caller)
     caller->command = lineage.command;
     caller->is_git = lineage.is_git;
     caller->is_difftool = lineage.is_difftool;
+    const char *name = lineage.self.name;
+    caller->puts_back =
+        (lineage.is_git && !lineage.is_difftool) || same(name, RESTORING) || same(name, DISCARDING);
+    g_autofree char *subcommand = lineage.command.pid ? git_subcommand((pid_t)lineage.command.pid) : NULL;
+    g_snprintf(caller->program, sizeof caller->program, subcommand ? "git %s" : "%s", subcommand ?: name);
     if (!fixed.id && !caller->error)
         apply_rules(&lineage, agents, patience, caller);
     if (!caller->agent.id)

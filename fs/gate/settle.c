@@ -1,5 +1,6 @@
 /* A thread that sleeps until a locked file or a repository changes, and then ends needless locks. */
 #include "fs/gate/settle.h"
+#include "fs/gate/keep/keeper.h"
 #include "fs/gate/section.h"
 #include "fs/git/exempt.h"
 #include "fs/git/program.h"
@@ -77,6 +78,8 @@ static bool repository_changed(void)
             changed |= !event->len || g_strv_contains(signs, event->name);
             at += sizeof *event + event->len;
         }
+    if (changed)
+        keeper_prune();
     return changed;
 }
 
@@ -225,6 +228,8 @@ static void inspect(const GPtrArray *candidates, int64_t found)
         uint64_t undone = undo_count();
         keep_committed(tree, in_git ? root : NULL, locks, fold);
         in_batches(locks, release, &undone);
+        if (((GPtrArray *)locks)->len)
+            keeper_prune();
         if (git_is_paused())
             settle_later(NULL);
     }
@@ -276,6 +281,9 @@ void settle_start(const struct tree *served, struct lockdb *store, bool folded)
     stop = eventfd(0, EFD_CLOEXEC);
     watches = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    /* A commit also ends the ownership of files that nobody holds. */
+    if (tree->git_dir)
+        watch_repository("");
     /* An earlier daemon may have left locks of agents that are still alive. */
     settle_later(NULL);
     start_thread(run, NULL, &thread);

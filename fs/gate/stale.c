@@ -36,7 +36,7 @@ static uint64_t move_key(const struct agent *agent, const char *path)
 }
 
 /* A disk that folds may give each spelling of a name its own inode number. */
-static uint32_t stamp_of(const struct stat *file)
+uint32_t stale_stamp(const struct stat *file)
 {
     struct stat known = *file;
     known.st_ino = guard.tree->disk_folds ? 0 : file->st_ino;
@@ -46,7 +46,7 @@ static uint32_t stamp_of(const struct stat *file)
 
 static uint64_t change_key(const struct agent *agent, const struct stat *file)
 {
-    uint64_t identity = guard.tree->disk_folds ? stamp_of(file) : file->st_ino;
+    uint64_t identity = guard.tree->disk_folds ? stale_stamp(file) : file->st_ino;
     return lockdb_hash(~(uint64_t)agent->id, &identity, sizeof identity);
 }
 
@@ -76,13 +76,17 @@ static void remember(uint64_t key, uint32_t stamp)
     set[0] = (struct memory){key, stamp, ++turns};
 }
 
+void stale_note_same(const struct agent *agent, const char *path, const struct stat *file)
+{
+    uint64_t key = read_key(agent, path);
+    HOLD(&mutex);
+    remember(key, stale_stamp(file));
+}
+
 void stale_note_read(const struct caller *caller, const char *path, const struct stat *file)
 {
-    if (caller->is_git || caller->error || caller->agent.kind == AGENT_GUEST)
-        return;
-    uint64_t key = read_key(&caller->agent, path);
-    HOLD(&mutex);
-    remember(key, stamp_of(file));
+    if (!caller->is_git && !caller->puts_back && !caller->error && caller->agent.kind != AGENT_GUEST)
+        stale_note_same(&caller->agent, path, file);
 }
 
 static bool may_be_own_change(const struct agent *agent, const struct stat *file, const struct memory *read)
@@ -90,7 +94,7 @@ static bool may_be_own_change(const struct agent *agent, const struct stat *file
     uint64_t key = change_key(agent, file);
     uint32_t left = recall(key).stamp;
     if (left)
-        return left == stamp_of(file);
+        return left == stale_stamp(file);
     /* The change may have been dropped before the read that it followed. */
     const struct memory *oldest = &set_of(key)[WAYS - 1];
     return oldest->stamp && turns - oldest->turn < turns - read->turn;
@@ -108,22 +112,35 @@ static bool moved_here_since(const struct agent *agent, const char *path, const 
     return false;
 }
 
+/* The stamp of what was read, if that is stale. */
+static uint32_t stale_read(const struct agent *agent, const char *path, int fd)
+{
+    struct stat file;
+    struct memory read = recall(read_key(agent, path));
+    if (!read.stamp || moved_here_since(agent, path, &read))
+        return 0;
+    if (read.stamp == OUTDATED)
+        return OUTDATED;
+    bool fresh = stat_afresh(fd, "", &file) < 0 || writing[file.st_ino % WRITE_COUNTERS] ||
+                 read.stamp == stale_stamp(&file) || may_be_own_change(agent, &file, &read);
+    return fresh ? 0 : read.stamp;
+}
+
+uint32_t stale_suspect(const struct agent *agent, const char *path, int fd)
+{
+    HOLD(&mutex);
+    uint32_t stamp = stale_read(agent, path, fd);
+    return stamp % 2 ? stamp : 0;
+}
+
 bool stale_check(const struct agent *agent, const char *path, int fd)
 {
-    uint64_t key = read_key(agent, path);
-    struct stat file;
     HOLD(&mutex);
-    struct memory read = recall(key);
-    if (!read.stamp || moved_here_since(agent, path, &read))
-        return false;
-    if (read.stamp == OUTDATED)
-        return true;
-    if (stat_afresh(fd, "", &file) < 0 || writing[file.st_ino % WRITE_COUNTERS] ||
-        read.stamp == stamp_of(&file) || may_be_own_change(agent, &file, &read))
-        return false;
+    bool stale = stale_read(agent, path, fd);
     /* Appending, which is allowed, must not make the other change look like the agent's own. */
-    remember(key, OUTDATED);
-    return true;
+    if (stale)
+        remember(read_key(agent, path), OUTDATED);
+    return stale;
 }
 
 void stale_forget(const struct agent *agent, const char *path)
@@ -135,12 +152,13 @@ void stale_forget(const struct agent *agent, const char *path)
         remember(key, REPLACED);
 }
 
-void stale_note_change(const struct agent *agent, int fd)
+bool stale_note_change(const struct agent *agent, int fd, struct stat *file)
 {
-    struct stat file;
     HOLD(&mutex);
-    if (agent->kind != AGENT_GUEST && stat_afresh(fd, "", &file) == 0)
-        remember(change_key(agent, &file), stamp_of(&file));
+    bool found = stat_afresh(fd, "", file) == 0;
+    if (found && agent->kind != AGENT_GUEST)
+        remember(change_key(agent, file), stale_stamp(file));
+    return found;
 }
 
 void stale_note_move(const struct agent *agent, const char *directory)

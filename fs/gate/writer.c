@@ -2,6 +2,8 @@
 #include "fs/gate/writer.h"
 
 #include "fs/gate/commit_guard.h"
+#include "fs/gate/keep/keep.h"
+#include "fs/gate/keep/keeper.h"
 #include "fs/gate/settle.h"
 #include "fs/gate/stale.h"
 #include "fs/git/program.h"
@@ -20,6 +22,8 @@ struct writer {
     /* Written inside a critical section. */
     _Atomic uint64_t fences;
     _Atomic int64_t good_until;
+    _Atomic bool recorded;   /* the history knows that the handle changes the file */
+    _Atomic off_t kept_from; /* and needs no other version for a write from this byte on */
 
     _Atomic bool unchecked; /* written since writer_flush */
 };
@@ -31,6 +35,11 @@ static void vouch(struct writer *writer, const struct change *change)
     const struct end *end = &change->ends[0];
     writer->good_until =
         end->journal == JOURNAL_RECORDS || end->placeholder ? 0 : change->time + LOCKDB_RENEWAL;
+    bool records =
+        !end->lockable || change->operation != OP_WRITE || (change->by_handle && change->from != NOT_WORK);
+    if (records)
+        writer->kept_from = end->lockable && change->from >= end->file.st_size ? end->file.st_size : 0;
+    writer->recorded = records ? !end->placeholder : writer->recorded && end->claim != CLAIM_TAKEN;
 }
 
 int writer_new(const struct change *change, int fd, struct writer **made)
@@ -78,6 +87,7 @@ void writer_free(struct writer *writer)
     lockdb_writer_remove(guard.db, writer->opener.agent.id, writer->inode);
     /* A lock that came up for comparison with HEAD while the file was open was passed over. */
     if (writer->lockable) {
+        keeper_wake();
         settle_later(writer->path);
         if (lockdb_now() >= writer->opened + LOCKDB_RENEWAL) {
             bool lost;
@@ -95,12 +105,12 @@ int64_t writer_agent(const struct writer *writer)
 }
 
 /* What the journal of a git command is owed after a write. */
-struct recorded {
+struct journaled {
     char *path;
     bool locked;
 };
 
-static int admit(struct writer *writer, struct change *change, bool disowned, struct recorded *recorded)
+static int admit(struct writer *writer, struct change *change, bool disowned, struct journaled *journaled)
 {
     struct end *end = &change->ends[0];
     end->fd = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
@@ -116,39 +126,48 @@ static int admit(struct writer *writer, struct change *change, bool disowned, st
     if (!lockdb_write_begin(guard.db, writer->inode, writer->fences))
         return -ENOLCK;
     stale_write_begin(writer->file.st_ino);
-    *recorded = (struct recorded){end->journal ? g_strdup(end->path) : NULL, end->claim == CLAIM_TAKEN};
+    *journaled = (struct journaled){end->journal ? g_strdup(end->path) : NULL, end->claim == CLAIM_TAKEN};
     return 0;
 }
 
-static int begin_write(struct writer *writer, pid_t thread, bool disowned, struct recorded *recorded)
+static int begin_write(struct writer *writer, pid_t thread, bool disowned, off_t from,
+                       struct journaled *journaled)
 {
-    if (lockdb_now() < writer->good_until && lockdb_write_begin(guard.db, writer->inode, writer->fences)) {
+    bool kept = writer->recorded && (from == NOT_WORK || from >= writer->kept_from);
+    if (kept && lockdb_now() < writer->good_until &&
+        lockdb_write_begin(guard.db, writer->inode, writer->fences)) {
         stale_write_begin(writer->file.st_ino);
         return 0;
     }
     struct caller caller = writer->opener;
     caller.thread = thread;
-    struct change change = {.operation = OP_WRITE, .caller = &caller, .by_handle = true};
+    struct change change = {.operation = OP_WRITE,
+                            .caller = &caller,
+                            .by_handle = true,
+                            .continues = writer->recorded,
+                            .from = from};
     int error;
     do
-        error = gate_enter(&change) ?: admit(writer, &change, disowned, recorded);
+        error = gate_enter(&change) ?: admit(writer, &change, disowned, journaled);
     while (gate_leave(&change));
     return error;
 }
 
-ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, ssize_t (*apply)(int, void *),
-                     void *data)
+ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, off_t from,
+                     ssize_t (*apply)(int, void *), void *data)
 {
     writer->unchecked = true;
-    struct recorded recorded = {0};
-    ssize_t result = begin_write(writer, thread, disowned, &recorded);
+    struct journaled journaled = {0};
+    ssize_t result = begin_write(writer, thread, disowned, from, &journaled);
     if (result)
         return result;
     result = apply(writer->fd, data);
-    stale_note_change(&writer->opener.agent, writer->fd);
-    if (recorded.path)
-        guard.journal->after(&writer->opener, recorded.path, result < 0, recorded.locked);
-    g_free(recorded.path);
+    struct stat file;
+    if (stale_note_change(&writer->opener.agent, writer->fd, &file) && writer->lockable && writer->recorded)
+        keep_note_write(&writer->opener, &file);
+    if (journaled.path)
+        guard.journal->after(&writer->opener, journaled.path, result < 0, journaled.locked);
+    g_free(journaled.path);
     stale_write_end(writer->file.st_ino);
     lockdb_write_end(guard.db, writer->inode);
     return result;

@@ -11,10 +11,11 @@ void writer_free(struct writer *writer);
 int64_t writer_agent(const struct writer *writer);
 /*
  * Runs `apply` while no other agent can hold the file, and returns its result. `thread` is told of a
- * refusal. `disowned` says that the writer's own agent removed the file's name.
+ * refusal. `disowned` says that the writer's own agent removed the file's name. `from` is as in struct
+ * change.
  */
-ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, ssize_t (*apply)(int fd, void *data),
-                     void *data);
+ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, off_t from,
+                     ssize_t (*apply)(int fd, void *data), void *data);
 /* Whether writer_flush has anything to check. */
 bool writer_stages(const struct writer *writer);
 /* Refuses the close of a new index or branch that would take in another agent's file. Waits for git. */

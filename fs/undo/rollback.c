@@ -1,5 +1,6 @@
 /* Playing a journal backwards through the gate, an entry to a section, without undoing what others wrote. */
 #include "fs/gate/gate.h"
+#include "fs/gate/keep/keep.h"
 #include "fs/gate/section.h"
 #include "fs/undo/journal.h"
 #include "fs/util/path.h"
@@ -144,7 +145,10 @@ char *journal_roll_back(struct journal *journal, const struct caller *caller)
         return g_strdup(
             "git difftool was stopped, and nothing was undone. All that was typed is still in its "
             "temporary directory, git-difftool.* in $TMPDIR or /tmp");
-    g_autofree char *place = saved_publish(guard.tree, &journal->saved);
+    g_autofree char *place = saved_publish(guard.tree, &journal->saved, caller->agent.name);
+    struct record undone = record_by(caller, RECORD_UNDONE, "");
+    if (!outcome->obstacle && !left->len && !g_hash_table_size(journal->by_tools))
+        record_in_section(&undone);
     outcome->place = place;
     return outcome_text(journal, outcome);
 }

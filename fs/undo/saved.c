@@ -1,11 +1,11 @@
 #include "fs/undo/saved.h"
 
+#include "fs/gate/keep/keep.h"
 #include "fs/git/program.h"
 #include "fs/util/path.h"
 
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/sendfile.h>
 
 #define JOURNALS "undo"
 #define LIST "paths"
@@ -68,9 +68,7 @@ static int copy_file(int fd, int dirfd, const char *name)
         AUTO_FD from = S_ISREG(file.st_mode) ? checked(open(fd_path(fd).text, O_RDONLY | O_CLOEXEC)) : -EPERM;
         AUTO_FD to =
             from < 0 ? from : checked(openat(dirfd, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-        error = to;
-        while (to >= 0 && (error = checked(sendfile(to, from, NULL, 1 << 30))) > 0) {
-        }
+        error = to < 0 ? to : copy_content(from, to);
         (void)!fchown(to, file.st_uid, file.st_gid);
         fchmod(to, file.st_mode);
         futimens(to, (struct timespec[]){file.st_atim, file.st_mtim});
@@ -133,38 +131,33 @@ void saved_drop(const struct saved *saved, int number)
         unlinkat(saved->directory, name_of(number).text, 0);
 }
 
-/* Publishes one file beneath `dirfd`. A name that an earlier one has taken gets the file's number appended.
- */
-static int publish(const struct saved *saved, int number, int dirfd, const char *path)
+int saved_keep(int fd, const char *path, int64_t id, const char *agent)
 {
-    const char *slash = strchrnul(path, '/');
-    g_autofree char *name = g_strndup(path, (size_t)(slash - path));
-    g_autofree char *numbered = g_strdup_printf("%.200s.%d", name, number);
-    struct stat there;
-    bool taken =
-        fstatat(dirfd, name, &there, AT_SYMLINK_NOFOLLOW) == 0 && !(*slash && S_ISDIR(there.st_mode));
-    if (!*slash)
-        return saved_set_apart(saved, number, 1)
-                   ?: saved_restore(saved, number, dirfd, taken ? numbered : name);
-    AUTO_FD directory = make_directories(dirfd, taken ? numbered : name);
-    return directory < 0 ? directory : publish(saved, number, directory, slash + 1);
+    struct stat file;
+    if (fstat(fd, &file) < 0 || (!S_ISREG(file.st_mode) && !S_ISLNK(file.st_mode)))
+        return 0;
+    struct record record = {
+        {.type = RECORD_SAVED, .command = id, .flags = ANY_SIZE}, path, NULL, agent, "git", NULL};
+    return path_is_plain(path) ? record_with_copy(&record, fd) : -EINVAL;
 }
 
-static int publish_all(const struct tree *tree, const struct saved *saved, char **place)
+int64_t saved_id(const char *name)
+{
+    return (int64_t)(lockdb_hash(LOCKDB_HASH_SEED, name, strlen(name)) >> 16);
+}
+
+static int publish_all(const struct saved *saved, const char *agent, bool *any)
 {
     AUTO_FD list = open_beneath(saved->directory, LIST, O_RDONLY, 0);
     g_autoptr(GString) paths = read_all(list, SIZE_MAX);
     if (!paths)
         return list == -ENOENT ? 0 : -EIO;
-    g_autofree char *wanted = path_join(tree->git_dir ? "axis-saved" : ".axis/saved", path_name(saved->name));
     int number = 0, error = 0;
     FOR_EACH_ITEM (path, paths) {
-        if (faccessat(saved->directory, name_of(++number).text, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
-            continue;
-        AUTO_FD directory = make_directories(tree->git_dir ? tree->git_fd : tree->root_fd, wanted);
-        error = (path_is_plain(path) ? publish(saved, number, directory, path) : -EINVAL) ?: error;
-        if (!*place)
-            *place = path_join(tree->git_dir ?: tree->root, wanted);
+        AUTO_FD file = open_beneath(saved->directory, name_of(++number).text, O_PATH | O_NOFOLLOW, 0);
+        *any |= file >= 0;
+        if (file != -ENOENT)
+            error = (MIN(file, 0) ?: saved_keep(file, path, saved_id(saved->name), agent)) ?: error;
     }
     return error;
 }
@@ -176,11 +169,17 @@ static void forget(struct saved *saved)
     g_clear_pointer(&saved->name, g_free);
 }
 
-char *saved_publish(const struct tree *tree, struct saved *saved)
+char *saved_publish(const struct tree *tree, struct saved *saved, const char *agent)
 {
-    char *place = NULL;
-    /* What cannot be published now stays for the next mount to try. */
-    if (saved->name && publish_all(tree, saved, &place) < 0)
+    bool any = false;
+    int error = saved->name ? publish_all(saved, agent, &any) : 0;
+    struct id_text id = id_text(any ? saved_id(saved->name) : 0);
+    char *place =
+        error ? g_strdup_printf("%s/%s, and go into the history at the next mount", tree->state, saved->name)
+        : any ? g_strdup_printf("the history. For a copy, run: axisfs restore --to /tmp/axisfs-%s %s",
+                                id.text, id.text)
+              : NULL;
+    if (error)
         forget(saved);
     saved_clear(tree, saved);
     return place;
@@ -207,10 +206,10 @@ static bool is_being_made(int directory)
            about.st_mtime + 60 > g_get_real_time() / G_USEC_PER_SEC;
 }
 
-char *saved_recover(const struct tree *tree)
+GPtrArray *saved_recover(const struct tree *tree)
 {
     g_auto(GStrv) names = list_directory(tree->state_fd, JOURNALS);
-    g_autoptr(GString) places = g_string_new(NULL);
+    GPtrArray *places = g_ptr_array_new_with_free_func(g_free);
     for (char **name = names; *name; name++) {
         struct saved saved = {.name = path_join(JOURNALS, *name), .list = -1};
         saved.directory = open_beneath(tree->state_fd, saved.name, O_RDONLY | O_DIRECTORY, 0);
@@ -218,9 +217,9 @@ char *saved_recover(const struct tree *tree)
             forget(&saved);
             continue;
         }
-        g_autofree char *place = saved_publish(tree, &saved);
+        char *place = saved_publish(tree, &saved, "axisfs");
         if (place)
-            g_string_append_printf(places, "%s%s", places->len ? ", " : "", place);
+            g_ptr_array_add(places, place);
     }
-    return places->len ? g_strdup(places->str) : NULL;
+    return places;
 }

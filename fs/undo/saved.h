@@ -23,10 +23,18 @@ int saved_set_apart(const struct saved *saved, int number, nlink_t links);
 /* Puts a saved file back under `name`, replacing what is there. */
 int saved_restore(const struct saved *saved, int number, int dirfd, const char *name);
 void saved_drop(const struct saved *saved, int number);
-/* Moves the files that are left to where people can reach them, and returns the place, if any. */
-char *saved_publish(const struct tree *tree, struct saved *saved);
+/* Moves the files that are left into the history. Returns the words that follow "kept in", or NULL if there
+ * were none. */
+char *saved_publish(const struct tree *tree, struct saved *saved, const char *agent);
 /* Deletes the files that are left. */
 void saved_clear(const struct tree *tree, struct saved *saved);
 
-/* Publishes what dead daemons left. Returns the places, or NULL. */
-char *saved_recover(const struct tree *tree);
+/* Publishes what dead daemons left, and returns those words for each. */
+GPtrArray *saved_recover(const struct tree *tree);
+
+/* Puts one file into the history, under the id that a journal's name has there. */
+int saved_keep(int fd, const char *path, int64_t id, const char *agent);
+int64_t saved_id(const char *name);
+
+/* earlier.c. Copies into the history what the first release has left in .git/axis-saved. */
+void saved_import(const struct tree *tree);

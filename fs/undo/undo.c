@@ -2,9 +2,11 @@
 #include "fs/undo/undo.h"
 
 #include "fs/agent/process.h"
+#include "fs/gate/keep/keeper.h"
 #include "fs/gate/settle.h"
 #include "fs/undo/journal.h"
 #include "fs/util/stamp.h"
+#include "fs/util/text.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -49,8 +51,10 @@ void journal_release(struct journal *journal)
     mutex_unlock(&undo.mutex);
     if (!last)
         return;
-    if (journal->delays)
+    if (journal->delays) {
         settle_later(NULL);
+        keeper_prune();
+    }
     saved_clear(guard.tree, &journal->saved);
     close(journal->watch);
     g_hash_table_destroy(journal->by_path);
@@ -183,7 +187,7 @@ static bool delays_end(const char *path, uint64_t seen)
     return false;
 }
 
-char *undo_start(void (*restored)(const char *path))
+void undo_start(void (*restored)(const char *path))
 {
     static const struct journal_hooks hooks = {
         .before = record_before,
@@ -202,9 +206,10 @@ char *undo_start(void (*restored)(const char *path))
     stop = eventfd(0, EFD_CLOEXEC);
     epoll_ctl(endings, EPOLL_CTL_ADD, stop, &(struct epoll_event){.events = EPOLLIN});
     start_thread(free_ended, NULL, &thread);
-    g_autofree char *places = saved_recover(guard.tree);
-    return places ? g_strdup_printf("a git command was cut off when a mount ended. The files that it had "
-                                    "replaced or removed are kept in %s",
-                                    places)
-                  : NULL;
+    saved_import(guard.tree);
+    g_autoptr(GPtrArray) places = saved_recover(guard.tree);
+    for (unsigned i = 0; i < places->len; i++)
+        say("a git command was cut off when a mount ended. The files that it had replaced or removed are "
+            "kept in %s",
+            (const char *)places->pdata[i]);
 }

@@ -9,10 +9,9 @@
 
 /*
  * Hooks the undo into the gate, if the mount guards git. `restored` hears of each path that a roll-back has
- * changed. Moves what dead daemons had saved to where people can reach it, and returns a message if there was
- * any.
+ * changed. Moves what dead daemons had saved into the history, and says so on stderr.
  */
-char *undo_start(void (*restored)(const char *path));
+void undo_start(void (*restored)(const char *path));
 void undo_stop(void);
 
 /* Whether a roll-back might change this path behind the kernel's back. */

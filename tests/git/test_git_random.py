@@ -32,7 +32,7 @@ COMMANDS = [
     "git -C nested reset --hard", "git sparse-checkout set docs", "git sparse-checkout disable",
 ]
 # In every git directory, those of submodules too.
-FSCK = "find . -name HEAD -not -path '*/logs/*' -not -path '*/refs/*' -not -path '*/axis-saved/*' -printf '%h\\n' |" \
+FSCK = "find . -name HEAD -not -path '*/logs/*' -not -path '*/refs/*' -printf '%h\\n' |" \
        "while read place; do git --git-dir $place --work-tree . fsck --no-dangling || exit; done"
 
 

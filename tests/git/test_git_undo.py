@@ -95,7 +95,6 @@ def test_storage_is_freed_when_the_command_ends(scene, pair):
     assert len(journals(scene)) == 1
     assert command.resume().returncode == 0
     wait_until(lambda: not journals(scene))
-    assert not os.path.exists(scene.behind(".git/axis-saved"))
 
 
 def kill_and_mount_again(scene, agent):

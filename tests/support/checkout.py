@@ -55,9 +55,11 @@ def journals(scene):
 
 
 def kept_in(scene, message):
-    place = re.search(r"kept in (\S+)", message)[1]
-    assert os.path.isabs(place)
-    return scene.behind(os.path.relpath(place, scene.repo))
+    """A directory with copies of the versions that the message names."""
+    kept = re.search(r"kept in the history\. For a copy, run: axisfs restore --to /tmp/axisfs-(\w+) \1", message)[1]
+    place = scene.path(f"kept-{time.monotonic_ns()}")
+    scene.sh(f"axisfs restore --to {place} {kept}")
+    return place
 
 
 def hook(scene, name, script):

@@ -61,10 +61,10 @@ static void check_saved(const char *git_dir)
     g_autofree char *saved = git_dir ? path_join(git_dir, "axis-saved") : NULL;
     g_auto(GStrv) names = saved ? list_directory(AT_FDCWD, saved) : NULL;
     if (names && *names)
-        doctor_problem(
-            "%s has files from git commands that could not be undone. Copy back what you miss, then "
-            "remove that directory",
-            saved);
+        doctor_problem("%s has files from git commands that an earlier release could not undo. Copy back "
+                       "what you miss, then "
+                       "remove that directory. A mount copies them into axisfs history",
+                       saved);
 }
 
 static void check_guards(const struct link *link, const char *git_dir)
@@ -98,6 +98,26 @@ static void check_database(struct link *link, const char *state)
         doctor_problem("%s", json_string_value(json_array_get(json_object_get(reply, "messages"), 0)));
 }
 
+static void check_history(struct link *link)
+{
+    link_prepare_work(link);
+    for (json_int_t next = 0;;) {
+        g_autoptr(json_t) reply = link_ask(link, json_pack("{ss sI}", "do", "health", "next", next));
+        const json_t *health = json_object_get(reply, "result");
+        g_autofree char *size = g_format_size_full(
+            (guint64)json_integer_value(json_object_get(health, "bytes")), G_FORMAT_SIZE_IEC_UNITS);
+        next = json_integer_value(json_object_get(health, "next"));
+        if (reply_status_of(reply) != STATUS_DONE)
+            doctor_problem("%s", json_string_value(json_array_get(json_object_get(reply, "messages"), 0)));
+        else if (next)
+            continue;
+        else
+            doctor_well("the history is sound, and has %" JSON_INTEGER_FORMAT " versions in %s",
+                        json_integer_value(json_object_get(health, "versions")), size);
+        return;
+    }
+}
+
 static void check_live_mount(const struct mounted *mount, struct link *link)
 {
     g_autofree char *state = json_get_path(json_object_get(link->about, "state"));
@@ -115,6 +135,7 @@ static void check_live_mount(const struct mounted *mount, struct link *link)
     else
         doctor_well("no process is beneath the mount at %s", mount->point);
     check_database(link, state);
+    check_history(link);
     check_guards(link, git_dir);
     check_saved(git_dir);
     check_rules(link->root, git_dir);
@@ -170,6 +191,8 @@ void check_unmounted(const char *root)
         check_database(&link, link.tree->state);
     else
         doctor_well("%s has never been mounted, so has no database yet", root);
+    if (guard.db)
+        check_history(&link);
     /* Any other directory, such as the home, could take minutes to walk. */
     bool is_tree = link.tree->git_dir || guard.db;
     if (is_tree) {

@@ -1,6 +1,7 @@
 #include "fs/mount/daemon/daemon.h"
 
 #include "fs/control/service.h"
+#include "fs/gate/keep/keeper.h"
 #include "fs/gate/settle.h"
 #include "fs/git/exempt.h"
 #include "fs/git/program.h"
@@ -132,6 +133,10 @@ static int open_tree(const struct daemon_options *options, struct agent *agent, 
     repositories_start(&tree);
     git_start(&tree, mount.for_others);
     exempt_start(&tree);
+    guard.for_others = mount.for_others;
+    history_start(&tree);
+    if (!options->hurry)
+        settings_refresh();
     if (tree.git_dir && !options->hurry)
         tracked_prime(tree.disk_folds);
     return options->agent ? join(options->agent, agent, why) : 0;
@@ -161,23 +166,31 @@ static dev_t device_at(const char *point)
     return there && there->axisfs && same(there->point, point) ? there->device : 0;
 }
 
+static void stop_background(void)
+{
+    settle_stop();
+    keeper_stop();
+}
+
 static void serve(const struct daemon_options *options, const struct agent *agent)
 {
     dev_t device = device_at(options->mountpoint);
     naming_start(guard.db, options->agent ? agent : NULL);
     watcher_start();
     closer_start();
-    g_autofree char *recovered = undo_start(watcher_restored);
+    undo_start(watcher_restored);
     g_autoptr(GPtrArray) notes = guard_notes();
-    if (recovered)
-        say("%s", recovered);
+    g_autofree char *faulty = settings_problem();
+    if (faulty)
+        say("%s", faulty);
     for (unsigned i = 0; i < notes->len; i++)
         say("%s", (const char *)notes->pdata[i]);
+    keeper_start();
     settle_start(&tree, guard.db, guard.fold);
     options->mounted(options->mountpoint);
 
     /* After a lazy unmount, libfuse would unmount whatever is at that path now. */
-    bool unmounted = loop_run(settle_stop) || device_at(options->mountpoint) != device;
+    bool unmounted = loop_run(stop_background) || device_at(options->mountpoint) != device;
     control_stop();
     watcher_stop();
     /* Uncovering the tree would let those agents go on without locks. */

@@ -97,16 +97,17 @@ void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int fiel
     struct stat file;
     struct attributes change = {wanted, fields, info && handle_of(info)->writer, &file};
     bool truncates = fields & FUSE_SET_ATTR_SIZE;
+    off_t from = truncates ? wanted->st_size : fields & FUSE_SET_ATTR_MODE ? PAST_THE_END : NOT_WORK;
     int error;
     if (change.through_handle)
-        error = (int)handle_change(request, handle_of(info), set_attributes, &change);
+        error = (int)handle_change(request, handle_of(info), from, set_attributes, &change);
     else
         error = run_on_node(&(struct request){request,
                                               truncates ? OP_OVERWRITE : OP_ATTRIBUTES,
                                               {{node, NULL}},
                                               truncates ? BY_NAME : BY_EITHER,
                                               .open_flags = O_WRONLY,
-                                              .new_size = wanted->st_size,
+                                              .from = from,
                                               .apply = apply_attributes,
                                               .arguments = &change});
     if (error) {
@@ -129,8 +130,13 @@ static int apply_xattr(struct request *request, const struct end *ends)
 
 static void change_xattr(fuse_req_t request, struct node *node, struct xattr xattr)
 {
-    int error = run_on_node(&(struct request){
-        request, OP_ATTRIBUTES, {{node, NULL}}, BY_EITHER, .apply = apply_xattr, .arguments = &xattr});
+    int error = run_on_node(&(struct request){request,
+                                              OP_ATTRIBUTES,
+                                              {{node, NULL}},
+                                              BY_EITHER,
+                                              .from = NOT_WORK,
+                                              .apply = apply_xattr,
+                                              .arguments = &xattr});
     /* An ACL changes the mode. */
     if (!error)
         attributes_revoke(node);

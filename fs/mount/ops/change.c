@@ -104,13 +104,14 @@ int change_run(struct request *request)
                                 ? handle_just_opened(request->ends[0].node, thread_of(request->fuse))
                                 : NULL;
     if (handle) {
-        int result = (int)handle_change(request->fuse, handle, apply_to_descriptor, request);
+        int result = (int)handle_change(request->fuse, handle, request->from, apply_to_descriptor, request);
         handle_close(handle);
         return result;
     }
     struct caller caller;
     caller_identify(thread_of(request->fuse), &caller);
-    struct change change = {.caller = &caller, .empty_mode = request->empty_mode, .data = request};
+    struct change change = {
+        .caller = &caller, .empty_mode = request->empty_mode, .from = request->from, .data = request};
     request->slow = (struct slow_file){.fd = -1};
     int result;
     do {

@@ -48,12 +48,13 @@ static ssize_t apply_as_caller(int fd, void *data)
     return result;
 }
 
-ssize_t handle_change(fuse_req_t request, struct handle *handle, ssize_t (*apply)(int, void *), void *data)
+ssize_t handle_change(fuse_req_t request, struct handle *handle, off_t from, ssize_t (*apply)(int, void *),
+                      void *data)
 {
     if (!handle->writer)
         return -EBADF;
     bool disowned = handle->node->removed_by == writer_agent(handle->writer);
-    return writer_write(handle->writer, thread_of(request), disowned, apply_as_caller,
+    return writer_write(handle->writer, thread_of(request), disowned, from, apply_as_caller,
                         &(struct as_caller){request, apply, data});
 }
 
@@ -79,7 +80,7 @@ void on_write(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, const char *bytes
     bool appends = (info->flags & O_APPEND) && !info->writepage;
     struct range range = {.bytes = bytes, .size = size, .offset = offset, .flags = appends ? RWF_APPEND : 0};
     struct handle *handle = handle_of(info);
-    ssize_t count = handle_change(request, handle, write_range, &range);
+    ssize_t count = handle_change(request, handle, appends ? PAST_THE_END : offset, write_range, &range);
     /* A direct write leaves the clearing of set-id bits to the backing disk, unseen by the kernel. */
     if (handle->set_id)
         attributes_revoke(handle->node);
@@ -96,7 +97,9 @@ void on_fallocate(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, int mode, off
                   struct fuse_file_info *info)
 {
     struct range range = {.size = (size_t)size, .offset = offset, .flags = mode};
-    reply_status(request, handle_change(request, handle_of(info), allocate_range, &range));
+    reply_status(request,
+                 handle_change(request, handle_of(info), mode & ~FALLOC_FL_KEEP_SIZE ? offset : PAST_THE_END,
+                               allocate_range, &range));
 }
 
 static ssize_t copy_range(int fd, void *data)
@@ -116,8 +119,9 @@ void on_copy_file_range(fuse_req_t request, fuse_ino_t from_id G_GNUC_UNUSED, of
                           .flags = flags,
                           .source = handle_of(from)->fd,
                           .source_offset = from_offset};
-    reply_count(request,
-                range.source < 0 ? -EXDEV : handle_change(request, handle_of(info), copy_range, &range));
+    reply_count(request, range.source < 0
+                             ? -EXDEV
+                             : handle_change(request, handle_of(info), offset, copy_range, &range));
 }
 
 void on_fsync(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, int data_only, struct fuse_file_info *info)

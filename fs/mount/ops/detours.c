@@ -24,13 +24,13 @@ int detour_lease(struct request *request, struct change *change, int result)
 bool must_shrink(const struct request *request, const struct change *change)
 {
     return change->operation == OP_OVERWRITE && !request->slow.shrunk &&
-           change->ends[0].file.st_size - request->new_size > LARGE;
+           change->ends[0].file.st_size - request->from > LARGE;
 }
 
 static ssize_t cut(int fd, void *data)
 {
     const struct request *request = data;
-    ssize_t result = become_caller(request->fuse) ?: checked(ftruncate(fd, request->new_size));
+    ssize_t result = become_caller(request->fuse) ?: checked(ftruncate(fd, request->from));
     become_daemon();
     return result;
 }
@@ -39,7 +39,7 @@ static ssize_t cut(int fd, void *data)
 static void shrink(struct change *change)
 {
     struct request *request = change->data;
-    writer_write(request->slow.writer, change->caller->thread, false, cut, request);
+    writer_write(request->slow.writer, change->caller->thread, false, request->from, cut, request);
     g_clear_pointer(&request->slow.writer, writer_free);
     request->slow.shrunk = true;
 }

@@ -29,9 +29,9 @@ void handle_clear(struct handle *opened);
 /* A reference to the write handle that this thread opened on the node a moment ago, or NULL. Close it. */
 struct handle *handle_just_opened(const struct node *node, pid_t thread);
 
-/* data.c. The only way to change a file through a handle. */
-ssize_t handle_change(fuse_req_t request, struct handle *handle, ssize_t (*apply)(int fd, void *data),
-                      void *data);
+/* data.c. The only way to change a file through a handle. `from` is as in struct change. */
+ssize_t handle_change(fuse_req_t request, struct handle *handle, off_t from,
+                      ssize_t (*apply)(int fd, void *data), void *data);
 
 /* file_locks.c. Ends the fcntl locks that an owner has on the file, or that were taken through the handle. */
 void record_locks_flush(const struct handle *handle, uint64_t owner);

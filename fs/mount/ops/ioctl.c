@@ -13,7 +13,9 @@ void on_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *argumen
     /* The node is asked first, because a directory has no handle. */
     bool ours = node_of(id)->virtual == VIRTUAL_CONTROL && command == CONTROL_SEND &&
                 input_size == sizeof(struct control_chunk);
-    int error = ours ? control_receive(handle_of(info)->content.control, input, thread_of(request)) : -ENOTTY;
+    int error = ours ? control_receive(handle_of(info)->content.control, input, thread_of(request),
+                                       fuse_req_ctx(request)->uid)
+                     : -ENOTTY;
     if (error)
         reply_status(request, error);
     else

@@ -63,9 +63,10 @@ static void answer(struct control *control, pid_t thread)
     control->reply_size = control->reply ? strlen(control->reply) : 0;
 }
 
-int control_receive(struct control *control, const struct control_chunk *chunk, pid_t thread)
+int control_receive(struct control *control, const struct control_chunk *chunk, pid_t thread, uid_t user)
 {
     HOLD(&control->mutex);
+    control->client.user = user;
     bool fits =
         chunk->size <= sizeof chunk->bytes && control->request->len + chunk->size <= SERVICE_REQUEST_MAX;
     if (fits)

@@ -12,7 +12,7 @@ struct control *control_new(void);
 void control_free(struct control *control);
 
 /* The last chunk has the request answered, so call outside a critical section. -E2BIG drops the request. */
-int control_receive(struct control *control, const struct control_chunk *chunk, pid_t thread);
+int control_receive(struct control *control, const struct control_chunk *chunk, pid_t thread, uid_t user);
 /* Replies to `request` with a part of the last answer. */
 void control_read(fuse_req_t request, struct control *control, size_t size, off_t offset);
 /* Whether a lock has ended since the last answer. Takes over `waiter`, if any, and wakes it when one does. */
