@@ -19,7 +19,7 @@ static GPtrArray *held_paths(const struct caller *caller, const char *root, int 
                              caller->agent.id, MOST_PATHS + 1);
     }
     *error = section.error;
-    if (section.error || locks->len == 0)
+    if (section.error || !locks || locks->len == 0)
         return NULL;
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     for (unsigned i = 0; !guard.fold && locks->len <= MOST_PATHS && i < locks->len; i++) {
