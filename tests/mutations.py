@@ -240,7 +240,7 @@ MUTATIONS = [
     skip("detour: a lease", DETOURS, "detour_lease", "result", SLOW + "lease_alone"),
     skip("detour: a large cut", DETOURS, "must_shrink", "false", SLOW + "holds_up"),
     replace("pages: a lookup does the job first", FIND, "jobs_catch_up(db, target->path);", "", MANY + "new_name_of"),
-    replace("pages: so does a listing", "lockdb/page.c", "jobs_catch_up(db, path);", "", MANY + "listing_straight"),
+    replace("pages: so does a page", "lockdb/page.c", "jobs_catch_up(db, path);", "", MANY + "unlock_straight"),
     skip("pages: the old names are freed", JOBS, "jobs_confirm", "", MANY + "listing_straight"),
     replace("pages: a failed rename leaves no job", CLAIM, "if (db->first_job) sql_change", "if (false) sql_change",
             MANY + "failed_rename"),

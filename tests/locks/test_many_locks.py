@@ -214,6 +214,13 @@ def test_unlock_releases_every_page(holding, by, command):
     assert released(bob) == ["README", *names("old")]
 
 
+def test_unlock_straight_after_a_rename_releases_the_new_names(holding):
+    alice, bob = holding
+    alice.sh("mv old new && axisfs unlock --all")
+    assert released(bob) == names("new") + names("old")
+    assert bob.locks() == {}
+
+
 def test_unlock_releases_nothing_if_the_last_is_a_peers(holding):
     alice, bob = holding
     bob.write("old/peer")
