@@ -110,7 +110,7 @@ MUTATIONS = [
             MID_CHANGE + " -k under_way"),
     replace("fence: at a release", CLAIM, "lockdb_fence(db, lock->inode);", "", MODEL),
     skip("fence: at a claim", CLAIM, "fence_claim", "", QUIET + " -k new_lock"),
-    replace("fence: at a directory's rename", "lockdb/move.c", "fence_all(db);", "", FOLLOWS + " -k fenced"),
+    replace("fence: at a directory's rename", "lockdb/move.c", "lockdb_fence_all(db);", "", FOLLOWS + " -k fenced"),
     replace("fence: at a file's rename", FOLLOW, "lockdb_fence(guard.db, ends[0].inode);", "",
             FOLLOWS + " -k fenced"),
 

@@ -48,12 +48,14 @@ def test_a_commit_made_meanwhile_is_never_undone(scene, pair):
 
 def test_a_branch_that_got_a_commit_meanwhile_stays_checked_out(scene, pair):
     alice, bob = pair
+    bob.sh("git switch -qc topic && echo topic >README && git commit -qm first README && git switch -q main")
     alice.sh("echo alice | tee src/main.c notes.txt")
-    command = Paused(scene, bob, "git switch -c topic", REFUSED)
+    command = Paused(scene, bob, "git switch topic", REFUSED)
     alice.sh("git commit -m second notes.txt")
     done = command.resume()
     assert done.returncode != 0 and "stays partly applied" in done.stderr
-    assert alice.sh("git branch --show-current; git log --format=%s").split() == ["topic", "second", "start"]
+    assert alice.sh("git branch --show-current; git log --format=%s").split() == ["topic", "second", "first", "start"]
+    assert alice.sh("git status --porcelain") == " M src/main.c\n"
 
 
 def test_a_file_made_meanwhile_keeps_its_directory(scene, pair):
