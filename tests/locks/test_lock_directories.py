@@ -28,7 +28,8 @@ def test_directories_that_differ_in_case_are_all_listed(scene):
 
 def test_a_directory_is_listed_once_where_names_fold(scene):
     alice = scene.mount("alice", "--fold-names")
-    paths = [path for pattern in ("Held/a%g", "held/b%g", "held/c%g/x", "held.%g") for path in hold(alice, pattern, 600)]
+    paths = [path for pattern in ("Held/a%g", "held/b%g", "held/c%g/x", "held.%g")
+             for path in hold(alice, pattern, 600)]
     alice.sh("axisfs lock held/")
     assert sorted(path.lower() for path in files(alice)) == sorted(path.lower() for path in paths + ["held/.reserved"])
 

@@ -30,6 +30,7 @@ char *lock_file_path(const struct lock *lock)
 
 static int fetch(const char *path, unsigned reach, unsigned limit, GPtrArray **locks)
 {
+    *locks = g_ptr_array_new();
     struct section section = SECTION;
     while (section_next(&section)) {
         g_clear_pointer(locks, g_ptr_array_unref);
