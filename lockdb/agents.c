@@ -81,6 +81,7 @@ static bool is_gone(struct lockdb *db, const struct row *row)
     case AGENT_MOUNT:
         return !byte_lock_seen(db, BYTES_MOUNTS + row->mount, 1);
     case AGENT_RUN:
+    case AGENT_START:
     case AGENT_PROGRAM:
         return !db->options.alive(&record->agent.life);
     case AGENT_NAMED:

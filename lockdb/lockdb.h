@@ -126,7 +126,13 @@ enum agent_kind {
     AGENT_NAMED,   /* named by its environment; lives as long as its program, if it has one */
     AGENT_PROGRAM, /* lives as long as `life` */
     AGENT_GUEST,   /* `life` is its session, and ends nothing */
+    AGENT_START,   /* like AGENT_RUN, with its own view of git */
 };
+
+static inline bool is_launched(enum agent_kind kind)
+{
+    return kind == AGENT_RUN || kind == AGENT_START;
+}
 
 struct agent {
     int64_t id;

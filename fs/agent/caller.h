@@ -21,7 +21,9 @@ struct caller {
     bool is_git;
     bool is_difftool; /* the git that copies what a person typed into the work tree */
     bool puts_back;   /* git, `axisfs restore` or `axisfs discard`, which write content from a store */
-    char program[PROGRAM_SIZE]; /* "sed", or for anything in a git command, "git reset" */
+    bool own_view;    /* of git; see fs/view/view.h */
+    char subcommand[PROGRAM_SIZE]; /* of the process itself, if it is git */
+    char program[PROGRAM_SIZE];    /* "sed", or for anything in a git command, "git reset" */
 };
 
 /* lineage.c. What a process's ancestors say about it, up to the nearest `axisfs run`. */
@@ -33,7 +35,8 @@ struct lineage {
     const char *problem;
     char variable[LOCKDB_NAME_MAX + 2]; /* the nearest AXIS_AGENT_ID; one that is too long stays too long */
     struct life command;
-    bool is_git, is_difftool;
+    bool is_git;
+    char subcommand[PROGRAM_SIZE];
 };
 
 /* `agents` are the tree's, as struct agent_record; NULL if only git is of interest. */

@@ -7,7 +7,7 @@ static const struct agent *run_of(const GPtrArray *agents, const struct process 
     struct life life = process_life(process);
     for (unsigned i = 0; agents && i < agents->len; i++) {
         const struct agent *agent = &((const struct agent_record *)agents->pdata[i])->agent;
-        if (agent->kind == AGENT_RUN && memcmp(&agent->life, &life, sizeof life) == 0)
+        if (is_launched(agent->kind) && memcmp(&agent->life, &life, sizeof life) == 0)
             return agent;
     }
     return NULL;
@@ -96,7 +96,7 @@ bool lineage_trace(pid_t pid, const GPtrArray *agents, struct lineage *lineage)
             return false;
         lineage->is_git = is_git(&lineage->self);
         g_autofree char *subcommand = lineage->is_git ? git_subcommand(pid) : NULL;
-        lineage->is_difftool = same(subcommand, "difftool");
+        g_strlcpy(lineage->subcommand, subcommand ?: "", sizeof lineage->subcommand);
         if (trace_ancestors(lineage, agents) != CUT_OFF &&
             (lineage->run || !agents || find_variable(lineage) != CUT_OFF))
             return true;

@@ -24,8 +24,8 @@ static int report = -1; /* to the command that waits for this daemon */
 static int pack_options(const struct daemon_options *options)
 {
     g_autoptr(GVariant) packed = g_variant_ref_sink(g_variant_new(
-        "(^ay^ay^aayxbb)", options->repo, options->agent ?: "", options->fuse_options ?: (char *[]){NULL},
-        options->ttl, options->fold, options->hurry));
+        "(^ay^ay^aayxbbb)", options->repo, options->agent ?: "", options->fuse_options ?: (char *[]){NULL},
+        options->ttl, options->fold, options->hurry, options->own_view));
     AUTO_FD file = memfd_create("options", MFD_CLOEXEC);
     size_t size = g_variant_get_size(packed);
     return file >= 0 && pwrite(file, g_variant_get_data(packed), size, 0) == (ssize_t)size ? take_fd(&file)
@@ -90,12 +90,12 @@ int background_main(const char *mountpoint)
     report = REPORT;
     g_autoptr(GBytes) data = g_string_free_to_bytes(bytes);
     g_autoptr(GVariant) packed =
-        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE("(ayayaayxbb)"), data, false));
+        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE("(ayayaayxbbb)"), data, false));
     g_autofree char *repo = NULL, *agent = NULL;
     g_auto(GStrv) fuse_options = NULL;
     gint64 ttl;
-    gboolean fold, hurry;
-    g_variant_get(packed, "(^ay^ay^aayxbb)", &repo, &agent, &fuse_options, &ttl, &fold, &hurry);
+    gboolean fold, hurry, own_view;
+    g_variant_get(packed, "(^ay^ay^aayxbbb)", &repo, &agent, &fuse_options, &ttl, &fold, &hurry, &own_view);
     char status = (char)daemon_run(&(struct daemon_options){.repo = repo,
                                                             .mountpoint = mountpoint,
                                                             .agent = *agent ? agent : NULL,
@@ -103,6 +103,7 @@ int background_main(const char *mountpoint)
                                                             .fold = fold,
                                                             .fuse_options = fuse_options,
                                                             .hurry = hurry,
+                                                            .own_view = own_view,
                                                             .uncover = uncover,
                                                             .mounted = on_mounted});
     (void)!write(report, &status, 1);

@@ -8,6 +8,7 @@
 
 int command_mount(char **arguments);
 int command_unmount(char **arguments);
+int command_start(char **arguments);
 int command_run(char **arguments);
 int command_locks(char **arguments);
 int command_lock(char **arguments);

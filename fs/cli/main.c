@@ -15,10 +15,13 @@ static const struct command {
     int (*run)(char **arguments);
     const char *usage, *summary;
 } commands[] = {
+    {"start", command_start, "[--agent NAME] [--intent TEXT] [--] PROGRAM [ARGUMENT...]",
+     "Start an agent that uses git as if it were alone, mounting the tree if need be"},
     {"run", command_run, "[--agent NAME] [--intent TEXT] -- COMMAND...",
      "Run a command as one agent, mounting the tree if need be"},
     {"mount", command_mount,
-     "[--agent NAME] [--ttl 30m] [--fold-names] [--foreground] [-o FUSE_OPTION] REPO [MOUNTPOINT]",
+     "[--agent NAME] [--ttl 30m] [--fold-names] [--own-view] [--foreground] [-o FUSE_OPTION] REPO "
+     "[MOUNTPOINT]",
      "Mount a repository, over its own path unless MOUNTPOINT is given"},
     {"unmount", command_unmount, "MOUNTPOINT", "End a mount"},
     {"status", command_status, "[--json] [PATH...]", "List the uncommitted work, by owner"},
@@ -66,7 +69,7 @@ GStrv parse_options(char **arguments, const GOptionEntry *options, unsigned fewe
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_help_enabled(context, false);
     /* What follows run's COMMAND is that command's. */
-    g_option_context_set_strict_posix(context, chosen->run == command_run);
+    g_option_context_set_strict_posix(context, chosen->run == command_run || chosen->run == command_start);
     if (options)
         g_option_context_add_main_entries(context, options, NULL);
     g_option_context_add_main_entries(context, common, NULL);
@@ -114,7 +117,7 @@ static void print_help(FILE *stream)
           stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nStart each agent with, for example: axisfs run -- claude\n"
+    fputs("\nStart each agent with, for example: axisfs start claude\n"
           "A command's options: axisfs COMMAND --help. The version: axisfs --version\n"
           "Exit status: 0 done, 1 error, 2 wrong usage, 75 held by another agent.\n",
           stream);

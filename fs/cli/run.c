@@ -41,11 +41,33 @@ static bool is_taken(struct link *link, const char *name)
     return false;
 }
 
+static bool can_start(const struct link *link)
+{
+    g_autofree char *quoted = text_quote(link->point),
+                    *git_dir = json_get_path(json_object_get(link->about, "git"));
+    g_autofree char *mounted = path_join(link->root, link->prefix);
+    if (!json_object_get(link->about, "starts")) {
+        say("the mount at %s is of an earlier release, which has axisfs run but not start. To replace it, "
+            "end its "
+            "agents and run: axisfs unmount %s",
+            link->point, quoted);
+        return false;
+    }
+    if (git_dir && !path_within(git_dir, mounted))
+        say("the git directory %s lies outside the mount, so git shows this agent everybody's work. Files "
+            "are still "
+            "locked",
+            git_dir);
+    return true;
+}
+
 static int join(struct link *link, const char *here, const char *program, const char *given,
-                const char *intent)
+                const char *intent, bool own_view)
 {
     /* Only by walking the path again do we get from beneath the mount into it. */
     if (!link_open(link, here, NEED_MOUNT))
+        return STATUS_ERROR;
+    if (own_view && !can_start(link))
         return STATUS_ERROR;
     if (chdir(here) < 0) {
         say("cannot enter %s: %s", here, g_strerror(errno));
@@ -54,15 +76,16 @@ static int join(struct link *link, const char *here, const char *program, const 
     enum { MOST_ATTEMPTS = 999 };
     for (int attempt = 1;; attempt++) {
         g_autofree char *name = given ? g_strdup(given) : default_name(program, attempt);
-        g_autoptr(json_t) reply = link_ask(
-            link, json_pack("{ss ss so}", "do", "join", "name", name, "intent", json_of_text(intent)));
+        g_autoptr(json_t) reply =
+            link_ask(link, json_pack("{ss ss so sb}", "do", "join", "name", name, "intent",
+                                     json_of_text(intent), "own_view", own_view));
         if (reply_status_of(reply) == STATUS_DONE || given || attempt == MOST_ATTEMPTS ||
             !is_taken(link, name))
             return reply_report(reply);
     }
 }
 
-int command_run(char **arguments)
+static int launch(char **arguments, bool own_view)
 {
     g_autofree char *name = NULL, *intent = NULL, *here = NULL;
     const GOptionEntry options[] = {
@@ -77,7 +100,7 @@ int command_run(char **arguments)
         say("cannot find the current directory: %s. Run: cd \"$PWD\"", g_strerror(-error));
     g_autofree char *point = error ? NULL : ensure_mount(here);
     AUTO_LINK link = NO_LINK;
-    int status = point ? join(&link, here, command[0], name, intent) : STATUS_ERROR;
+    int status = point ? join(&link, here, command[0], name, intent, own_view) : STATUS_ERROR;
     if (status != STATUS_DONE)
         return status;
 
@@ -88,4 +111,14 @@ int command_run(char **arguments)
     if (link_connect(&link, point) == 0)
         json_decref(link_ask(&link, json_pack("{ss}", "do", "leave")));
     return end_alike(status);
+}
+
+int command_run(char **arguments)
+{
+    return launch(arguments, false);
+}
+
+int command_start(char **arguments)
+{
+    return launch(arguments, true);
 }

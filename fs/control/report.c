@@ -76,11 +76,9 @@ json_t *event_json(const struct event *event)
 
 json_t *agent_json(const struct agent_record *record, unsigned locks)
 {
-    static const char *const kinds[] = {[AGENT_MOUNT] = "mount",
-                                        [AGENT_RUN] = "run",
-                                        [AGENT_NAMED] = "environment",
-                                        [AGENT_PROGRAM] = "program",
-                                        [AGENT_GUEST] = "guest"};
+    static const char *const kinds[] = {
+        [AGENT_MOUNT] = "mount",       [AGENT_RUN] = "run",         [AGENT_START] = "start",
+        [AGENT_NAMED] = "environment", [AGENT_PROGRAM] = "program", [AGENT_GUEST] = "guest"};
     const struct agent *agent = &record->agent;
     int64_t pid = agent->life.pid ?: record->program.pid;
     return json_pack("{so ss so so so si}", "name", json_of_text(agent->name), "kind",

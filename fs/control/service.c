@@ -77,7 +77,7 @@ static enum status verb_join(struct call *call)
     if (call->caller->agent.kind == AGENT_MOUNT) {
         call_say(call,
                  "%s is the mount of agent %s, so everything in it already runs under that name. Run the "
-                 "command without axisfs run",
+                 "command without axisfs run or start",
                  guard.mountpoint, call->caller->agent.name);
         return STATUS_ERROR;
     }
@@ -85,7 +85,8 @@ static enum status verb_join(struct call *call)
         call_say(call, "%s", call->caller->problem ?: "the mount cannot see this process");
         return STATUS_ERROR;
     }
-    struct agent agent = lockdb_agent(guard.db, AGENT_RUN, name, call->caller->life);
+    struct agent agent = lockdb_agent(guard.db, call_flag(call, "own_view") ? AGENT_START : AGENT_RUN, name,
+                                      call->caller->life);
     if (lockdb_join(guard.db, &agent, intent)) {
         keep_intent(name, intent);
         return STATUS_DONE;
@@ -97,7 +98,7 @@ static enum status verb_join(struct call *call)
 static enum status verb_leave(struct call *call)
 {
     const struct agent *agent = &call->caller->agent;
-    if (agent->kind == AGENT_RUN && agent->life.pid == call->caller->pid)
+    if (is_launched(agent->kind) && agent->life.pid == call->caller->pid)
         lockdb_dismiss(guard.db, agent, "its holder has finished");
     return STATUS_DONE;
 }
@@ -127,11 +128,12 @@ static enum status verb_about(struct call *call)
     json_t *texts = json_array();
     for (unsigned i = 0; i < notes->len; i++)
         json_array_append_new(texts, json_of_text(notes->pdata[i]));
-    return call_give(call, json_pack("{ss si sI so so so ss so* so}", "version", AXISFS_VERSION, "pid",
-                                     getpid(), "start", (json_int_t)self.start, "root",
-                                     path_object(tree->root), "prefix", path_object(tree->prefix), "state",
-                                     path_object(tree->state), "beneath", beneath, "git",
-                                     tree->git_dir ? path_object(tree->git_dir) : NULL, "notes", texts));
+    return call_give(call,
+                     json_pack("{ss si sI so so so ss so* so sb}", "version", AXISFS_VERSION, "pid", getpid(),
+                               "start", (json_int_t)self.start, "root", path_object(tree->root), "prefix",
+                               path_object(tree->prefix), "state", path_object(tree->state), "beneath",
+                               beneath, "git", tree->git_dir ? path_object(tree->git_dir) : NULL, "notes",
+                               texts, "starts", true));
 }
 
 static enum status verb_pause(struct call *call G_GNUC_UNUSED)

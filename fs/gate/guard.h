@@ -10,6 +10,7 @@ struct guard {
     struct lockdb *db;
     const char *mountpoint;
     bool fold;
+    bool own_view;   /* every agent has its own view of git, and not only those that `start` began */
     bool for_others; /* other users can enter the mount */
     bool guards_git; /* the git directory is inside the mount, so git's changes can be seen whole */
     const struct journal_hooks *journal; /* NULL unless git's commands can be undone */

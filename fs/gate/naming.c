@@ -202,16 +202,19 @@ static void name_anew(pid_t thread, int64_t patience, struct caller *caller)
     caller->life = process_life(&lineage.self);
     caller->command = lineage.command;
     caller->is_git = lineage.is_git;
-    caller->is_difftool = lineage.is_difftool;
+    memcpy(caller->subcommand, lineage.subcommand, sizeof caller->subcommand);
+    caller->is_difftool = same(lineage.subcommand, "difftool");
     const char *name = lineage.self.name;
     caller->puts_back =
-        (lineage.is_git && !lineage.is_difftool) || same(name, RESTORING) || same(name, DISCARDING);
+        (lineage.is_git && !caller->is_difftool) || same(name, RESTORING) || same(name, DISCARDING);
     g_autofree char *subcommand = lineage.command.pid ? git_subcommand((pid_t)lineage.command.pid) : NULL;
     g_snprintf(caller->program, sizeof caller->program, subcommand ? "git %s" : "%s", subcommand ?: name);
     if (!fixed.id && !caller->error)
         apply_rules(&lineage, agents, patience, caller);
     if (!caller->agent.id)
         caller->agent = guest_of(&lineage.self);
+    caller->own_view = guard.guards_git && !caller->error && caller->agent.kind != AGENT_GUEST &&
+                       (guard.own_view || (lineage.run && lineage.run->kind == AGENT_START));
 }
 
 static bool still_holds(struct slot *slot, pid_t thread, bool reading)

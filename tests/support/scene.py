@@ -140,6 +140,18 @@ class Scene:
         """An agent under `axisfs run`."""
         return self.agent(name, launcher=["axisfs", "run", "--agent", name, *flags, "--"], **options)
 
+    def start_agent(self, name, *flags, **options):
+        """An agent under `axisfs start`."""
+        return self.agent(name, launcher=["axisfs", "start", "--agent", name, *flags, "--"], **options)
+
+    def viewers(self, layout, *names):
+        """Agents that have their own view of git."""
+        if layout == "separate":
+            return [self.mount(name, "--own-view") for name in names]
+        if self.repo not in mounts_in(self.repo):
+            self.mount_in_place()
+        return [self.start_agent(name) for name in names]
+
     def agents(self, layout, *names, flags=(), **options):
         """Agents with a mount each ("separate"), or on one mount over the repository ("shared")."""
         if layout == "separate":

@@ -133,6 +133,7 @@ static int open_tree(const struct daemon_options *options, struct agent *agent, 
     repositories_start(&tree);
     git_start(&tree, mount.for_others);
     exempt_start(&tree);
+    guard.own_view = options->own_view;
     guard.for_others = mount.for_others;
     history_start(&tree);
     if (!options->hurry)
@@ -152,7 +153,7 @@ static bool has_live_agents(void)
         return true;
     for (unsigned i = 0; i < agents->len; i++) {
         const struct agent_record *record = agents->pdata[i];
-        if (record->agent.kind == AGENT_RUN || record->agent.kind == AGENT_PROGRAM || record->program.pid)
+        if (is_launched(record->agent.kind) || record->agent.kind == AGENT_PROGRAM || record->program.pid)
             return true;
     }
     return false;

@@ -15,7 +15,7 @@ struct daemon_options {
     const char *repo, *mountpoint; /* resolved */
     const char *agent;             /* NULL for a mount that tells its callers apart */
     int64_t ttl;
-    bool fold;
+    bool fold, own_view;
     char **fuse_options;
     bool hurry; /* the tree is uncovered until this mount is up */
     tree_uncover *uncover;
