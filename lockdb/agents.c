@@ -119,6 +119,7 @@ bool agent_is_gone(struct lockdb *db, int64_t id)
 bool agent_retire(struct lockdb *db, int64_t id, const char *reason)
 {
     g_assert(reason);
+    departure_note(db, id);
     if (!locks_end(db, id, reason, UINT_MAX))
         return false;
     sql_change(db, "DELETE FROM agents WHERE id = ?", "i", id);
@@ -153,6 +154,7 @@ bool lockdb_join(struct lockdb *db, const struct agent *agent, const char *inten
             return known->id == agent->id;
         lockdb_dismiss(db, known, "its holder is gone");
     }
+    arrival_prepare(db, agent);
     sql_change(db,
                "INSERT INTO agents(id, name, kind, pid, start, space, intent, mount, since, active, ttl)"
                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

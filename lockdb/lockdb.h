@@ -319,3 +319,37 @@ struct waiter {
 GPtrArray *lockdb_ahead(struct lockdb *db, int64_t ticket, int64_t agent);
 /* Whether the waiter wants `path`, or something above or beneath it. */
 bool lockdb_awaits(struct lockdb *db, const struct waiter *waiter, const char *path);
+
+/* ---- git ---- */
+
+/* A process that has, or waits for, the turn in a git directory; or that has made a lock file there. */
+struct use {
+    const char *path;
+    uint64_t inode; /* of the lock file; 0 for a turn */
+    struct life life;
+    const char *agent, *program;
+    bool alive;
+};
+
+/* Adding a turn twice keeps its place. */
+void lockdb_use_add(struct lockdb *db, const struct use *use);
+/* Anybody's, if `life` is NULL. */
+void lockdb_use_remove(struct lockdb *db, const char *path, const struct life *life);
+/* Those of the path, or those beneath it, oldest first. */
+GPtrArray *lockdb_uses(struct lockdb *db, const char *path, bool beneath);
+
+/* These are stored, so new ones go last. */
+enum made {
+    MADE_COMMIT,
+    MADE_STASH,
+    MADE_HOLDING_STASH, /* one whose files stay locked */
+    MADE_OPERATION,     /* a merge or the like; its id is the git directory */
+};
+
+/* The first maker of a commit stays. Only the latest thousand of a kind are kept. */
+void lockdb_made_add(struct lockdb *db, enum made kind, const char *id, const char *agent);
+/* Id -> the agent's name. */
+GHashTable *lockdb_made(struct lockdb *db, enum made kind);
+
+/* The other agents that have been alive since this one began, without guests: name -> whether it still is. */
+GHashTable *lockdb_others(struct lockdb *db, const struct agent *agent);

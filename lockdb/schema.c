@@ -24,11 +24,20 @@ static const char *const migrations[] = {
     "CREATE TABLE waiters(ticket INTEGER NOT NULL, key BLOB NOT NULL, path BLOB NOT NULL,"
     "  agent INTEGER NOT NULL, name TEXT NOT NULL, seen INTEGER NOT NULL);",
 
-    /* Format 2. Keys drop ignorable code points, and work on many locks goes in pages. */
+    /* Format 2. Keys drop ignorable code points, work on many locks goes in pages, and agents take turns at
+       git. */
     "CREATE INDEX locks_by_holder ON locks(holder);"
     "CREATE INDEX locks_by_path ON locks(path);"
     "CREATE TABLE jobs(id INTEGER PRIMARY KEY, agent INTEGER NOT NULL, name TEXT NOT NULL,"
     "  source BLOB NOT NULL, target BLOB NOT NULL, copies INTEGER NOT NULL, after BLOB);"
+    "CREATE TABLE uses(id INTEGER PRIMARY KEY, path BLOB NOT NULL, inode INTEGER NOT NULL, pid INTEGER NOT "
+    "NULL,"
+    "  start INTEGER NOT NULL, space INTEGER NOT NULL, mount INTEGER NOT NULL, agent TEXT NOT NULL,"
+    "  program TEXT NOT NULL, UNIQUE(path, pid, start));"
+    "CREATE TABLE made(kind INTEGER NOT NULL, id BLOB NOT NULL, agent TEXT NOT NULL, time INTEGER NOT NULL,"
+    "  PRIMARY KEY(kind, id)) WITHOUT ROWID;"
+    "CREATE INDEX made_by_time ON made(kind, time);"
+    "CREATE TABLE departed(id INTEGER PRIMARY KEY, name TEXT NOT NULL, time INTEGER NOT NULL);"
     "UPDATE locks SET key = key_of(path) WHERE key != key_of(path);"
     "UPDATE waiters SET key = key_of(path);",
 };

@@ -111,6 +111,10 @@ bool agent_is_gone(struct lockdb *db, int64_t id);
 /* Ends as many of its locks as this section may, and with the last the agent. False if some are left. */
 bool agent_retire(struct lockdb *db, int64_t id, const char *reason);
 
+/* git_state.c. For lockdb_others: as an agent is retired, and before one joins. */
+void departure_note(struct lockdb *db, int64_t agent);
+void arrival_prepare(struct lockdb *db, const struct agent *agent);
+
 /* claim.c */
 /* Removes the agent's lock on a name, if any, for another to take its place. `heir` inherits what it stood
  * for. */
