@@ -46,6 +46,8 @@ bool lineage_trace(pid_t pid, const GPtrArray *agents, struct lineage *lineage);
 bool is_git(const struct process *process);
 /* The subcommand of a git process, or "". An alias runs as another process, under the real name. */
 char *git_subcommand(pid_t git);
+/* What follows that. */
+GStrv git_arguments(pid_t git);
 /* Whether `git` has handed over to a person by starting `child`. What they run is no part of its command. */
 bool git_hands_over(const struct process *git, const struct process *child);
 

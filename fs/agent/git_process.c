@@ -12,17 +12,35 @@ bool is_git(const struct process *process)
     return !program || g_str_has_prefix(path_name(program), "git");
 }
 
-char *git_subcommand(pid_t git)
+/* The subcommand and what follows it. */
+static GStrv git_words(pid_t git)
 {
     static const char *const with_value[] = {"-C",          "-c",           "--git-dir",     "--work-tree",
                                              "--namespace", "--config-env", "--attr-source", NULL};
-    g_auto(GStrv) arguments = process_strings(git, "cmdline");
-    if (*arguments && g_str_has_prefix(path_name(*arguments), "git-"))
-        return g_strdup(path_name(*arguments) + strlen("git-"));
+    GStrv arguments = process_strings(git, "cmdline");
+    if (*arguments && g_str_has_prefix(path_name(*arguments), "git-")) {
+        g_autofree char *program = *arguments;
+        *arguments = g_strdup(path_name(program) + strlen("git-"));
+        return arguments;
+    }
     char **command = arguments + (*arguments != NULL);
     while (*command && **command == '-')
         command += g_strv_contains(with_value, *command) && command[1] ? 2 : 1;
-    return g_strdup(*command ?: "");
+    GStrv words = g_strdupv(command);
+    g_strfreev(arguments);
+    return words;
+}
+
+char *git_subcommand(pid_t git)
+{
+    g_auto(GStrv) words = git_words(git);
+    return g_strdup(*words ?: "");
+}
+
+GStrv git_arguments(pid_t git)
+{
+    g_auto(GStrv) words = git_words(git);
+    return g_strdupv(words + (*words != NULL));
 }
 
 /* Such a hook is given a file as an editor is. It, or the manager that it execs, has the hook's name. */

@@ -48,5 +48,5 @@ char *processes_using(dev_t device, pid_t except);
 /* Those whose current directory has a path within `point`, but is not on the mount there. */
 char *processes_beneath(const char *point, dev_t device);
 
-/* tell.c. Writes a line to a thread's stderr if that can do no harm. Never blocks. */
-void tell(pid_t thread, const char *line, const char *tree_root);
+/* tell.c. Writes a line to a thread's stderr if that can do no harm. Never blocks. True if it did. */
+bool tell(pid_t thread, const char *line, const char *tree_root);

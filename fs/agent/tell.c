@@ -43,25 +43,26 @@ static int duplicate_stderr(pid_t pid, int expected)
     return found && same(found, wanted) ? take_fd(&copy) : -1;
 }
 
-void tell(pid_t thread, const char *line, const char *tree_root)
+bool tell(pid_t thread, const char *line, const char *tree_root)
 {
     pid_t pid = process_of_thread(thread);
     g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", thread, STDERR_FILENO);
     AUTO_FD file = open(link, O_PATH | O_CLOEXEC);
     struct statx about;
     if (file < 0 || statx(file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &about) < 0)
-        return;
+        return false;
     /* Only what the process could write itself is written. The inode shows that it has not swapped files. */
     g_autoptr(GString) info = process_file(thread, "fdinfo/2");
     long flags = process_field(info, "flags"), inode = process_field(info, "ino");
     if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY || (inode >= 0 && (uint64_t)inode != about.stx_ino))
-        return;
+        return false;
 
     size_t size = strlen(line);
     if (S_ISSOCK(about.stx_mode)) {
         AUTO_FD socket = duplicate_stderr(pid, file);
-        send(socket, line, size, MSG_DONTWAIT | MSG_NOSIGNAL);
-    } else if (S_ISFIFO(about.stx_mode) || is_terminal(&about)) {
+        return send(socket, line, size, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+    }
+    if (S_ISFIFO(about.stx_mode) || is_terminal(&about)) {
         /* A description of our own, so that not blocking does not become the process's problem. */
         AUTO_FD stream = open(fd_path(file).text, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         /* After su or sudo, the stream is another user's and cannot be opened again. */
@@ -69,12 +70,14 @@ void tell(pid_t thread, const char *line, const char *tree_root)
             stream = duplicate_stderr(pid, file);
         struct termios modes;
         bool full_screen = tcgetattr(stream, &modes) == 0 && !(modes.c_lflag & ICANON);
-        if (!full_screen && poll(&(struct pollfd){.fd = stream, .events = POLLOUT}, 1, 0) == 1)
-            (void)!write(stream, line, size);
-    } else if (S_ISREG(about.stx_mode) && !is_in_a_mount(pid, file, &about, tree_root)) {
+        return !full_screen && poll(&(struct pollfd){.fd = stream, .events = POLLOUT}, 1, 0) == 1 &&
+               write(stream, line, size) > 0;
+    }
+    if (S_ISREG(about.stx_mode) && !is_in_a_mount(pid, file, &about, tree_root)) {
         AUTO_FD log = duplicate_stderr(pid, file);
         if (log < 0 && (flags & O_APPEND))
             log = open(fd_path(file).text, O_WRONLY | O_APPEND | O_CLOEXEC);
-        (void)!write(log, line, size);
+        return write(log, line, size) > 0;
     }
+    return false;
 }

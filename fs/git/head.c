@@ -20,7 +20,8 @@ struct head {
     git_tree *tree;
 };
 
-static GHashTable *heads; /* work tree -> struct head */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `heads` and all in it */
+static GHashTable *heads;                     /* work tree -> struct head */
 
 static void head_free(void *data)
 {
@@ -63,10 +64,14 @@ static char *read_ref(const struct head *head, int directory, const char *name)
     if (head->tables >= 0)
         return read_from_tables(directory, name);
     char *loose = read_text(directory, name);
-    g_autofree char *packed = loose ? NULL : read_text(directory, "packed-refs");
+    g_autofree char *packed =
+        loose || !path_within(name, "refs") ? NULL : read_text(directory, "packed-refs");
     g_autofree char *lines = g_strconcat(packed ?: "", "\n", NULL), *ending = g_strdup_printf(" %s\n", name);
     const char *found = strstr(lines, ending);
-    return found && found - lines >= GIT_OID_HEXSZ ? g_strndup(found - GIT_OID_HEXSZ, GIT_OID_HEXSZ) : loose;
+    const char *start = found;
+    while (start && start > lines && start[-1] != '\n')
+        start--;
+    return found ? g_strndup(start, (size_t)(found - start)) : loose;
 }
 
 static git_tree *find_tree(const struct head *head)
@@ -110,7 +115,6 @@ static void start(void)
 
 static struct head *head_of(const char *root)
 {
-    g_assert(rank_is_held(RANK_SECTION));
     if (!heads)
         start();
     struct head *head = g_hash_table_lookup(heads, root);
@@ -151,19 +155,39 @@ static uint64_t stamp_of(const struct head *head)
 
 uint64_t head_stamp(const char *root)
 {
+    HOLD(&mutex);
     return stamp_of(head_of(root));
+}
+
+static void read_head(struct head *head)
+{
+    head->stamp = stamp_of(head);
+    git_tree *tree = find_tree(head);
+    git_tree_free(head->tree);
+    head->tree = tree;
+}
+
+bool head_read_again(const char *root)
+{
+    HOLD(&mutex);
+    struct head *head = head_of(root);
+    read_head(head);
+    return head->tree && faccessat(head->common, "objects/info/alternates", F_OK, 0) < 0;
+}
+
+char *head_ref(const char *root, const char *name)
+{
+    HOLD(&mutex);
+    const struct head *head = head_of(root);
+    return read_ref(head, path_within(name, "refs") ? head->common : head->git_fd, name);
 }
 
 bool head_find(const char *root, const char *path, struct head_entry *entry)
 {
+    HOLD(&mutex);
     struct head *head = head_of(root);
-    uint64_t stamp = stamp_of(head);
-    if (stamp != head->stamp) {
-        git_tree *tree = find_tree(head);
-        git_tree_free(head->tree);
-        head->tree = tree;
-        head->stamp = stamp;
-    }
+    if (stamp_of(head) != head->stamp)
+        read_head(head);
     git_tree_entry *found = NULL;
     if (!head->tree || git_tree_entry_bypath(&found, head->tree, path_within(path, root)) != 0)
         return false;
@@ -179,6 +203,7 @@ int64_t head_size(const char *root, const struct head_entry *entry)
     size_t size;
     git_object_t type;
     git_oid_fromraw(&id, entry->id);
+    HOLD(&mutex);
     git_odb *database = head_of(root)->database;
     return database && git_odb_read_header(&size, &type, database, &id) == 0 ? (int64_t)size : -1;
 }

@@ -1,7 +1,7 @@
 /*
  * What HEAD has, answered at once. A request cannot wait for git, so libgit2 reads the objects. It cannot
  * read those of a sha256 repository, and alternates may lie in our own mount: files there count as not in
- * HEAD. Call inside the critical section, which guards the cache.
+ * HEAD.
  */
 #pragma once
 
@@ -16,10 +16,15 @@ struct head_entry {
 
 /* `path` lies in the work tree at `root`. */
 bool head_find(const char *root, const char *path, struct head_entry *entry);
+/* Takes nothing on trust from earlier calls. False if head_find cannot tell what this repository's HEAD has.
+ */
+bool head_read_again(const char *root);
+/* The value of HEAD, a branch or the like, as a loose ref would read. NULL or "" if there is none. */
+char *head_ref(const char *root, const char *name);
 /* The size of an entry that was just found, or -1. */
 int64_t head_size(const char *root, const struct head_entry *entry);
 /* Moves when the repository's HEAD or index may have. */
 uint64_t head_stamp(const char *root);
 
-/* Whether a file's bytes are those of a blob. Reads them all, and needs no critical section. */
+/* Whether a file's bytes are those of a blob. Reads them all. */
 bool is_blob(int fd, const struct stat *file, const uint8_t *id);

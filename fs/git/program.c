@@ -35,6 +35,7 @@ static GStrv make_environment(const struct git_user *user)
         user->uid ? g_environ_setenv(NULL, "PATH", g_getenv("PATH") ?: "/usr/bin", true) : g_get_environ();
     for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
         variables = g_environ_unsetenv(variables, dropped[i]);
+    variables = g_environ_setenv(variables, PLAIN_GIT, "1", true);
     return user->home ? g_environ_setenv(variables, "HOME", user->home, true) : variables;
 }
 

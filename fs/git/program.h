@@ -6,6 +6,9 @@
 
 #include "fs/tree/tree.h"
 
+/* In the environment of a git that is to see everybody's work, whoever runs it. */
+#define PLAIN_GIT "AXIS_PLAIN_GIT"
+
 /* Call before mounting. With `as_owner`, a daemon that is root runs git as the tree's owner. */
 void git_start(const struct tree *tree, bool as_owner);
 /* Whether git runs in this tree. If not, `why` says what stops it. */

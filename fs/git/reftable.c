@@ -53,7 +53,7 @@ static void take_record(struct reader *reader, GString *name, size_t id_size, GH
         return;
     }
     g_string_append_len(g_string_truncate(name, shared), (const char *)suffix, (gssize)(rest >> 3));
-    if (!is_head_or_branch(name->str))
+    if (path_within(name->str, "refs") && !is_head_or_branch(name->str) && !same(name->str, "refs/stash"))
         return;
     GString *id = type == SYMBOLIC
                       ? g_string_append_len(g_string_new("ref: "), (const char *)value, (gssize)size)
@@ -72,7 +72,7 @@ GHashTable *reftable_parse(const unsigned char *bytes, size_t size)
     g_autoptr(GString) name = g_string_new(NULL);
     /* The first block's length counts the file's header. Names are sorted, so the rest can be left out. */
     size_t start = 0, type = HEADER + (bytes[4] == 2 ? HASH_ID : 0);
-    while (type + BLOCK_HEADER <= size && bytes[type] == 'r' && strcmp(name->str, "refs/heads0") < 0) {
+    while (type + BLOCK_HEADER <= size && bytes[type] == 'r' && strcmp(name->str, "refs/stash") < 0) {
         size_t records = type + BLOCK_HEADER, end = start + big_endian(bytes + type + 1, 3);
         size_t trailer = end <= size && end >= records + 2 ? big_endian(bytes + end - 2, 2) * RESTART + 2 : 0;
         if (!trailer || trailer > end - records)

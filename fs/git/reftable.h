@@ -7,8 +7,8 @@
 #include "fs/util/base.h"
 
 /*
- * The table's values for HEAD and the branches: name -> object id in hex, "ref: NAME", or "" for a deleted
- * ref. NULL if the bytes are no table.
+ * The table's values for HEAD and its like, the branches and the stash: name -> object id in hex, "ref:
+ * NAME", or "" for a deleted ref. NULL if the bytes are no table.
  */
 GHashTable *reftable_parse(const unsigned char *bytes, size_t size);
 /* The same for an open table. One that merges several transactions changes nothing, and gives nothing. */

@@ -20,7 +20,7 @@ bool is_staging_file(const char *path)
     const char *name = path_name(path);
     return g_str_has_suffix(name, ".lock") && is_git_path(path) &&
            (same(name, "index.lock") || same(name, "HEAD.lock") || strstr(path, "/refs/heads/") ||
-            g_str_has_suffix(path, "/" TABLES ".lock"));
+            g_str_has_suffix(path, "/refs/stash.lock") || g_str_has_suffix(path, "/" TABLES ".lock"));
 }
 
 /* Adds the paths whose entries are in only one of two `ls-files --stage` listings. */
@@ -93,17 +93,41 @@ static int branch_changes(const char *root, const char *ref, int fd, const GPtrA
     return same(ref, "HEAD") || same(ref, branch) ? commit_changes(root, ref, commit, paths, changed) : 0;
 }
 
-/* `fd` is the new list of tables of the git directory `directory`. */
-static int table_changes(const struct tree *tree, const char *directory, const char *root, int fd,
-                         const GPtrArray *paths, GPtrArray *changed)
+/* What a transaction changes, if `fd` is the new list of tables of the git directory `directory`. */
+static GHashTable *new_table(const struct tree *tree, const char *directory, int fd)
 {
     g_autofree char *list = read_text(fd, LONGEST_LIST);
     if (!list || !*list)
-        return list ? 0 : -EIO;
+        return list ? g_hash_table_new(g_str_hash, g_str_equal) : NULL;
     g_autofree char *newest =
         g_strconcat(directory, "/reftable/", strrchr(list, '\n') ? strrchr(list, '\n') + 1 : list, NULL);
     AUTO_FD table = tree_open(tree, newest, O_PATH);
-    g_autoptr(GHashTable) refs = reftable_changes(table);
+    return reftable_changes(table);
+}
+
+GHashTable *staged_refs(const struct tree *tree, const char *path, int fd)
+{
+    size_t name = git_file_at(tree, path).name;
+    g_autofree char *directory = g_strndup(path, name - 1);
+    if (same(path + name, TABLES ".lock"))
+        return new_table(tree, directory, fd);
+    char *value = read_text(fd, 4096);
+    GHashTable *refs = value ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) : NULL;
+    if (refs)
+        g_hash_table_insert(refs, g_strndup(path + name, strlen(path + name) - strlen(".lock")), value);
+    return refs;
+}
+
+GPtrArray *changes_to(const char *root, const char *ref, const char *commit)
+{
+    g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
+    return commit_changes(root, ref, commit, NULL, changed) ? NULL : g_steal_pointer(&changed);
+}
+
+static int table_changes(const struct tree *tree, const char *directory, const char *root, int fd,
+                         const GPtrArray *paths, GPtrArray *changed)
+{
+    g_autoptr(GHashTable) refs = new_table(tree, directory, fd);
     if (!refs || g_hash_table_size(refs) == 0)
         return refs ? 0 : -EIO;
     /* The HEAD among the branches that a linked worktree shares is not its own. */
@@ -135,12 +159,18 @@ static char *work_tree_of(const struct tree *tree, const char *directory)
     return root ? g_strdup(path_within(root, tree->root)) : NULL;
 }
 
-static void add_work_tree(GPtrArray *roots, const struct tree *tree, const char *directory)
+char *work_tree_at(const struct tree *tree, const char *directory)
 {
     g_autofree char *root = work_tree_of(tree, directory);
     g_autofree char *found = root && is_repository(root) ? repository_git_path(root) : NULL;
-    if (same(found, directory))
-        g_ptr_array_add(roots, g_steal_pointer(&root));
+    return same(found, directory) ? g_steal_pointer(&root) : NULL;
+}
+
+static void add_work_tree(GPtrArray *roots, const struct tree *tree, const char *directory)
+{
+    char *root = work_tree_at(tree, directory);
+    if (root)
+        g_ptr_array_add(roots, root);
 }
 
 GPtrArray *staging_repositories(const struct tree *tree, const char *path)

@@ -180,6 +180,11 @@ int record_before(const struct caller *caller, const char *path, bool in_place)
     return (lock_file && !in_place) || git.kind == KIND_MESSAGE ? JOURNAL_FOLLOWS : JOURNAL_IGNORES;
 }
 
+static gboolean names_head_or_branch(void *ref, void *value G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
+{
+    return is_head_or_branch(ref);
+}
+
 static bool moves_head(const struct entry *entry)
 {
     const char *name = entry->path + entry->git.name;
@@ -191,7 +196,7 @@ static bool moves_head(const struct entry *entry)
     struct stat file;
     g_autoptr(GHashTable) refs =
         fstat(table, &file) == 0 && file.st_size <= SMALL ? reftable_changes(table) : NULL;
-    return !refs || g_hash_table_size(refs) > 0;
+    return !refs || g_hash_table_find(refs, names_head_or_branch, NULL);
 }
 
 static void finish_entry(struct journal *journal, struct entry *entry, bool failed, bool locked)

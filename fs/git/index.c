@@ -1,0 +1,207 @@
+/* Finding, comparing and replacing the entries of an index. */
+#include "fs/git/index.h"
+
+#include "fs/util/path.h"
+
+#include <stdlib.h>
+
+enum { DEEPEST = 4096 };
+
+void index_free(struct index *index)
+{
+    if (!index)
+        return;
+    g_array_unref(index->entries);
+    g_string_free(index->trees, true);
+    g_string_free(index->extensions, true);
+    g_string_chunk_free(index->names);
+    g_free(index->shared);
+    g_free(index);
+}
+
+int index_order(const void *one, const void *other)
+{
+    const struct index_entry *a = one, *b = other;
+    return strcmp(a->name, b->name) ?: (int)(a->flags & ENTRY_STAGE) - (int)(b->flags & ENTRY_STAGE);
+}
+
+unsigned index_find(const struct index *index, const char *name, unsigned *first)
+{
+    unsigned low = 0, high = index->entries->len;
+    while (low < high) {
+        unsigned middle = low + (high - low) / 2;
+        if (strcmp(ENTRY_AT(index, middle)->name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (high < index->entries->len && same(ENTRY_AT(index, high)->name, name))
+        high++;
+    *first = low;
+    return high - low;
+}
+
+/* Whether a directory above the name has an entry, as a sparse one (`slash`) or as a file. */
+static bool has_above(const struct index *index, const char *name, bool slash)
+{
+    g_autofree char *above = g_strdup(name);
+    unsigned first;
+    for (size_t end = strlen(above); end-- > 0;) {
+        if (above[end] != '/')
+            continue;
+        above[end + slash] = '\0';
+        if (index_find(index, above, &first))
+            return true;
+    }
+    return false;
+}
+
+bool index_is_sparse_at(const struct index *index, const char *name)
+{
+    return index->extensions->len && has_above(index, name, true);
+}
+
+static bool collides(const struct index *index, const char *name)
+{
+    g_autofree char *beneath = g_strconcat(name, "/", NULL);
+    unsigned first;
+    index_find(index, beneath, &first);
+    return has_above(index, name, false) ||
+           (first < index->entries->len && g_str_has_prefix(ENTRY_AT(index, first)->name, beneath));
+}
+
+static bool commit_alike(const struct index_entry *one, const struct index_entry *other)
+{
+    return one->stat[AT_MODE] == other->stat[AT_MODE] && memcmp(one->id, other->id, sizeof one->id) == 0 &&
+           !((one->flags ^ other->flags) & ENTRY_INTENT_TO_ADD);
+}
+
+GPtrArray *index_differences(const struct index *one, const struct index *other)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (unsigned i = 0, k = 0; i < one->entries->len || k < other->entries->len;) {
+        int order = i == one->entries->len     ? 1
+                    : k == other->entries->len ? -1
+                                               : index_order(ENTRY_AT(one, i), ENTRY_AT(other, k));
+        const char *name = order <= 0 ? ENTRY_AT(one, i)->name : ENTRY_AT(other, k)->name;
+        if ((order || !commit_alike(ENTRY_AT(one, i), ENTRY_AT(other, k))) &&
+            !(names->len && same(names->pdata[names->len - 1], name)))
+            g_ptr_array_add(names, (char *)name);
+        i += order <= 0;
+        k += order >= 0;
+    }
+    return names;
+}
+
+/*
+ * Copies one directory of the cache of trees, and those in it, without the ids of the `outdated`. Each is
+ * "NAME\0ENTRIES SUBTREES\n", and an id unless ENTRIES is -1. Returns where the next starts, or NULL.
+ */
+static const char *copy_tree(const struct index *index, const char *at, const char *above,
+                             GHashTable *outdated, GString *out, unsigned depth)
+{
+    const char *end = index->trees->str + index->trees->len, *numbers = at + strlen(at) + 1;
+    if (numbers >= end || depth > DEEPEST)
+        return NULL;
+    char *rest;
+    long entries = strtol(numbers, &rest, 10), subtrees = strtol(rest, &rest, 10);
+    size_t id_size = entries < 0 ? 0 : index->id_size;
+    if (*rest != '\n' || id_size >= (size_t)(end - rest))
+        return NULL;
+    g_autofree char *path = path_join(above, at);
+    const char *next = rest + 1 + id_size;
+    if (g_hash_table_contains(outdated, path))
+        g_string_append_printf(g_string_append_len(out, at, numbers - at), "-1 %ld\n", subtrees);
+    else
+        g_string_append_len(out, at, next - at);
+    while (next && subtrees-- > 0)
+        next = copy_tree(index, next, path, outdated, out, depth + 1);
+    return next;
+}
+
+static void outdate_trees(struct index *index, const GPtrArray *names)
+{
+    g_autoptr(GHashTable) outdated = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = 0; i < names->len; i++)
+        for (const char *slash = names->pdata[i]; slash; slash = strchr(slash + 1, '/'))
+            g_hash_table_add(outdated,
+                             g_strndup(names->pdata[i], (size_t)(slash - (const char *)names->pdata[i])));
+    GString *trees = g_string_new(NULL);
+    if (!copy_tree(index, index->trees->str, "", outdated, trees, 0))
+        g_string_truncate(trees, 0);
+    g_string_free(index->trees, true);
+    index->trees = trees;
+}
+
+/* Moves the entries of `names` out of the index. */
+static GArray *take_out(struct index *index, const GPtrArray *names)
+{
+    GArray *taken = g_array_new(false, false, sizeof(struct index_entry));
+    g_autofree bool *goes = g_new0(bool, index->entries->len + 1);
+    for (unsigned i = 0, first; i < names->len; i++)
+        for (unsigned count = index_find(index, names->pdata[i], &first); count-- > 0;)
+            goes[first + count] = true;
+    unsigned kept = 0;
+    for (unsigned i = 0; i < index->entries->len; i++)
+        if (goes[i])
+            g_array_append_vals(taken, ENTRY_AT(index, i), 1);
+        else
+            *ENTRY_AT(index, kept++) = *ENTRY_AT(index, i);
+    g_array_set_size(index->entries, kept);
+    return taken;
+}
+
+static void put_in(struct index *index, const GArray *entries)
+{
+    unsigned old = index->entries->len, added = entries->len;
+    g_array_set_size(index->entries, old + added);
+    while (added > 0) {
+        const struct index_entry *entry = &g_array_index(entries, struct index_entry, added - 1);
+        unsigned place = old + added - 1;
+        if (old > 0 && index_order(ENTRY_AT(index, old - 1), entry) > 0) {
+            *ENTRY_AT(index, place) = *ENTRY_AT(index, --old);
+        } else {
+            *ENTRY_AT(index, place) = *entry;
+            added--;
+        }
+    }
+}
+
+bool index_replace(struct index *index, const GPtrArray *names, GArray *entries)
+{
+    g_autoptr(GArray) before = take_out(index, names);
+    for (unsigned i = entries->len; i-- > 0;)
+        if (collides(index, g_array_index(entries, struct index_entry, i).name))
+            g_array_remove_index_fast(entries, i);
+    g_array_sort(entries, index_order);
+    put_in(index, entries);
+    g_autoptr(GPtrArray) changed =
+        index_differences(&(struct index){.entries = before}, &(struct index){.entries = entries});
+    if (changed->len)
+        outdate_trees(index, changed);
+    bool differs = changed->len > 0;
+    for (unsigned i = 0; !differs && i < entries->len; i++)
+        differs =
+            memcmp(&g_array_index(before, struct index_entry, i),
+                   &g_array_index(entries, struct index_entry, i), offsetof(struct index_entry, id)) != 0;
+    return differs;
+}
+
+void entry_set_stat(struct index_entry *entry, const struct stat *file)
+{
+    const int64_t numbers[AT_END] = {file->st_ctim.tv_sec,  file->st_ctim.tv_nsec, file->st_mtim.tv_sec,
+                                     file->st_mtim.tv_nsec, (int64_t)file->st_dev, (int64_t)file->st_ino,
+                                     entry->stat[AT_MODE],  file->st_uid,          file->st_gid,
+                                     file->st_size};
+    for (int i = 0; i < AT_END; i++)
+        entry->stat[i] = (uint32_t)numbers[i];
+}
+
+bool entry_has_stat(const struct index_entry *entry, const struct stat *file)
+{
+    struct index_entry now = *entry;
+    entry_set_stat(&now, file);
+    /* Each mount is a device of its own. */
+    now.stat[AT_DEVICE] = entry->stat[AT_DEVICE];
+    return memcmp(now.stat, entry->stat, sizeof now.stat) == 0;
+}
