@@ -49,6 +49,33 @@ static int check_paths(const struct caller *caller, const char *root, const GPtr
     return refusal->error ?: section.error;
 }
 
+static int conclude(const struct caller *caller, const char *path, int error, struct refusal *refusal)
+{
+    if (error) {
+        refuse_because(refusal, error, path, lockdb_why());
+        refusal_undoes(refusal, caller, path);
+    }
+    return error;
+}
+
+int commit_guard_paths(const struct caller *caller, const char *root, const GPtrArray *changed,
+                       struct refusal *refusal)
+{
+    return conclude(caller, root, check_paths(caller, root, changed, refusal), refusal);
+}
+
+bool commit_guard_holds(const struct caller *caller, const char *path)
+{
+    bool held = false;
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        g_autoptr(LockdbLock) lock =
+            lockdb_conflict(guard.db, caller->agent.id, &(struct lock_target){.path = path});
+        held = lock != NULL;
+    }
+    return held;
+}
+
 static int check_repository(const struct caller *caller, const char *root, const char *path, int fd,
                             struct refusal *refusal)
 {
@@ -69,9 +96,5 @@ int commit_guard_check(const struct caller *caller, const char *path, int fd, st
     int error = 0;
     for (unsigned i = 0; !error && i < roots->len; i++)
         error = check_repository(caller, roots->pdata[i], path, fd, refusal);
-    if (error) {
-        refuse_because(refusal, error, path, lockdb_why());
-        refusal_undoes(refusal, caller, path);
-    }
-    return error;
+    return conclude(caller, path, error, refusal);
 }

@@ -164,6 +164,11 @@ static int check_holder(struct change *change, struct end *end)
     return refuse_held(&change->refusal, caller, end->path, lock);
 }
 
+static int check_view(struct change *change, struct end *end)
+{
+    return guard.view ? guard.view->check(change, end) : 0;
+}
+
 /* An empty, read-only file, as a sandbox makes to mount over. It holds no work for as long as it stays so. */
 static bool is_placeholder(const struct change *change, const struct end *end)
 {
@@ -290,7 +295,7 @@ int gate_admit(struct change *change)
     g_assert(change->entered);
     /* In this order: a held file is EBUSY even if it is also stale, and nothing is saved for a refusal. */
     static int (*const checks[])(struct change *, struct end *) = {
-        check_shape, check_barrier, check_holder, check_name, check_freshness, save_for_undo};
+        check_shape, check_barrier, check_holder, check_view, check_name, check_freshness, save_for_undo};
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++)
         FOR_EACH_END (end, change) {
             int error = checks[i](change, end);
@@ -353,6 +358,8 @@ int gate_finish(struct change *change, int result)
         follow_finish(change);
     else if (change->admitted && change->undoing)
         follow_undo(change);
+    if (result >= 0 && guard.view)
+        guard.view->finish(change);
     if (result >= 0)
         keep_after(change);
     else

@@ -3,6 +3,7 @@
 
 #include "fs/gate/journal.h"
 #include "fs/gate/naming.h"
+#include "fs/gate/view_hooks.h"
 #include "fs/tree/tree.h"
 
 struct guard {
@@ -14,6 +15,7 @@ struct guard {
     bool for_others; /* other users can enter the mount */
     bool guards_git; /* the git directory is inside the mount, so git's changes can be seen whole */
     const struct journal_hooks *journal; /* NULL unless git's commands can be undone */
+    const struct view_hooks *view;       /* likewise */
 };
 
 extern struct guard guard;

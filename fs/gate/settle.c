@@ -60,6 +60,8 @@ static void watch_repository(const char *root)
     blind |= inotify_add_watch(watches, fd_path(git_fd).text, IN_MOVED_TO | IN_DELETE) < 0;
     inotify_add_watch(watches, logs, IN_MODIFY | IN_DONT_FOLLOW);
     AUTO_FD common = repository_open_common(root);
+    g_autofree char *stash_log = path_join(fd_path(common).text, "logs/refs");
+    inotify_add_watch(watches, stash_log, IN_MOVED_TO | IN_DELETE | IN_DONT_FOLLOW);
     watch_reftable(git_fd);
     watch_reftable(common);
     exempt_watch(watches, root);
@@ -68,8 +70,8 @@ static void watch_repository(const char *root)
 /* git locks HEAD whenever it moves HEAD's branch. Other programs at least write the index or the reflog. */
 static bool repository_changed(void)
 {
-    static const char *const signs[] = {"index",       "HEAD",   "HEAD.lock", "packed-refs",
-                                        "tables.list", "config", "exclude",   NULL};
+    static const char *const signs[] = {"index",  "HEAD",    "HEAD.lock", "packed-refs", "tables.list",
+                                        "config", "exclude", "stash",     NULL};
     char events[4096] __attribute__((aligned(8)));
     bool changed = false;
     for (ssize_t size; (size = read(watches, events, sizeof events)) > 0;)
@@ -197,6 +199,55 @@ static void release(void *committed, void *undone)
         lockdb_release(db, lock, "no uncommitted work is left");
 }
 
+static void keep_needless(const char *root, GPtrArray *locks)
+{
+    keep_committed(tree, root, locks, fold);
+    if (root && locks->len && guard.view)
+        guard.view->keep_unstashed(root, locks);
+}
+
+struct gathering {
+    const char *root;
+    int64_t except;
+    GPtrArray *locks;
+};
+
+static bool gather(GPtrArray *page, void *data)
+{
+    struct gathering *gathering = data;
+    for (unsigned i = 0; i < page->len; i++) {
+        const struct lock *lock = page->pdata[i];
+        if (lock->holder_id == gathering->except || (lock->flags & LOCK_PINNED) || lock->open)
+            continue;
+        g_autofree char *root = repository_around(lock->path);
+        if (same(root, gathering->root))
+            g_ptr_array_add(gathering->locks, g_steal_pointer(&page->pdata[i]));
+    }
+    return true;
+}
+
+void settle_now(const char *root, int64_t except, bool (*is_work)(const char *path, void *data), void *data)
+{
+    g_autoptr(GPtrArray) locks = g_ptr_array_new_with_free_func((GDestroyNotify)lock_free);
+    section_each_page(root, gather, &(struct gathering){root, except, locks});
+    for (unsigned i = locks->len; i-- > 0;)
+        if (is_work(((const struct lock *)locks->pdata[i])->path, data))
+            g_ptr_array_remove_index_fast(locks, i);
+    if (locks->len == 0)
+        return;
+    uint64_t undone = undo_count();
+    keep_needless(root, locks);
+    int64_t quiet = 0;
+    for (unsigned i = 0; i < locks->len; i++)
+        quiet = MAX(quiet, ((const struct lock *)locks->pdata[i])->changed + QUIET - lockdb_now());
+    /* A file's last write may have come after git looked, without renewing its lock. */
+    if (quiet > 0) {
+        g_usleep((gulong)MIN(quiet, 2L * QUIET) * 1000);
+        keep_needless(root, locks);
+    }
+    in_batches(locks, release, &undone);
+}
+
 static void inspect(const GPtrArray *candidates, int64_t found)
 {
     /* "/" stands for no repository. */
@@ -226,7 +277,7 @@ static void inspect(const GPtrArray *candidates, int64_t found)
         if (((GPtrArray *)locks)->len == 0)
             continue;
         uint64_t undone = undo_count();
-        keep_committed(tree, in_git ? root : NULL, locks, fold);
+        keep_needless(in_git ? root : NULL, locks);
         in_batches(locks, release, &undone);
         if (((GPtrArray *)locks)->len)
             keeper_prune();

@@ -1,7 +1,6 @@
 /* Write handles. A write passes the gate again if any lock may have moved, and else now and then to renew. */
 #include "fs/gate/writer.h"
 
-#include "fs/gate/commit_guard.h"
 #include "fs/gate/keep/keep.h"
 #include "fs/gate/keep/keeper.h"
 #include "fs/gate/settle.h"
@@ -57,8 +56,7 @@ int writer_new(const struct change *change, int fd, struct writer **made)
         .path = g_strdup(end->path),
         .opened = change->time,
         .lockable = end->lockable || end->placeholder,
-        .stages =
-            guard.guards_git && end->path && caller->agent.kind != AGENT_GUEST && is_staging_file(end->path),
+        .stages = guard.view && end->path && caller->agent.kind != AGENT_GUEST && is_staging_file(end->path),
     };
     fstat(fd, &writer->file);
     vouch(writer, change);
@@ -186,7 +184,7 @@ int writer_flush(struct writer *writer, pid_t thread)
         (fstat(writer->fd, &file) == 0 && file.st_size == 0))
         return 0;
     struct refusal refusal = {0};
-    int error = commit_guard_check(&writer->opener, writer->path, writer->fd, &refusal);
+    int error = guard.view->flush(&writer->opener, writer->path, writer->fd, &refusal);
     writer->unchecked = error != 0;
     refusal_deliver(&refusal, &writer->opener);
     return error;

@@ -65,10 +65,11 @@ unsigned history_forget(const char *path, uid_t user);
 
 struct work {
     char *path, *owner, *intent;
-    int64_t base;    /* the version that the owner found; or one of these two */
-    int64_t first;   /* likewise, the one that the first owner did */
-    int64_t serial;  /* of its last change */
-    bool unreviewed; /* the file is open for writing, or has only just changed */
+    int64_t base;     /* the version that the owner found; or one of these two */
+    int64_t first;    /* likewise, the one that the first owner did */
+    int64_t serial;   /* of its last change */
+    bool unreviewed;  /* the file is open for writing, or has only just changed */
+    struct stat file; /* its mode is 0 if there is none */
 };
 
 enum { BASE_NOTHING = 0, BASE_UNKNOWN = -1 };
@@ -78,6 +79,8 @@ enum { BASE_NOTHING = 0, BASE_UNKNOWN = -1 };
 GPtrArray *history_work(const char *after, unsigned limit);
 /* The same of one path: a list of one, or none. */
 GPtrArray *history_work_at(const char *path);
+GPtrArray *history_work_of(const char *owner);
+bool history_has_work(const char *owner);
 /* Ends an ownership, unless the file has changed again. */
 void history_disown(const struct work *work);
 /* Whose work the command has replaced at this path, or is replacing. May be NULL. */

@@ -193,10 +193,11 @@ static GPtrArray *work_read(sqlite3_stmt *query)
                             sqlite3_column_int64(query, 3),
                             sqlite3_column_int64(query, 4),
                             sqlite3_column_int64(query, 5),
-                            sqlite3_column_int(query, 7) != 0};
-        struct stat file;
-        if (tree_stat(store.tree, work.path, &file) == 0 && !S_ISDIR(file.st_mode) &&
-            last_change(&file) > sqlite3_column_int64(query, 6) + SLACK)
+                            sqlite3_column_int(query, 7) != 0,
+                            {0}};
+        if (tree_stat(store.tree, work.path, &work.file) < 0 || S_ISDIR(work.file.st_mode))
+            work.file = (struct stat){0};
+        if (last_change(&work.file) > sqlite3_column_int64(query, 6) + SLACK)
             g_clear_pointer(&work.owner, g_free);
         g_ptr_array_add(all, g_memdup2(&work, sizeof work));
     }
@@ -213,6 +214,16 @@ GPtrArray *history_work(const char *after, unsigned limit)
 GPtrArray *history_work_at(const char *path)
 {
     return work_read(statement(SELECT_WORK "WHERE key = ?", "k", path));
+}
+
+GPtrArray *history_work_of(const char *owner)
+{
+    return work_read(statement(SELECT_WORK "WHERE owner = ?", "t", owner));
+}
+
+bool history_has_work(const char *owner)
+{
+    return SQL("SELECT 1 FROM owners WHERE owner = ? LIMIT 1", "t", owner);
 }
 
 void history_disown(const struct work *work)

@@ -31,6 +31,7 @@ static const char *const migrations[] = {
     "CREATE TABLE owners(key BLOB PRIMARY KEY, path BLOB NOT NULL, owner TEXT, base INTEGER NOT NULL,"
     "  first INTEGER NOT NULL, same INTEGER NOT NULL, time INTEGER NOT NULL, agent INTEGER NOT NULL,"
     "  review INTEGER NOT NULL, serial INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE INDEX owners_by_name ON owners(owner);"
     "CREATE INDEX owners_to_review ON owners(key) WHERE review != 0;",
 };
 

@@ -1,6 +1,7 @@
 #include "fs/cli/work/checkout.h"
 
 #include "fs/cli/paths.h"
+#include "fs/git/program.h"
 #include "fs/util/path.h"
 
 #include <ftw.h>
@@ -25,6 +26,7 @@ bool checkout_open(struct checkout *checkout, char **paths, enum link_need need)
                                           "GIT_ICASE_PATHSPECS"};
     for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
         git_setenv(checkout, dropped[i], NULL);
+    git_setenv(checkout, PLAIN_GIT, "1");
     return true;
 }
 

@@ -115,6 +115,9 @@ int command_commit(char **arguments)
                               json_pack("{ss sb sb}", "do", "check", "record", true, "commits", true), rows);
     if (status != STATUS_DONE)
         return status;
+    /* In the caller's own view, a hook that sets unstaged changes aside meets none of others'. */
+    if (!name || same(name, checkout.caller))
+        git_setenv(&checkout, PLAIN_GIT, NULL);
     g_autofree char *message = g_strjoinv("\n\n", paragraphs);
     bool done =
         branch ? commit_to_branch(&checkout, rows, message, branch) : commit_here(&checkout, rows, message);

@@ -98,8 +98,7 @@ static bool prepare(struct putting *putting, const json_t *rows)
         if (json_object_get(put.row, "remove"))
             g_hash_table_add(putting->removed, put.path);
     }
-    FOR_EACH_PUT(put, putting)
-    {
+    FOR_EACH_PUT (put, putting) {
         if (json_object_get(put->row, "remove"))
             continue;
         g_autofree char *room = find_room(putting, put->path);
@@ -113,8 +112,7 @@ static bool prepare(struct putting *putting, const json_t *rows)
 
 static bool stage(struct putting *putting)
 {
-    FOR_EACH_PUT(put, putting)
-    {
+    FOR_EACH_PUT (put, putting) {
         g_autofree char *place = put->staged ? place_of(putting, put->staged) : NULL;
         put->written = place != NULL;
         if (place && !copy_out(putting->checkout, put->row, place))
@@ -196,8 +194,7 @@ static bool apply_all(const struct putting *putting)
     unsigned done = 0;
     /* Removals first, to make room. */
     for (int removes = 1; removes >= 0; removes--)
-        FOR_EACH_PUT(put, putting)
-        {
+        FOR_EACH_PUT (put, putting) {
             if ((put->staged == NULL) != removes)
                 continue;
             int error = apply(putting, put);
@@ -210,9 +207,9 @@ static bool apply_all(const struct putting *putting)
             g_autofree char *escaped = text_escape(put->path);
             printf("%s %s\n", removes ? "removed" : "put back", escaped);
         }
-    FOR_EACH_PUT(put, putting)
-    if (!put->staged)
-        remove_empty_parents(putting, put->path);
+    FOR_EACH_PUT (put, putting)
+        if (!put->staged)
+            remove_empty_parents(putting, put->path);
     return true;
 }
 
@@ -235,8 +232,7 @@ static int put_prepared(struct putting *putting, json_t *rows)
         status = apply_all(putting) ? STATUS_DONE : STATUS_ERROR;
         say_how_to_undo(&checkout->link);
     }
-    FOR_EACH_PUT(put, putting)
-    {
+    FOR_EACH_PUT (put, putting) {
         g_autofree char *place = put->written ? place_of(putting, put->staged) : NULL;
         if (place)
             unlink(place);

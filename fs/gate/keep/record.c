@@ -29,12 +29,25 @@ struct id_text id_text(int64_t command)
     return id;
 }
 
+/*
+ * What these write comes from commits, and is the caller's even if somebody once had the same bytes. So is
+ * all that git writes in an own view, which has displaced nobody's work, unless it comes from a stash or a
+ * patch.
+ */
+static bool may_return_work(const struct caller *caller)
+{
+    static const char *const merging[] = {"merge", "rebase", "cherry-pick", "revert", "am", NULL};
+    if (caller->is_git && caller->own_view)
+        return same(caller->subcommand, "stash") || same(caller->subcommand, "apply");
+    return caller->puts_back && !g_strv_contains(merging, caller->subcommand);
+}
+
 struct record record_by(const struct caller *caller, enum record_type type, const char *path)
 {
     return (struct record){{.type = type,
                             .command = command_id(caller),
                             .agent_id = caller->agent.id,
-                            .flags = caller->puts_back ? PUTS_BACK : 0},
+                            .flags = may_return_work(caller) ? PUTS_BACK : 0},
                            .path = path,
                            .agent = caller->agent.name,
                            .program = caller->program};

@@ -299,6 +299,25 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
     return node;
 }
 
+struct node *node_for_view(struct node *parent, const char *name, const struct stat *file)
+{
+    struct node *node = g_new(struct node, 1);
+    *node = (struct node){.device = file->st_dev,
+                          .number = file->st_ino,
+                          .type = S_IFREG,
+                          .is_view = true,
+                          .parent = parent,
+                          .name = g_strdup(name),
+                          .references = 1,
+                          .pin = -1,
+                          .detached = true};
+    HOLD(&mutex);
+    ids_add(&ids, &node->id);
+    parent->references++;
+    links_add(node);
+    return node;
+}
+
 bool node_is_current(const struct node *parent, const char *name)
 {
     HOLD(&mutex);

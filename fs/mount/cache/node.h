@@ -22,6 +22,7 @@ struct node {
     ino_t number;
     mode_t type;
     enum virtual_kind virtual;
+    bool is_view; /* see node_for_view */
 
     /* Guarded by the table's mutex. With `names` held exclusively, the watcher reads them freely. */
     struct node *parent;
@@ -72,6 +73,11 @@ char *node_path(const struct node *node, const char *name, bool *lost);
  */
 struct node *node_learn(struct node *parent, int parent_fd, const char *name, struct stat *file,
                         enum virtual_kind virtual);
+/*
+ * Counts a lookup of a node that no other lookup gives. git maps its index, and the kernel keeps the pages by
+ * the node, so each reader of a view needs one.
+ */
+struct node *node_for_view(struct node *parent, const char *name, const struct stat *file);
 /* Whether the kernel was told of this entry, and of nothing since that would make it ask again. */
 bool node_is_current(const struct node *parent, const char *name);
 /* Whether the kernel may know it, or a directory above it, by a name that it no longer has. */

@@ -18,6 +18,7 @@
 #include "fs/undo/undo.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
+#include "fs/view/view.h"
 
 static struct tree tree;
 static char *fuse_complaint;
@@ -169,6 +170,7 @@ static dev_t device_at(const char *point)
 
 static void stop_background(void)
 {
+    view_stop();
     settle_stop();
     keeper_stop();
 }
@@ -186,6 +188,7 @@ static void serve(const struct daemon_options *options, const struct agent *agen
         say("%s", faulty);
     for (unsigned i = 0; i < notes->len; i++)
         say("%s", (const char *)notes->pdata[i]);
+    view_start();
     keeper_start();
     settle_start(&tree, guard.db, guard.fold);
     options->mounted(options->mountpoint);

@@ -9,6 +9,7 @@
 #include "fs/mount/virtual/virtual.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
+#include "fs/view/view.h"
 
 /* Not O_APPEND, which each write brings along, since a mapping's must not append. Nor O_DIRECT. */
 #define PASSED_FLAGS (O_ACCMODE | O_TRUNC | O_SYNC | O_DSYNC | O_NOATIME)
@@ -52,7 +53,7 @@ static int attach_writer(struct request *request, struct change *change)
     return writes(opening->flags) ? writer_new(change, opening->handle.fd, &opening->handle.writer) : 0;
 }
 
-static int open_for_reading(fuse_req_t request, struct node *node, struct opening *opening)
+static int open_real(fuse_req_t request, struct node *node, struct opening *opening)
 {
     /* O_NONBLOCK, in case a FIFO has taken the name. */
     int flags = (opening->flags & PASSED_FLAGS) | O_NONBLOCK | O_NOCTTY;
@@ -84,6 +85,25 @@ static int open_for_reading(fuse_req_t request, struct node *node, struct openin
         stale_note_read(&caller, place.path, &opening->file);
     }
     return error;
+}
+
+static bool is_interrupted(void *request)
+{
+    return fuse_req_interrupted(request);
+}
+
+static int open_for_reading(fuse_req_t request, struct node *node, struct opening *opening)
+{
+    g_autofree char *path = node->trust == TRUST_NONE ? node_path(node, NULL, NULL) : NULL;
+    if (node->is_view) {
+        place_arrived(request);
+        opening->handle.fd = view_open(thread_of(request), path);
+        return MIN(opening->handle.fd, 0) ?: checked(fstat(opening->handle.fd, &opening->file));
+    }
+    int error = path && same(path_name(path), "HEAD")
+                    ? view_begin(thread_of(request), path, is_interrupted, request)
+                    : 0;
+    return error ?: open_real(request, node, opening);
 }
 
 /* A second change within the same tick of the disk's clock would leave the same stamp. */

@@ -5,10 +5,23 @@
 #include "fs/mount/session/credentials.h"
 #include "fs/mount/virtual/virtual.h"
 #include "fs/util/path.h"
+#include "fs/view/view.h"
 
 #include <limits.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
+
+static bool look_up_view(fuse_req_t request, struct node *directory, const char *name,
+                         struct fuse_entry_param *entry)
+{
+    g_autofree char *path =
+        directory->trust == TRUST_NONE && view_concerns(name) ? node_path(directory, name, NULL) : NULL;
+    if (!path || !view_differs(thread_of(request), path) || tree_stat(guard.tree, path, &entry->attr) < 0 ||
+        !S_ISREG(entry->attr.st_mode))
+        return false;
+    entry->ino = node_id(node_for_view(directory, name, &entry->attr));
+    return true;
+}
 
 void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
@@ -17,6 +30,10 @@ void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
     if (is_virtual_entry(directory, name)) {
         int error = virtual_lookup(request, directory, name, &entry);
         entry_reply(request, error, &entry);
+        return;
+    }
+    if (look_up_view(request, directory, name, &entry)) {
+        entry_reply(request, 0, &entry);
         return;
     }
     AUTO_PLACE place = NO_PLACE;

@@ -1,0 +1,158 @@
+/* What a git command is about to do. A command that is not known here takes no turn, and is guarded all the
+ * same. */
+#include "fs/git/head.h"
+#include "fs/util/path.h"
+#include "fs/view/parts.h"
+
+#include <stdlib.h>
+
+enum { MERGES = TAKES_TURN | MOVES_FILES | OPERATES | CONCLUDES, MOST_NAMED = 10000 };
+
+static const struct {
+    const char *subcommand;
+    unsigned traits;
+} known[] = {
+    {"add", TAKES_TURN | NAMES_FILES},
+    {"stage", TAKES_TURN | NAMES_FILES},
+    {"rm", TAKES_TURN | NAMES_FILES},
+    {"mv", TAKES_TURN | NAMES_FILES},
+    {"restore", TAKES_TURN | NAMES_FILES},
+    {"clean", TAKES_TURN | NAMES_FILES},
+    {"update-index", TAKES_TURN | NAMES_FILES},
+    {"commit", TAKES_TURN | NAMES_FILES | CONCLUDES | COMMITS},
+    {"stash", TAKES_TURN | NAMES_FILES | CONCLUDES | STASHES},
+    {"checkout", TAKES_TURN | NAMES_FILES | NAMES_BRANCHES | MOVES_FILES | CONCLUDES},
+    {"reset", TAKES_TURN | NAMES_FILES | NAMES_BRANCHES | MOVES_FILES | CONCLUDES},
+    {"switch", TAKES_TURN | MOVES_FILES | CONCLUDES},
+    {"merge", MERGES | COMMITS},
+    {"cherry-pick", MERGES | COMMITS},
+    {"revert", MERGES | COMMITS},
+    {"am", MERGES | COMMITS},
+    {"rebase", MERGES},
+    {"pull", MERGES},
+    {"fetch", TAKES_TURN}, /* FETCH_HEAD is what a pull merges */
+    {"apply", TAKES_TURN},
+    {"read-tree", TAKES_TURN},
+    {"write-tree", TAKES_TURN},
+    {"checkout-index", TAKES_TURN},
+    {"update-ref", TAKES_TURN},
+    {"sparse-checkout", TAKES_TURN},
+    {"status", REFRESHES},
+    {"diff", REFRESHES},
+    {"describe", REFRESHES},
+    {"gc", SEES_ALL},
+    {"repack", SEES_ALL},
+    {"pack-objects", SEES_ALL},
+    {"prune", SEES_ALL},
+    {"fsck", SEES_ALL},
+    {"rev-list", SEES_ALL},
+};
+
+unsigned traits_of(const char *subcommand)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+        if (same(known[i].subcommand, subcommand))
+            return known[i].traits;
+    return 0;
+}
+
+static bool has_value(const char *option)
+{
+    bool is_short = option[0] == '-' && option[1] && option[1] != '-';
+    return (is_short && strchr("mF", option[strlen(option) - 1])) || same(option, "--message") ||
+           same(option, "--file") || same(option, "--pathspec-from-file");
+}
+
+static bool is_branch(const char *root, const char *word)
+{
+    g_autofree char *ref = path_join("refs/heads", word);
+    g_autofree char *value = path_is_plain(word) ? head_ref(root, ref) : NULL;
+    return value && *value;
+}
+
+static void find_paths(struct command *command, const struct caller *caller, const char *root, char **words)
+{
+    /* git has not left the directory that it was started in yet. */
+    g_autofree char *link = g_strdup_printf("/proc/%d/cwd", caller->pid),
+                    *here = g_file_read_link(link, NULL);
+    bool only_paths = false;
+    for (char **word = words; here && *here == '/' && *word && command->paths->len < MOST_NAMED; word++) {
+        if (!only_paths && **word == '-') {
+            only_paths = same(*word, "--");
+            word += has_value(*word) && word[1];
+            continue;
+        }
+        g_autofree char *absolute = g_canonicalize_filename(*word, here);
+        const char *mounted = path_within(absolute, guard.mountpoint);
+        if (mounted && (only_paths || !(command->traits & NAMES_BRANCHES) || !is_branch(root, *word)))
+            g_ptr_array_add(command->paths, path_join(guard.tree->prefix, mounted));
+    }
+    /* With paths, these leave HEAD and an unfinished merge alone. */
+    if (only_paths && (command->traits & NAMES_BRANCHES))
+        command->traits &= ~(unsigned)(CONCLUDES | MOVES_FILES);
+}
+
+static const char *first_operand(char **words)
+{
+    while (*words && **words == '-')
+        words++;
+    return *words;
+}
+
+/* The N of "stash@{N}" or "N"; -2 for anything else, such as a commit's id. */
+static int entry_number(const char *word)
+{
+    const char *digits = strstr(word, "stash@{") ? strchr(word, '{') + 1 : word;
+    char *end;
+    long number = strtol(digits, &end, 10);
+    return end > digits && end - digits < 7 && number >= 0 && same(end, digits == word ? "" : "}")
+               ? (int)number
+               : -2;
+}
+
+static void read_stash(struct command *command, char **words)
+{
+    static const char *const reading[] = {"list", "show", "export", NULL};
+    static const char *const taking[] = {"pop", "drop", "branch", "apply", "clear", NULL};
+    const char *action = *words ?: "";
+    if (g_strv_contains(reading, action)) {
+        command->traits = 0;
+    } else if (same(action, "create") || same(action, "store") || same(action, "save")) {
+        command->traits &= ~(unsigned)(NAMES_FILES | (same(action, "save") ? 0 : CONCLUDES));
+    } else if (g_strv_contains(taking, action)) {
+        const char *which = first_operand(words + 1 + (same(action, "branch") && words[1]));
+        command->entry = same(action, "clear")            ? EVERY_ENTRY
+                         : which && !same(which, "stash") ? entry_number(which)
+                                                          : 0;
+        /* Whoever applies an entry by its name means that one, and it stays in the stash. */
+        bool takes = command->entry >= EVERY_ENTRY && !(which && same(action, "apply"));
+        command->traits = TAKES_TURN | (takes ? UNSTASHES : 0);
+    }
+}
+
+/* The plumbing that `git stash drop` and `git stash clear` stand for. */
+static void read_plumbing(struct command *command, char **words)
+{
+    static const char *const removing[] = {"-d", "delete", "drop", "expire", NULL};
+    for (char **word = words; *words && g_strv_contains(removing, *words) && *word; word++)
+        if (same(*word, "stash") || same(*word, "refs/stash") || strstr(*word, "stash@{")) {
+            command->traits |= TAKES_TURN | UNSTASHES;
+            command->entry = MAX(entry_number(*word), EVERY_ENTRY);
+        }
+}
+
+struct command command_read(const struct caller *caller, const char *root)
+{
+    struct command command = {traits_of(caller->subcommand), 0, g_ptr_array_new_with_free_func(g_free)};
+    g_auto(GStrv) words = git_arguments(caller->pid);
+    if (command.traits & STASHES)
+        read_stash(&command, words);
+    /* git takes any beginning of an option that fits no other. */
+    for (char **word = words; *word; word++)
+        command.traits |= g_str_has_prefix(*word, "--am") ? AMENDS : 0;
+    if (same(caller->subcommand, "reflog") || same(caller->subcommand, "update-ref"))
+        read_plumbing(&command, words);
+    if (root && (command.traits & NAMES_FILES))
+        find_paths(&command, caller, root, words + ((command.traits & STASHES) && same(*words, "push")));
+    return command;
+}

@@ -1,0 +1,168 @@
+/* From the real index and info/exclude to an agent's, and from the index that it writes back to the real one.
+ */
+#include "fs/util/path.h"
+#include "fs/util/stamp.h"
+#include "fs/view/parts.h"
+
+#include <sys/mman.h>
+
+/* In place of the device, which git does not compare. An entry that has it is never stored. */
+enum { MARK = 0x61786973 };
+enum { LARGEST_EXCLUDE = 64 << 20 };
+
+static int open_git_directory(const struct git_process *process)
+{
+    return tree_open(guard.tree, process->directory, O_PATH | O_DIRECTORY);
+}
+
+struct index *real_index(const struct git_process *process, int *fd)
+{
+    AUTO_FD directory = open_git_directory(process);
+    *fd = open_beneath(directory, "index", O_RDONLY | O_NONBLOCK, 0);
+    return *fd == -ENOENT ? index_empty(0) : index_read(*fd, directory);
+}
+
+/*
+ * git compares the content of a file that is no older than its index, since it may have changed again within
+ * the second. An index with another time loses that, so such an entry is given a size that cannot match.
+ */
+static void smudge_if_racy(const char *root, struct index_entry *entry, const struct stat *index)
+{
+    /* A submodule's mode has that bit too. */
+    if (entry->stat[AT_MTIME] < (uint32_t)index->st_mtim.tv_sec || (entry->stat[AT_MODE] & S_IFDIR))
+        return;
+    g_autofree char *path = path_join(root, entry->name);
+    struct stat file;
+    if (tree_stat(guard.tree, path, &file) < 0 || !entry_has_stat(entry, &file) ||
+        file.st_ctim.tv_nsec % 1000000 == 0)
+        entry->stat[AT_SIZE] = 0;
+}
+
+static int serve(const GString *bytes, const struct stat *like)
+{
+    AUTO_FD file = checked(memfd_create("view", MFD_CLOEXEC));
+    int error = file < 0 ? file : write_all(file, bytes->str, bytes->len);
+    (void)!fchown(file, like->st_uid, like->st_gid);
+    fchmod(file, like->st_mode);
+    futimens(file, (struct timespec[]){like->st_atim, like->st_mtim});
+    return error ?: take_fd(&file);
+}
+
+/*
+ * HEAD's entry, with the times of the file as it is. So git takes the file for unchanged even where it does
+ * not heed the two flags, as in a sparse checkout. And a merge goes for the file, where the gate can name its
+ * owner, instead of failing by itself.
+ */
+static struct index_entry as_in_head(const struct hidden_file *file)
+{
+    struct index_entry entry = {.stat[AT_MODE] = file->head_mode,
+                                .flags = ENTRY_SKIP_WORKTREE | ENTRY_ASSUME_UNCHANGED,
+                                .name = file->name};
+    memcpy(entry.id, file->head_id, sizeof entry.id);
+    entry_set_stat(&entry, &file->file);
+    entry.stat[AT_DEVICE] = MARK;
+    return entry;
+}
+
+int derive_index(const struct git_process *process, struct index *index, int real,
+                 const struct hidden *hidden)
+{
+    struct stat about;
+    if (hidden->files->len == 0 || fstat(real, &about) < 0)
+        return -ENODATA;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct index_entry));
+    FOR_EACH_HIDDEN (file, hidden) {
+        struct index_entry entry = as_in_head(file);
+        g_ptr_array_add(names, (char *)file->name);
+        if (file->head_mode && !index_is_sparse_at(index, file->name))
+            g_array_append_val(entries, entry);
+    }
+    if (!index_replace(index, names, entries))
+        return -ENODATA;
+    for (unsigned i = 0; i < index->entries->len; i++)
+        if (ENTRY_AT(index, i)->stat[AT_DEVICE] != MARK)
+            smudge_if_racy(process->root, ENTRY_AT(index, i), &about);
+    /* Later than any file, or git would look into those that others have just changed. */
+    about.st_mtim.tv_sec = g_get_real_time() / G_USEC_PER_SEC + 2;
+    g_autoptr(GString) bytes = index_bytes(index, false);
+    return serve(bytes, &about);
+}
+
+/* No pattern can hold the end of a line. */
+static void append_pattern(GString *text, const char *name)
+{
+    g_string_append(text, "\n/");
+    for (const char *at = name; *at; at++) {
+        if (strchr("\\*?[ ", *at))
+            g_string_append_c(text, '\\');
+        g_string_append_c(text, *at == '\n' || *at == '\r' ? '?' : *at);
+    }
+}
+
+int derive_exclude(const struct hidden *hidden, int real)
+{
+    struct stat about;
+    g_autoptr(GString) text = fstat(real, &about) == 0 ? read_content(real, &about, LARGEST_EXCLUDE) : NULL;
+    size_t own = text ? text->len : 0;
+    FOR_EACH_HIDDEN (file, hidden)
+        if (text && !file->head_mode && file->file.st_mode)
+            append_pattern(text, file->name);
+    if (!text || text->len == own)
+        return -ENODATA;
+    /* The untracked cache must not take it for the real one. */
+    clock_gettime(CLOCK_REALTIME, &about.st_mtim);
+    return serve(g_string_append_c(text, '\n'), &about);
+}
+
+static GPtrArray *names_to_put_back(struct git_process *process, const struct index *written,
+                                    const struct index *real)
+{
+    for (unsigned i = 0; i < written->entries->len; i++)
+        if (ENTRY_AT(written, i)->stat[AT_DEVICE] == MARK)
+            process_leave_out(process, ENTRY_AT(written, i)->name);
+    GPtrArray *names = process_left_out(process);
+    for (unsigned i = names->len; i-- > 0;)
+        if (index_is_sparse_at(written, names->pdata[i]) || index_is_sparse_at(real, names->pdata[i]))
+            g_ptr_array_remove_index_fast(names, i);
+    return names;
+}
+
+static int rewrite(int fd, const struct index *index)
+{
+    g_autoptr(GString) bytes = index_bytes(index, true);
+    AUTO_FD file = checked(open(fd_path(fd).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+    struct stat about;
+    int error = MIN(file, 0) ?: checked(fstat(file, &about));
+    error = error ?: write_all(file, bytes->str, bytes->len) ?: checked(ftruncate(file, (off_t)bytes->len));
+    /* git has judged which entries are racy by the time that it gave the file. */
+    if (!error)
+        futimens(file, (struct timespec[]){about.st_atim, about.st_mtim});
+    return error;
+}
+
+int put_back_entries(const struct caller *caller, struct git_process *process, int fd)
+{
+    AUTO_FD directory = open_git_directory(process);
+    AUTO_FD real_fd = -1;
+    g_autoptr(GitIndex) real = real_index(process, &real_fd), written = index_read(fd, directory);
+    if (!real || !written)
+        return -EBADMSG;
+    struct stat about = {0};
+    fstat(real_fd, &about);
+    g_autoptr(GPtrArray) names = names_to_put_back(process, written, real);
+    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct index_entry));
+    for (unsigned i = 0, first; i < names->len; i++)
+        for (unsigned count = index_find(real, names->pdata[i], &first); count > 0; count--) {
+            struct index_entry entry = *ENTRY_AT(real, first++);
+            smudge_if_racy(process->root, &entry, &about);
+            g_array_append_val(entries, entry);
+        }
+    if (!index_replace(written, names, entries))
+        return 0;
+    /* git may write another index on the same shared one before it ends. */
+    g_autofree char *shared = written->shared ? path_join(process->directory, written->shared) : NULL;
+    if (shared && process->served && !same(written->shared, real->shared))
+        command_note_litter(caller, shared);
+    return rewrite(fd, written);
+}

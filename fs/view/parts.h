@@ -1,0 +1,174 @@
+/* What the files of the view share. Nothing outside includes this. */
+#pragma once
+
+#include "fs/gate/gate.h"
+#include "fs/git/index.h"
+#include "fs/view/view.h"
+
+/* ---- hidden.c ---- */
+
+struct hidden_file {
+    const char *path, *name; /* in the tree; in the repository */
+    const char *owner;
+    bool live;
+    mode_t head_mode; /* 0 if HEAD lacks it */
+    uint8_t head_id[INDEX_ID_MAX];
+    struct stat file; /* its mode is 0 if there is none */
+};
+
+/* Others' work in one repository, at one moment. Constant. */
+struct hidden {
+    GArray *files; /* by path */
+    GStringChunk *texts;
+    _Atomic unsigned users;
+};
+
+#define FOR_EACH_HIDDEN(file, hidden)                                                                        \
+    for (const struct hidden_file *file = (const struct hidden_file *)(hidden)->files->data;                 \
+         (file) && (file) < (const struct hidden_file *)(hidden)->files->data + (hidden)->files->len;        \
+         (file)++)
+
+/* The agents whose work is hidden from the caller: name -> whether it lives. Outside the critical section. */
+GHashTable *others_of(const struct caller *caller);
+/* Cheap. False only if nothing is hidden from the caller. */
+bool may_hide(const struct caller *caller);
+/* `index` is the real one. Without `waits`, git is not asked, and more may count as hidden. */
+struct hidden *hidden_find(const struct caller *caller, const char *root, const struct index *index,
+                           bool waits);
+struct hidden *hidden_none(void);
+struct hidden *hidden_share(struct hidden *hidden);
+void hidden_release(struct hidden *hidden);
+typedef struct hidden Hidden;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hidden, hidden_release)
+/* The file at the path or, with `beneath`, one in it. May be NULL. */
+const struct hidden_file *hidden_at(const struct hidden *hidden, const char *path, bool beneath);
+
+/* ---- command.c: what a git command is, going by its arguments ---- */
+
+enum command_trait {
+    TAKES_TURN = 1,
+    NAMES_FILES = 2,    /* changes the files that its arguments name */
+    NAMES_BRANCHES = 4, /* but those may be branches too */
+    MOVES_FILES = 8,    /* to those of another commit */
+    OPERATES = 16,      /* may stop half way, as a merge does */
+    CONCLUDES = 32,     /* would finish or abandon such an operation */
+    COMMITS = 64,
+    REFRESHES = 128, /* writes the index only to save time later */
+    SEES_ALL = 256,  /* has to know every object that the index needs */
+    STASHES = 512,
+    UNSTASHES = 1024, /* `entry` says which */
+    AMENDS = 2048,
+};
+
+enum { EVERY_ENTRY = -1 };
+
+struct command {
+    unsigned traits;
+    int entry;
+    GPtrArray *paths; /* that the arguments may name */
+};
+
+/* Of the subcommand, whatever its arguments. */
+unsigned traits_of(const char *subcommand);
+struct command command_read(const struct caller *caller, const char *root);
+
+/* ---- process.c ---- */
+
+struct git_process {
+    /* Constant. */
+    struct life life;
+    int watch;
+    char *directory; /* its git directory; NULL if it has opened no HEAD */
+    char *root;      /* NULL if that has no work tree here */
+    bool hides;
+    struct command command;
+
+    /* Guarded by process.c's mutex. */
+    unsigned users;
+    struct hidden *hidden; /* as it last saw; NULL before */
+    GHashTable *left_out;  /* names whose entries in the index are not its to write */
+    GPtrArray *turns;      /* git directories, of an outermost git */
+    GHashTable *litter;    /* path -> inode key, of files to remove when it ends */
+
+    _Atomic bool served; /* an index other than the real one */
+};
+
+void processes_start(void);
+void processes_stop(void);
+bool processes_stopping(void);
+bool processes_any(void);
+/* NULL if it is not known. */
+struct git_process *process_find(const struct life *life);
+/* Takes over all that `made` points to. NULL if the process has ended. */
+struct git_process *process_add(struct git_process made);
+void process_release(struct git_process *process);
+typedef struct git_process GitProcess;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GitProcess, process_release)
+
+struct hidden *process_hidden(struct git_process *process);
+/* Also leaves those files out. */
+void process_saw(struct git_process *process, struct hidden *hidden);
+void process_leave_out(struct git_process *process, const char *name);
+/* With NULL, whether it leaves out any. */
+bool process_leaves_out(struct git_process *process, const char *name);
+GPtrArray *process_left_out(struct git_process *process);
+/* For when the caller's outermost git ends. False if it had been noted. */
+bool command_note_turn(const struct caller *caller, const char *directory);
+void command_note_litter(const struct caller *caller, const char *path);
+
+/* ---- derive.c ---- */
+
+/* The real index. `fd` is negative and the index empty if there is none. NULL if it is not understood. */
+struct index *real_index(const struct git_process *process, int *fd);
+/* These two return a descriptor, or -ENODATA if the real file will do. */
+int derive_index(const struct git_process *process, struct index *index, int real,
+                 const struct hidden *hidden);
+int derive_exclude(const struct hidden *hidden, int real);
+/* Puts others' real entries back into the index that the caller has written to `fd`. */
+int put_back_entries(const struct caller *caller, struct git_process *process, int fd);
+
+/* ---- turn.c ---- */
+
+int turn_take(const struct caller *caller, const char *directory, bool (*gives_up)(void *data), void *data,
+              struct refusal *refusal);
+/* Inside the critical section. */
+bool turn_is_anothers(const struct caller *caller, const char *directory);
+
+/* ---- lock_files.c: git's own ---- */
+
+/* Inside the critical section. */
+void lock_file_note(const struct change *change);
+int lock_file_check(struct change *change, const struct end *end);
+/* Outside it. Removes those whose git has died. Returns those that are in the way, as struct use. `unknown`
+ * says whether there is an index.lock that no mount has seen being made. */
+GPtrArray *lock_files_clear(const struct caller *caller, const char *directory, bool *unknown);
+/* Whether that process is the caller, or one of its ancestors. */
+bool is_above(const struct caller *caller, const struct life *life);
+
+/* ---- guards.c, commits.c and stash.c. Outside the critical section, and free to wait for git. ---- */
+
+/* "merge", "rebase" or the like, or NULL. */
+const char *unfinished_operation(const char *root);
+/* As a command begins. */
+int guard_operation(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
+int guard_stash(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
+/* As a new index or ref is closed. */
+int guard_flush(const struct caller *caller, const char *path, int fd, struct refusal *refusal);
+/* The branch moves from `old` to `tip`. With `carries`, a copy of a commit is as good as the commit. */
+int guard_commits(const struct caller *caller, const char *root, const char *old, const char *tip,
+                  bool carries, struct refusal *refusal);
+/* The files of a stash entry, each ended by a NUL; or NULL. */
+GString *stash_files(const char *root, const char *commit);
+void keep_unstashed(const char *root, GPtrArray *locks);
+
+/* ---- refusals.c. In or outside the critical section. ---- */
+
+/* Refuses, logs that, and has the caller's command undone. Returns -EBUSY. */
+int refuse_for(struct refusal *refusal, const struct caller *caller, const char *path, const char *other,
+               const char *format, ...) G_GNUC_PRINTF(5, 6);
+int refuse_hidden(struct refusal *refusal, const struct caller *caller, const struct hidden_file *file);
+/* Tells the caller's agent, unless it has heard something of the `subject` before. */
+void tell_once(const struct caller *caller, const char *subject, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Id -> agent, of all that was made. */
+GHashTable *made_by_all(enum made kind);
+void made_by(const struct caller *caller, enum made kind, const char *id);

@@ -1,0 +1,194 @@
+/* The git processes that are at work, and tidying up after each. */
+#include "fs/gate/section.h"
+#include "fs/util/path.h"
+#include "fs/view/parts.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+static int endings = -1, stop = -1;
+static pthread_t thread;
+static _Atomic bool stopping;
+
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards the list, and what struct git_process says */
+static GSList *processes;                     /* the newest first */
+
+static void process_free(struct git_process *process)
+{
+    close_fd(&process->watch);
+    g_free(process->directory);
+    g_free(process->root);
+    g_clear_pointer(&process->command.paths, g_ptr_array_unref);
+    hidden_release(process->hidden);
+    g_hash_table_destroy(process->left_out);
+    g_hash_table_destroy(process->litter);
+    g_ptr_array_unref(process->turns);
+    g_free(process);
+}
+
+void process_release(struct git_process *process)
+{
+    mutex_lock(&mutex);
+    bool last = process && --process->users == 0;
+    mutex_unlock(&mutex);
+    if (last)
+        process_free(process);
+}
+
+struct git_process *process_find(const struct life *life)
+{
+    HOLD(&mutex);
+    for (GSList *at = processes; at; at = at->next) {
+        struct git_process *process = at->data;
+        if (memcmp(&process->life, life, sizeof *life) == 0) {
+            process->users++;
+            return process;
+        }
+    }
+    return NULL;
+}
+
+struct git_process *process_add(struct git_process made)
+{
+    struct git_process *process = g_memdup2(&made, sizeof made);
+    process->watch = process_watch((pid_t)made.life.pid);
+    process->users = 2;
+    process->left_out = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    process->litter = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    process->turns = g_ptr_array_new_with_free_func(g_free);
+    if (process->watch < 0) {
+        process_free(process);
+        return NULL;
+    }
+    HOLD(&mutex);
+    processes = g_slist_prepend(processes, process);
+    epoll_ctl(endings, EPOLL_CTL_ADD, process->watch,
+              &(struct epoll_event){.events = EPOLLIN, .data.ptr = process});
+    return process;
+}
+
+struct hidden *process_hidden(struct git_process *process)
+{
+    HOLD(&mutex);
+    return hidden_share(process->hidden);
+}
+
+void process_saw(struct git_process *process, struct hidden *hidden)
+{
+    HOLD(&mutex);
+    hidden_release(process->hidden);
+    process->hidden = hidden_share(hidden);
+    FOR_EACH_HIDDEN (file, hidden)
+        g_hash_table_add(process->left_out, g_strdup(file->name));
+}
+
+void process_leave_out(struct git_process *process, const char *name)
+{
+    HOLD(&mutex);
+    g_hash_table_add(process->left_out, g_strdup(name));
+}
+
+bool process_leaves_out(struct git_process *process, const char *name)
+{
+    HOLD(&mutex);
+    return name ? g_hash_table_contains(process->left_out, name) : g_hash_table_size(process->left_out) > 0;
+}
+
+GPtrArray *process_left_out(struct git_process *process)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    HOLD(&mutex);
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, process->left_out);
+    for (void *name; g_hash_table_iter_next(&position, &name, NULL);)
+        g_ptr_array_add(names, g_strdup(name));
+    return names;
+}
+
+static struct git_process *command_of(const struct caller *caller)
+{
+    return process_find(&caller->command) ?: process_add((struct git_process){.life = caller->command});
+}
+
+bool command_note_turn(const struct caller *caller, const char *directory)
+{
+    g_autoptr(GitProcess) command = command_of(caller);
+    HOLD(&mutex);
+    bool is_new = command && !g_ptr_array_find_with_equal_func(command->turns, directory, g_str_equal, NULL);
+    if (is_new)
+        g_ptr_array_add(command->turns, g_strdup(directory));
+    return is_new;
+}
+
+void command_note_litter(const struct caller *caller, const char *path)
+{
+    g_autoptr(GitProcess) command = command_of(caller);
+    uint64_t inode = guard_inode_at(path);
+    HOLD(&mutex);
+    if (command)
+        g_hash_table_insert(command->litter, g_strdup(path), g_memdup2(&inode, sizeof inode));
+}
+
+static void remove_litter(const char *path, uint64_t inode)
+{
+    g_autofree char *above = path_parent(path);
+    AUTO_FD directory = tree_open(guard.tree, above, O_PATH | O_DIRECTORY);
+    if (lockdb_inode(directory, path_name(path)) == inode)
+        unlinkat(directory, path_name(path), 0);
+}
+
+static void tidy_after(struct git_process *process)
+{
+    mutex_lock(&mutex);
+    processes = g_slist_remove(processes, process);
+    epoll_ctl(endings, EPOLL_CTL_DEL, process->watch, NULL);
+    g_autoptr(GPtrArray) turns = process->turns;
+    g_autoptr(GHashTable) litter = process->litter;
+    process->turns = g_ptr_array_new_with_free_func(g_free);
+    process->litter = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    mutex_unlock(&mutex);
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, litter);
+    for (void *path, *inode; g_hash_table_iter_next(&position, &path, &inode);)
+        remove_litter(path, *(uint64_t *)inode);
+    /* A mount in another pid namespace could not tell that it has ended. */
+    struct section section = SECTION;
+    while (turns->len && section_next(&section))
+        for (unsigned i = 0; i < turns->len; i++)
+            lockdb_use_remove(guard.db, turns->pdata[i], &process->life);
+    process_release(process);
+}
+
+static void *tidy(void *unused G_GNUC_UNUSED)
+{
+    for (struct epoll_event event; !stopping;)
+        if (epoll_wait(endings, &event, 1, -1) == 1 && event.data.ptr)
+            tidy_after(event.data.ptr);
+    return NULL;
+}
+
+void processes_start(void)
+{
+    endings = epoll_create1(EPOLL_CLOEXEC);
+    stop = eventfd(0, EFD_CLOEXEC);
+    epoll_ctl(endings, EPOLL_CTL_ADD, stop, &(struct epoll_event){.events = EPOLLIN});
+    start_thread(tidy, NULL, &thread);
+}
+
+void processes_stop(void)
+{
+    stopping = true;
+    eventfd_write(stop, 1);
+    pthread_join(thread, NULL);
+}
+
+bool processes_stopping(void)
+{
+    return stopping;
+}
+
+bool processes_any(void)
+{
+    HOLD(&mutex);
+    return processes;
+}

@@ -1,0 +1,86 @@
+/* What the view says, and notes. */
+#include "fs/gate/section.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
+#include "fs/view/parts.h"
+
+enum { MOST_TOLD = 10000 };
+
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `told` */
+static GHashTable *told;
+
+int refuse_for(struct refusal *refusal, const struct caller *caller, const char *path, const char *other,
+               const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *why = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    struct event event = {.event = "refused", .agent = caller->agent.name, .path = path, .holder = other};
+    struct section section = SECTION;
+    if (rank_is_held(RANK_SECTION))
+        lockdb_log(guard.db, &event);
+    else
+        while (section_next(&section))
+            lockdb_log(guard.db, &event);
+    refuse_because(refusal, -EBUSY, path, why);
+    refusal_undoes(refusal, caller, path);
+    return -EBUSY;
+}
+
+int refuse_hidden(struct refusal *refusal, const struct caller *caller, const struct hidden_file *file)
+{
+    g_autofree char *place =
+        path_join(guard.mountpoint, path_within(file->path, guard.tree->prefix) ?: file->path);
+    g_autofree char *quoted = text_quote(place);
+    if (file->live)
+        return refuse_for(
+            refusal, caller, file->path, file->owner,
+            "%s is uncommitted work of %s, so your git may not change or commit it. Leave that file out, "
+            "or try again once %s has committed it",
+            file->path, file->owner, file->owner);
+    return refuse_for(
+        refusal, caller, file->path, file->owner,
+        "%s is uncommitted work of %s, who has ended, so your git may not change or commit it. To take "
+        "it over, run: axisfs lock %s",
+        file->path, file->owner, quoted);
+}
+
+void tell_once(const struct caller *caller, const char *subject, const char *format, ...)
+{
+    g_autofree char *key = g_strdup_printf("%" G_GINT64_FORMAT " %s", caller->agent.id, subject);
+    {
+        HOLD(&mutex);
+        told = told ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        if (g_hash_table_contains(told, key))
+            return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *sentence = g_strdup_vprintf(format, arguments), *line = refusal_line(sentence);
+    va_end(arguments);
+    if (!tell(caller->thread, line, guard.tree->root))
+        return;
+    HOLD(&mutex);
+    if (g_hash_table_size(told) >= MOST_TOLD)
+        g_hash_table_remove_all(told);
+    g_hash_table_add(told, g_steal_pointer(&key));
+}
+
+GHashTable *made_by_all(enum made kind)
+{
+    GHashTable *made = g_hash_table_new(g_str_hash, g_str_equal);
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        g_hash_table_unref(made);
+        made = lockdb_made(guard.db, kind);
+    }
+    return made;
+}
+
+void made_by(const struct caller *caller, enum made kind, const char *id)
+{
+    struct section section = SECTION;
+    while (section_next(&section))
+        lockdb_made_add(guard.db, kind, id, caller->agent.name);
+}
