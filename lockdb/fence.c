@@ -77,10 +77,15 @@ static int64_t writing_byte(uint64_t inode)
     return BYTES_WRITING + (int64_t)(inode >> 24);
 }
 
+bool lockdb_write_mark(struct lockdb *db, uint64_t inode)
+{
+    return count_byte(db, writing_byte(inode), 1) == 0;
+}
+
 bool lockdb_write_begin(struct lockdb *db, uint64_t inode, uint64_t fences)
 {
     /* The byte lock comes before the look at the counter; a fence does the reverse. One sees the other. */
-    if (count_byte(db, writing_byte(inode), 1) < 0)
+    if (!lockdb_write_mark(db, inode))
         return false;
     if (lockdb_counter(db, COUNT_FENCES) == fences)
         return true;

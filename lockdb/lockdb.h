@@ -275,6 +275,8 @@ int lockdb_writer_add(struct lockdb *db, int64_t agent, uint64_t inode);
 void lockdb_writer_remove(struct lockdb *db, int64_t agent, uint64_t inode);
 bool lockdb_has_writer(const struct lockdb *db, uint64_t inode);
 bool lockdb_write_begin(struct lockdb *db, uint64_t inode, uint64_t fences);
+/* The same inside a section, where no fence can come between. It needs no counter that can be read. */
+bool lockdb_write_mark(struct lockdb *db, uint64_t inode);
 void lockdb_write_end(struct lockdb *db, uint64_t inode);
 
 /* ---- History ---- */

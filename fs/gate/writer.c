@@ -123,7 +123,7 @@ static int admit(struct writer *writer, struct change *change, bool disowned, st
         return error;
     vouch(writer, change);
     /* Begun inside the section, so that no lock can change hands first. */
-    if (!lockdb_write_begin(guard.db, writer->inode, writer->fences))
+    if (!lockdb_write_mark(guard.db, writer->inode))
         return -ENOLCK;
     stale_write_begin(writer->file.st_ino);
     *journaled = (struct journaled){end->journal ? g_strdup(end->path) : NULL, end->claim == CLAIM_TAKEN};
