@@ -9,12 +9,17 @@ _axisfs_offer() {
     done <<<"$1"
 }
 
+_axisfs_owners() {
+    axisfs status --json 2>/dev/null | sed -n 's/^ *"owner": "\(.*\)",$/\1/p' | sort -u
+}
+
 _axisfs() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=${COMP_WORDS[1]}
     local words='' i
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        words='run mount unmount locks lock unlock wait log agents watch doctor hook --help --version'
+        words='run mount unmount status diff commit discard history restore'
+        words+=' locks lock unlock wait log agents watch doctor hook --help --version'
         _axisfs_offer "${words// /$'\n'}" "$current"
         return 0
     fi
@@ -24,7 +29,15 @@ _axisfs() {
         done
     fi
     case $previous in
-    --agent | --intent | --option | -o) return 0 ;;
+    --intent | --option | -o | --message | -m) return 0 ;;
+    --agent)
+        [[ $command == run || $command == mount ]] || _axisfs_offer "$(_axisfs_owners)" "$current"
+        return 0
+        ;;
+    --branch)
+        _axisfs_offer "$(git for-each-ref --format='%(refname:short)' refs/heads 2>/dev/null)" "$current"
+        return 0
+        ;;
     --holder)
         _axisfs_offer "$(axisfs agents 2>/dev/null | sed '1d; s/  .*//')" "$current"
         return 0
@@ -35,7 +48,12 @@ _axisfs() {
         case $command in
         run) words='--agent --intent' ;;
         mount) words='--agent --ttl --fold-names --foreground --option' ;;
-        locks | agents) words='--json' ;;
+        status | locks | agents) words='--json' ;;
+        diff) words='--agent --all' ;;
+        commit) words='--agent --branch --message' ;;
+        discard) words='--agent' ;;
+        history) words='--json --forget' ;;
+        restore) words='--to' ;;
         lock) words='--intent --wait' ;;
         unlock) words='--force --all --holder' ;;
         wait) words='--timeout' ;;
@@ -48,6 +66,7 @@ _axisfs() {
         hook) words='claude gemini codex' ;;
         run) mapfile -t COMPREPLY < <(compgen -c -- "$current") ;;
         mount | unmount) compopt -o dirnames 2>/dev/null ;;
+        status | diff | commit | discard | history | restore) compopt -o default 2>/dev/null ;;
         locks | lock | unlock | wait) compopt -o default 2>/dev/null ;;
         esac
     fi

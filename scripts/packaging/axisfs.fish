@@ -5,6 +5,14 @@ function __axisfs_is
     contains -- "$words[2]" $argv
 end
 
+function __axisfs_owners
+    axisfs status --json 2>/dev/null | sed -n 's/^ *"owner": "\(.*\)",$/\1/p' | sort -u
+end
+
+function __axisfs_branches
+    git for-each-ref --format='%(refname:short)' refs/heads 2>/dev/null
+end
+
 set -l durations '30s 5m 30m 2h'
 
 complete -c axisfs -f
@@ -13,6 +21,12 @@ complete -c axisfs -n __fish_use_subcommand -l version -d 'Show the version'
 complete -c axisfs -n __fish_use_subcommand -a run -d 'Run a command as one agent'
 complete -c axisfs -n __fish_use_subcommand -a mount -d 'Mount a repository'
 complete -c axisfs -n __fish_use_subcommand -a unmount -d 'End a mount'
+complete -c axisfs -n __fish_use_subcommand -a status -d 'List the uncommitted work, by owner'
+complete -c axisfs -n __fish_use_subcommand -a diff -d 'Print the work of one agent as a patch'
+complete -c axisfs -n __fish_use_subcommand -a commit -d 'Commit the work of one agent'
+complete -c axisfs -n __fish_use_subcommand -a discard -d 'Put files back as their owner found them'
+complete -c axisfs -n __fish_use_subcommand -a history -d 'List the kept versions'
+complete -c axisfs -n __fish_use_subcommand -a restore -d 'Bring back what a command replaced'
 complete -c axisfs -n __fish_use_subcommand -a locks -d 'List who holds what'
 complete -c axisfs -n __fish_use_subcommand -a lock -d 'Lock files or reserve directories'
 complete -c axisfs -n __fish_use_subcommand -a unlock -d 'Release locks'
@@ -29,7 +43,13 @@ complete -c axisfs -n '__axisfs_is mount' -l ttl -x -a $durations -d 'End idle l
 complete -c axisfs -n '__axisfs_is mount' -l fold-names -d 'Ignore case and Unicode form'
 complete -c axisfs -n '__axisfs_is mount' -l foreground -d 'Stay in the foreground'
 complete -c axisfs -n '__axisfs_is mount' -s o -l option -x -d 'Pass an option to FUSE'
-complete -c axisfs -n '__axisfs_is locks log agents' -l json -d 'Print JSON'
+complete -c axisfs -n '__axisfs_is status history locks log agents' -l json -d 'Print JSON'
+complete -c axisfs -n '__axisfs_is diff commit discard' -l agent -x -a '(__axisfs_owners)' -d 'Whose work'
+complete -c axisfs -n '__axisfs_is diff' -l all -d 'All work'
+complete -c axisfs -n '__axisfs_is commit' -l branch -x -a '(__axisfs_branches)' -d 'Commit on top of this branch'
+complete -c axisfs -n '__axisfs_is commit' -s m -l message -x -d 'Message of the commit'
+complete -c axisfs -n '__axisfs_is history' -l forget -d 'Erase the versions for good'
+complete -c axisfs -n '__axisfs_is restore' -l to -x -a '(__fish_complete_directories)' -d 'Copy into a new directory'
 complete -c axisfs -n '__axisfs_is lock' -l wait -x -a $durations -d 'Wait this long'
 complete -c axisfs -n '__axisfs_is unlock' -l force -d 'Release locks of others too'
 complete -c axisfs -n '__axisfs_is unlock' -l all -d 'Release all locks'
@@ -41,5 +61,5 @@ complete -c axisfs -n '__axisfs_is hook' -l print-config -d 'Print the settings 
 
 complete -c axisfs -n '__axisfs_is run' -a '(__fish_complete_subcommand --fcs-skip=2 --agent --intent)'
 complete -c axisfs -n '__axisfs_is mount unmount' -a '(__fish_complete_directories)'
-complete -c axisfs -n '__axisfs_is locks lock unlock wait' -F
+complete -c axisfs -n '__axisfs_is status diff commit discard history restore locks lock unlock wait' -F
 complete -c axisfs -n '__axisfs_is hook' -a 'claude gemini codex'

@@ -5,10 +5,26 @@ _axisfs_agents() {
     compadd "$@" -a names
 }
 
+_axisfs_owners() {
+    local -a names=(${(fu)"$(axisfs status --json 2>/dev/null | sed -n 's/^ *"owner": "\(.*\)",$/\1/p')"})
+    compadd "$@" -a names
+}
+
+_axisfs_branches() {
+    local -a names=(${(f)"$(git for-each-ref --format='%(refname:short)' refs/heads 2>/dev/null)"})
+    compadd "$@" -a names
+}
+
 local -a commands=(
     'run:run a command as one agent'
     'mount:mount a repository'
     'unmount:end a mount'
+    'status:list the uncommitted work, by owner'
+    'diff:print the work of one agent as a patch'
+    'commit:commit the work of one agent'
+    'discard:put files back as their owner found them'
+    'history:list the kept versions'
+    'restore:bring back what a command replaced'
     'locks:list who holds what'
     'lock:lock files or reserve directories'
     'unlock:release locks'
@@ -20,6 +36,7 @@ local -a commands=(
     'hook:explain refusals to the edit tools of an agent program'
 )
 local help='(- *)'--help'[show help]' duration='duration:(30s 5m 30m 2h)'
+local owner='--agent[whose work]:owner:_axisfs_owners'
 
 if ((CURRENT == 2)); then
     _describe command commands
@@ -35,7 +52,14 @@ mount)
         '--fold-names[ignore case and Unicode form]' '--foreground[stay in the foreground]' \
         '*'{-o,--option}'[pass an option to FUSE]:option:' '1:repository:_directories' '2::mountpoint:_directories' ;;
 unmount) _arguments -S $help '1:mountpoint:_directories' ;;
-locks) _arguments -S $help '--json[print JSON]' '*:path:_files' ;;
+diff) _arguments -S $help "(--all)$owner" '(--agent)--all[all work]' '*:path:_files' ;;
+commit)
+    _arguments -S $help $owner '--branch[commit on top of this branch]:branch:_axisfs_branches' \
+        '*'{-m,--message}'[message of the commit]:message:' '*:path:_files' ;;
+discard) _arguments -S $help $owner '*:path:_files' ;;
+history) _arguments -S $help '--json[print JSON lines]' '--forget[erase the versions for good]' '*:path:_files' ;;
+restore) _arguments -S $help '--to[copy into a new directory]:directory:_directories' '1:id:' '*:path:_files' ;;
+status | locks) _arguments -S $help '--json[print JSON]' '*:path:_files' ;;
 lock) _arguments -S $help '--intent[tell refused agents why]:text:' "--wait[wait this long]:$duration" '*:path:_files' ;;
 unlock)
     _arguments -S $help '--force[release locks of others too]' '(--holder *)--all[release all locks]' \

@@ -26,6 +26,9 @@ def test_the_demo_works_for_an_ordinary_user(scene):
         ("bob/src/db.ts", "src/db.ts")]
     assert "holder: alice\n" in done.stdout
     assert "export function login() {}\n// by alice\n// by bob\n" in done.stdout
+    assert re.search(r"destroying uncommitted work of alice, .* run: (axisfs restore \w+)\n(?s:.*)"
+                     r"bob\$ ls src\nauth.ts\ndb.ts\nbob\$ \1\nput back src/logout.ts\n"
+                     r"bob\$ cat .*\nexport function logout\(\) {}\nalice \(running\)", done.stdout), done.stdout
     assert os.listdir(scene.path("tmp")) == []
     assert scene.path("tmp") not in user.read("/proc/self/mountinfo")
 

@@ -114,15 +114,17 @@ def test_the_completions_have_every_command_and_option(scene, options, shell):
     for command, wanted in options.items():
         assert offered(scene, shell, f"axisfs {command} --") - {"--"} == wanted, command
     assert offered(scene, shell, "axisfs hook g") == {"gemini"}
-    scene.mount("alice")
+    scene.mount("alice").write("README")
     assert offered(scene, shell, "axisfs unlock --holder a") == {"alice"}
+    assert offered(scene, shell, "axisfs discard --agent a") == {"alice"}
+    assert offered(scene, shell, "axisfs commit --branch m") == {"main"}
 
 
 def test_help_and_wrong_usage(scene, options):
     for command, names in options.items():
         text = scene.sh(f"axisfs {command} --help")
         assert text == scene.sh(f"axisfs {command} -h") == scene.sh(f"axisfs help {command}")
-        assert long_options(text.splitlines()[0]) | {"--help"} == names - {"--option"}
+        assert long_options(text.splitlines()[0]) | {"--help"} == names - {"--option", "--message"}
         done = scene.run(f"axisfs {command} --nonsense")
         assert (done.returncode, done.stdout) == (2, "")
         assert done.stderr == f"axisfs: Unknown option --nonsense. See: axisfs {command} --help\n"

@@ -18,11 +18,12 @@ def test_the_view_follows_the_tree(scene):
     alice.sh("axisfs lock --intent sockets src/net")
     for _ in range(3):
         bob.assert_cannot_write("README", alice)
-    lines = terminal.shows("2 agents, 2 locks", "held by alice")
+    lines = terminal.shows("2 agents, 2 locks", "held by alice", "Uncommitted work")
     assert [re.sub(r"^ +\d+s", "AGE", line) for line in lines if line] == [
         f"{scene.repo}  2 agents, 2 locks",
         'alice (run)  "split the login flow"', "AGE  README", 'AGE  src/net/  "sockets"',
         "bob (run)", "       holds nothing",
+        "Uncommitted work", "    1 file   alice  README",
         "Latest refusals", "AGE  bob  README  held by alice",
         "q quits"]
     alice.finish()
@@ -46,7 +47,7 @@ def test_odd_names_stay_on_their_lines_at_any_size(scene, locale):
     terminal.shows("日本語" * 10 + ".txt", "a\\n\\x1b[2J\\xff", "e\u0301.txt")
     terminal.resize(21, 10)
     lines = terminal.shows("  …語日本語.txt\n", "q quits")
-    assert len(lines) == 10 and lines[-1] == "q quits" and not any(lines[6:-1])
+    assert len(lines) == 10 and lines[6:] == ["", "Uncommitted work", "    3 files  alice", "q quits"]
     for size in [(2, 2), (1, 1), (9, 3), (100, 30)]:
         terminal.resize(*size)
         alice.locks()
@@ -57,11 +58,11 @@ def test_a_long_list_scrolls(scene):
     alice = scene.mount("alice")
     alice.sh("axisfs lock file{100..159}")
     terminal = Terminal(scene, alice.root)
-    terminal.shows("file100", "0 above, 40 below", without="file159")
+    terminal.shows("file100", "0 above, 43 below", without="file159")
     terminal.tmux("send-keys", "End")
-    terminal.shows("file159", "40 above, 0 below", without="file100")
+    terminal.shows("file159", "43 above, 0 below", without="file100")
     terminal.tmux("send-keys", "Up")
-    terminal.shows("39 above, 1 below")
+    terminal.shows("42 above, 1 below")
 
 
 @pytest.mark.parametrize("key", ["q", "C-c"])
@@ -99,4 +100,5 @@ def test_without_a_terminal_the_view_is_printed_once(scene):
     alice = scene.mount("alice")
     alice.write("README")
     for output in [alice.sh("axisfs watch"), scene.sh("axisfs watch")]:
-        assert re.fullmatch(r"\S+  1 agent, 1 lock\n\nalice \(mount\)\n +\d+s  README\n", output)
+        assert re.fullmatch(r"\S+  1 agent, 1 lock\n\nalice \(mount\)\n +\d+s  README\n\n"
+                            r"Uncommitted work\n +1 file +alice  README\n", output)

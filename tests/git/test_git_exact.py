@@ -220,7 +220,7 @@ def test_nothing_is_undone_without_the_store(scene):
     done = command.resume()
     assert done.returncode != 0 and re.search("stays partly applied: .*locks.db was deleted", done.stderr)
     assert snapshot(scene.behind(""))["README"] == before
-    assert puppet.read(kept_in(scene, done.stderr) + "/README") == "bob\n"
+    assert puppet.read(kept_in(scene, done.stderr, bob) + "/README") == "bob\n"
 
 
 def test_a_shared_repository_stashes_own_files(scene, layout):

@@ -54,11 +54,11 @@ def journals(scene):
     return os.listdir(directory) if os.path.isdir(directory) else []
 
 
-def kept_in(scene, message):
+def kept_in(scene, message, agent=None):
     """A directory with copies of the versions that the message names."""
     kept = re.search(r"kept in the history\. For a copy, run: axisfs restore --to /tmp/axisfs-(\w+) \1", message)[1]
     place = scene.path(f"kept-{time.monotonic_ns()}")
-    scene.sh(f"axisfs restore --to {place} {kept}")
+    (agent or scene).sh(f"axisfs restore --to {place} {kept}")
     return place
 
 
