@@ -6,7 +6,7 @@
 
 #define LOG "log"
 
-/* The last byte is the format version. Each record starts and ends with this. */
+/* The last byte is the format version. Each record starts with this. */
 static const uint32_t magic = 0x01487841;
 
 enum { LARGEST_RECORD = 64 << 20, CHUNK = 1 << 16 };
@@ -61,6 +61,12 @@ static uint64_t checksum_of(struct record_head head, const void *names, size_t s
     return lockdb_hash(lockdb_hash(LOCKDB_HASH_SEED, &head, sizeof head), names, size);
 }
 
+/* What a record ends with. No part of the records after it may pass for this, should it be half written. */
+static uint32_t seal_of(const struct record_head *head)
+{
+    return (uint32_t)head->checksum | 0x80808080;
+}
+
 /* Somebody may have moved the history aside, as the cure for damage is. */
 static int open_appender(struct stat *file)
 {
@@ -94,10 +100,11 @@ int log_append(struct record *record)
     head->size = (uint32_t)(sizeof *head + names->len + content_size(head) + sizeof magic);
     head->time = head->time ?: g_get_real_time() / 1000;
     head->checksum = checksum_of(*head, names->str, names->len);
+    uint32_t seal = seal_of(head);
     struct iovec parts[] = {{head, sizeof *head},
                             {names->str, names->len},
                             {(void *)record->content, content_size(head)},
-                            {(void *)&magic, sizeof magic}};
+                            {&seal, sizeof seal}};
     ssize_t written = writev(appender, parts, G_N_ELEMENTS(parts));
     backlog = MIN(file.st_size, file.st_blocks * 512);
     if (written == head->size)
@@ -122,7 +129,7 @@ static bool read_record(int log, int64_t offset, int64_t end, GByteArray *buffer
     size_t rest = head->size - sizeof *head, names = rest - content_size(head) - sizeof magic;
     const char *bytes = (const char *)g_byte_array_set_size(buffer, (unsigned)rest)->data;
     if (pread(log, buffer->data, rest, offset + (off_t)sizeof *head) != (ssize_t)rest ||
-        memcmp(bytes + rest - sizeof magic, &magic, sizeof magic) != 0 ||
+        memcmp(bytes + rest - sizeof magic, &(uint32_t){seal_of(head)}, sizeof magic) != 0 ||
         checksum_of(*head, bytes, names) != head->checksum)
         return false;
     record->content = bytes + names;

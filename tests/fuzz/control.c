@@ -1,5 +1,9 @@
 /* Requests of the control file, one a line, from two agents in turn, on a real tree and database. */
 #include "fs/control/service.h"
+#include "fs/git/exempt.h"
+#include "fs/git/program.h"
+#include "fs/git/repository.h"
+#include "fs/history/history.h"
 #include "fs/util/path.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -34,6 +38,10 @@ static void make_tree(void)
     atexit(remove_tree);
     guard.tree = &tree;
     guard.mountpoint = tree.repo;
+    repositories_start(&tree);
+    history_start(&tree);
+    git_start(&tree, true);
+    exempt_start(&tree);
     g_assert_true(mkdirat(tree.repo_fd, "d", 0700) == 0 &&
                   mknodat(tree.repo_fd, "d/f", S_IFREG | 0600, 0) == 0 &&
                   symlinkat("d", tree.repo_fd, "l") == 0);
