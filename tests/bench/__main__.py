@@ -7,7 +7,7 @@ import statistics
 import sys
 import time
 
-from bench import bystander, chart, growth, repository, scaling, stage, targets, workloads
+from bench import bystander, chart, growth, history, repository, scaling, stage, targets, workloads
 from support.requests import RequestLog
 from support.scene import Scene
 
@@ -80,7 +80,8 @@ def compare(scene, template, options):
 
 
 def on_generated_repository(options):
-    for program in ["rg", *([] if options.no_peers else [peer.name for peer in targets.PEERS])]:
+    needed = ["rg", *([] if options.no_peers else [peer.name for peer in targets.PEERS])]
+    for program in [] if options.only in ("cost", "versions") else needed:
         if not shutil.which(program):
             sys.exit(f"{program} is not installed. Run: scripts/install-packages bench")
 
@@ -90,8 +91,12 @@ def on_generated_repository(options):
         progress(f"generating {options.files:,} files")
         template = repository.generate(scene, "template", options.files)
         repository.generate_archive(scene, workloads.ARCHIVED)
-        if options.only != "growth":
+        if options.only not in ("growth", "cost", "versions"):
             compare(scene, template, options)
+        if options.only in ("", "cost") and options.against:
+            history.costs(scene, template, options)
+        if options.only in ("", "versions"):
+            history.many_versions(scene, template, options)
         if options.only in ("", "growth") and not options.no_growth:
             progress("measuring growth\n")
             for row in itertools.chain(growth.claims(scene, template), growth.lag(scene, template),
@@ -103,7 +108,9 @@ def on_generated_repository(options):
 
 def main():
     parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
-    parser.add_argument("--only", default="", help="the workloads with this in their name, or 'growth' or 'bystander'")
+    parser.add_argument("--only", default="",
+                        help="the workloads with this in their name, or 'growth', 'cost', 'versions' or 'bystander'")
+    parser.add_argument("--against", metavar="PROGRAM", help="for 'cost': another build of axisfs, by its full path")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--files", type=int, default=20000)
     parser.add_argument("--no-peers", action="store_true")
@@ -111,10 +118,14 @@ def main():
     parser.add_argument("--opcodes", action="store_true", help="show which requests are sent")
     parser.add_argument("--chart", help="also write an SVG chart to this file")
     parser.add_argument("--no-bystander", action="store_true")
-    parser.add_argument("--case", action="append", help="only the bystander's cases with this in their name")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes of the bystander's cases")
+    parser.add_argument("--case", action="append", help="only the bystander's or cost's cases with this in their name")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the bystander's sizes, and the versions")
     parser.add_argument("--layout", choices=stage.LAYOUTS, help="the bystander's cases on one layout of mounts only")
     options = parser.parse_args()
+    if options.only == "cost" and not options.against:
+        parser.error("--only cost needs --against PROGRAM")
+    if options.against and not os.access(options.against, os.X_OK):
+        parser.error(f"there is no program at {options.against}")
     if options.only != "bystander":
         on_generated_repository(options)
     if options.only in ("", "bystander") and not options.no_bystander:
