@@ -3,12 +3,15 @@ OPERATIONS ?= 1000000
 SEED ?= $(shell date +%s)
 SOAK = AXISFS=$(abspath $(BUILD)/axisfs) MODEL_SEED=$(SEED) $(PYTHON) -B -m pytest -q -rP
 
-.PHONY: soak soak-model soak-race soak-threads
+.PHONY: soak soak-model soak-work soak-race soak-threads
 
-soak: soak-model soak-race soak-threads
+soak: soak-model soak-work soak-race soak-threads
 
 soak-model: $(BUILD)/axisfs
 	MODEL_OPERATIONS=$(OPERATIONS) $(SOAK) -n auto tests/promise/test_model.py
+
+soak-work: $(BUILD)/axisfs
+	WORK_OPERATIONS=$$(($(OPERATIONS) / 100)) $(SOAK) -n 2 --show-capture=no -rf tests/work/test_work_model.py
 
 soak-race: $(BUILD)/axisfs
 	RACE_OPERATIONS=$$(($(OPERATIONS) / 5)) $(SOAK) tests/promise/test_race.py

@@ -146,7 +146,7 @@ enum status verb_health(struct call *call)
         return STATUS_ERROR;
     history_check(&health);
     g_autofree char *damaged = health.damaged, *quoted = damaged ? text_quote(damaged) : NULL;
-    g_autofree char *faulty = settings_problem();
+    g_autofree char *faulty = settings_problem(), *lost = text_time(health.lost);
     if (call_leave_history(call) != STATUS_DONE)
         return STATUS_ERROR;
     if (damaged)
@@ -154,9 +154,14 @@ enum status verb_health(struct call *call)
                  "a kept version of %s is damaged, and cannot be restored. Restore any other that you need, "
                  "and then run: axisfs history --forget %s",
                  damaged, quoted);
+    else if (health.lost)
+        call_say(call,
+                 "%s/history/log was found damaged at %s, so some versions and owners from before then are "
+                 "missing. The rest is sound, and needs no repair. Check the disk",
+                 guard.tree->state, lost);
     else if (faulty)
         call_say(call, "%s", faulty);
     call_give(call, json_pack("{sI sI sI}", "versions", (json_int_t)health.versions, "bytes",
                               (json_int_t)health.bytes, "next", (json_int_t)health.next));
-    return damaged || faulty ? STATUS_ERROR : STATUS_DONE;
+    return damaged || health.lost || faulty ? STATUS_ERROR : STATUS_DONE;
 }

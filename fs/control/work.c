@@ -55,6 +55,19 @@ static json_t *base_json(int64_t base, uid_t user)
     return object;
 }
 
+/* The row of the name that the owner has renamed the file from, if that is still free. */
+static json_t *origin_json(const struct work *work, uid_t user)
+{
+    g_autoptr(Version) origin = history_origin(work->path, work->owner);
+    struct stat file;
+    if (!origin || (origin->found != FOUND_MOVED && origin->found != FOUND_CONTENT) ||
+        tree_stat(guard.tree, origin->path, &file) != -ENOENT)
+        return NULL;
+    return json_set_path(
+        json_pack("{so so}", "owner", json_of_text(work->owner), "base", base_json(origin->id, user)),
+        origin->path);
+}
+
 static void add_owner(const struct call *call, json_t *row, const char *path)
 {
     g_autoptr(GPtrArray) found = history_work_at(path);
@@ -63,8 +76,10 @@ static void add_owner(const struct call *call, json_t *row, const char *path)
         return;
     json_object_set_new(row, "owner", json_of_text(work->owner));
     json_object_set_new(row, "intent", json_of_text(work->intent && *work->intent ? work->intent : NULL));
-    if (call_flag(call, "bases"))
-        json_object_set_new(row, "base", base_json(work->base, call->client->user));
+    if (!call_flag(call, "bases"))
+        return;
+    json_object_set_new(row, "base", base_json(work->base, call->client->user));
+    json_object_set_new(row, "origin", origin_json(work, call->client->user) ?: json_null());
 }
 
 static bool is_live(const struct call *call, const GPtrArray *agents, const char *name)
@@ -136,7 +151,8 @@ enum status verb_owned(struct call *call)
         const struct work *work = all->pdata[i];
         struct stat file;
         bool exists = tree_stat(guard.tree, work->path, &file) == 0 && !S_ISDIR(file.st_mode);
-        bool is_new = work->first == BASE_NOTHING;
+        g_autoptr(Version) first = history_version(work->first);
+        bool is_new = work->first == BASE_NOTHING || (first && first->found == FOUND_NOTHING);
         if (exists || !is_new)
             json_array_append_new(rows, json_set_path(json_pack("{ss}", "change",
                                                                 is_new   ? "added"

@@ -84,7 +84,7 @@ struct change {
 
     /* The gate's own. */
     int64_t time; /* no later than the claim */
-    bool entered, admitted, waited, compared, caught_up;
+    bool entered, admitted, waited, compared, caught_up, read_settings;
     int behind; /* why the history could not catch up */
     struct studied studied[2];
     const struct end *destroys; /* where uncommitted work goes that may be somebody else's */

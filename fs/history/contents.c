@@ -177,6 +177,8 @@ void history_check(struct history_health *health)
             health->next = sqlite3_column_int64(query, 0);
         }
     }
+    if (!health->damaged && (health->lost = meta_get("damage")))
+        meta_set("damage", 0);
 }
 
 void contents_sweep(void)

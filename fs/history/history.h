@@ -33,6 +33,8 @@ bool history_exists(void);
 void settings_refresh(void);
 /* Nothing expires while the settings are unknown or faulty. */
 struct history_limits settings_limits(void);
+/* Whether a file of this size is kept. Refreshes before it says no, since the limit may have been raised. */
+bool settings_admit(int64_t size);
 /* What is wrong with them, or NULL. */
 char *settings_problem(void);
 
@@ -93,7 +95,7 @@ void history_count_work(void (*visit)(const char *owner, unsigned files, const c
 struct version {
     int64_t id, command, time, size, base;
     char *path, *owner, *agent, *program;
-    char *at; /* of FOUND_MOVED: where the content is */
+    char *at; /* where renames have taken the file; of FOUND_MOVED, the content is there */
     enum found found;
     bool repeats; /* its command had replaced an earlier version of the path */
     bool public;
@@ -108,6 +110,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Version, version_free)
 
 /* NULL if it has expired. */
 struct version *history_version(int64_t id);
+/* What the agent found under another name, and renamed to this path. May be NULL. */
+struct version *history_origin(const char *path, const char *agent);
 /* Listed versions, oldest first: up to `limit` that follow version `after`, at and beneath `path`. */
 GPtrArray *history_versions(const char *path, int64_t after, unsigned limit);
 GPtrArray *history_versions_of(int64_t command);
@@ -124,10 +128,12 @@ GBytes *history_read(const struct version *version, int64_t offset, size_t size)
 struct history_health {
     int64_t versions, bytes;
     int64_t next;  /* where the check goes on; starts at 0, and is 0 again at its end */
+    int64_t lost;  /* when damage to the log was found, if no check has said so yet */
     char *damaged; /* the path of a version whose content is not what it was */
 };
 
 /* Checks some more of the history. */
 void history_check(struct history_health *health);
-/* False the first time that it is asked about a name. */
+/* Whether the directory of this name in .git/axis-saved is in the history, or has been. */
 bool history_has_imported(const char *name);
+void history_note_import(const char *name);

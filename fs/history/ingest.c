@@ -11,13 +11,13 @@ struct finding {
     uint8_t hash[HASH_SIZE];
 };
 
-static struct finding take_content(const struct record *record, const struct history_limits *limits)
+static struct finding take_content(const struct record *record)
 {
     const struct record_head *head = &record->head;
     struct finding finding = {record, head->found, {0}};
     memcpy(finding.hash, head->blob, sizeof head->blob);
-    bool fits = head->length <= limits->file_size || (head->flags & ANY_SIZE);
-    if (finding.found == FOUND_CONTENT && !fits && head->file)
+    bool fits = finding.found != FOUND_CONTENT || (head->flags & ANY_SIZE) || settings_admit(head->length);
+    if (!fits && head->file)
         g_ptr_array_add(store.spent, path_join("incoming", incoming_name(head->file).text));
     if (finding.found == FOUND_CONTENT && !(fits && content_add(record, finding.hash)))
         finding.found = FOUND_NOT_KEPT;
@@ -57,14 +57,15 @@ static int64_t add_version(const struct finding *finding, const char *path, cons
 static void fill_moved(const struct finding *finding, const char *path)
 {
     const struct record_head *head = &finding->record->head;
-    g_autoptr(GPtrArray) moved = versions_read(statement(SELECT_VERSIONS "WHERE at = ?", "p", path));
+    g_autoptr(GPtrArray) moved =
+        versions_read(statement(SELECT_VERSIONS "WHERE at = ? AND found = 5", "p", path));
     for (unsigned i = 0; i < moved->len; i++) {
         const struct version *version = moved->pdata[i];
         struct stat file;
         /* As vim saves: the file is renamed, a new one takes its name, and the old one is removed. */
         bool replaced = is_listed(finding->found) && !same(version->path, path) &&
                         tree_stat(store.tree, version->path, &file) == 0;
-        SQL("UPDATE versions SET at = NULL, found = ?, listed = ?, hash = ?, size = ?, mode = ?, uid = ?, "
+        SQL("UPDATE versions SET found = ?, listed = ?, hash = ?, size = ?, mode = ?, uid = ?, "
             "reader = ?, public = ?, stamp = ? WHERE id = ?",
             "iihiiiiiii", (int64_t)(finding->found == FOUND_NOTHING ? FOUND_UNKNOWN : finding->found),
             (int64_t)replaced, finding->hash, head->length, (int64_t)head->mode, (int64_t)head->uid,
@@ -164,10 +165,10 @@ static void move_many(const struct record *record)
     }
 }
 
-static void ingest(const struct record *record, const struct history_limits *limits)
+static void ingest(const struct record *record)
 {
     const struct record_head *head = &record->head;
-    struct finding finding = take_content(record, limits);
+    struct finding finding = take_content(record);
     switch (head->type) {
     case RECORD_CHANGE:
         change(&finding, record->path);
@@ -210,9 +211,9 @@ void history_take_in(int64_t end, const struct history_limits *limits)
 {
     g_autoptr(GByteArray) buffer = g_byte_array_new();
     int64_t start = meta_get("log"), offset = start <= end ? start : 0;
-    struct record record;
+    struct record record = {0};
     for (unsigned count = 1; !store.error && log_next(store.log, &offset, end, buffer, &record); count++) {
-        ingest(&record, limits);
+        ingest(&record);
         /* So that neither the disk nor the memory has to hold a whole backlog twice. */
         if (count % RECORDS_AT_ONCE == 0 || (record.head.file && record.head.length > (1 << 20))) {
             meta_set("log", offset);
@@ -220,6 +221,8 @@ void history_take_in(int64_t end, const struct history_limits *limits)
             store_commit();
         }
     }
+    if (record.damage)
+        meta_set("damage", g_get_real_time() / 1000);
     if (offset != start)
         meta_set("log", offset);
 }

@@ -61,6 +61,11 @@ static uint64_t checksum_of(struct record_head head, const void *names, size_t s
     return lockdb_hash(lockdb_hash(LOCKDB_HASH_SEED, &head, sizeof head), names, size);
 }
 
+static uint64_t content_checksum(const struct record *record)
+{
+    return lockdb_hash(LOCKDB_HASH_SEED, record->content, content_size(&record->head));
+}
+
 /* Somebody may have moved the history aside, as the cure for damage is. */
 static int open_appender(struct stat *file)
 {
@@ -93,6 +98,8 @@ int log_append(struct record *record)
     head->magic = magic;
     head->size = (uint32_t)(sizeof *head + names->len + content_size(head) + sizeof magic);
     head->time = head->time ?: g_get_real_time() / 1000;
+    if (content_size(head))
+        head->file_stamp = content_checksum(record);
     head->checksum = checksum_of(*head, names->str, names->len);
     struct iovec parts[] = {{head, sizeof *head},
                             {names->str, names->len},
@@ -134,6 +141,10 @@ static bool read_record(int log, int64_t offset, int64_t end, GByteArray *buffer
         *texts[i] = bytes;
         bytes = nul + 1;
     }
+    if (content_size(head) && content_checksum(record) != head->file_stamp) {
+        head->found = FOUND_NOT_KEPT;
+        record->damage = true;
+    }
     return true;
 }
 
@@ -152,10 +163,31 @@ static int64_t find_magic(int log, int64_t offset, int64_t end)
     return end;
 }
 
+/* Whether bytes that are no record are neither erased, nor the start of one whose daemon was killed. */
+static bool is_damage(int log, int64_t offset, int64_t end)
+{
+    struct record_head head = {0};
+    int64_t length = end - offset;
+    if (pread(log, &head, (size_t)MIN(length, (int64_t)sizeof head), offset) > 0 && head.magic == magic)
+        return length == sizeof magic ||
+               (length >= (int64_t)sizeof head && length + (int64_t)sizeof magic >= head.size);
+    g_autofree char *chunk = g_malloc(CHUNK);
+    for (ssize_t size; (offset = MAX(lseek(log, offset, SEEK_DATA), offset)) < end; offset += size) {
+        if ((size = pread(log, chunk, (size_t)MIN(end - offset, CHUNK), offset)) <= 0)
+            return size < 0;
+        if (*chunk || memcmp(chunk, chunk + 1, (size_t)size - 1) != 0)
+            return true;
+    }
+    return false;
+}
+
 bool log_next(int log, int64_t *offset, int64_t end, GByteArray *buffer, struct record *record)
 {
-    while (*offset < end && !read_record(log, *offset, end, buffer, record))
-        *offset = find_magic(log, *offset + 1, end);
+    while (*offset < end && !read_record(log, *offset, end, buffer, record)) {
+        int64_t next = find_magic(log, *offset + 1, end);
+        record->damage |= is_damage(log, *offset, next);
+        *offset = next;
+    }
     if (*offset >= end)
         return false;
     *offset += record->head.size;

@@ -47,7 +47,8 @@ struct record_head {
     int64_t agent_id;
     int64_t changed, length; /* of the file that was found */
     uint64_t file;           /* names the content in the incoming directory; 0 if that follows here */
-    uint64_t file_stamp;     /* of that, if it is a hard link, which may yet change */
+    uint64_t
+        file_stamp; /* of that, if it is a hard link, which may yet change; or a checksum of what follows */
     uint32_t mode, uid, reader, stamp;
     uint8_t type, found;
     uint16_t flags;
@@ -58,6 +59,7 @@ struct record {
     struct record_head head;
     const char *path, *other, *agent, *program; /* NULL is written as "" */
     const char *content;
+    bool damage; /* log_next has met some, here or on its way here; it never clears this */
 };
 
 /* Touches nothing until the first call below. */

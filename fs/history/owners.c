@@ -43,8 +43,10 @@ void owner_touch(const char *path, int64_t changed, int64_t time)
 
 void owner_from(struct owner *owner, const struct version *version)
 {
+    /* Whoever took a file over by locking it has found it so, and discard goes no further back. */
+    if (version->id != owner->base || !same(version->owner, owner->name))
+        owner->base = version->base;
     g_strlcpy(owner->name, version->owner ?: "", sizeof owner->name);
-    owner->base = version->base;
     owner->same = version->id;
 }
 
@@ -134,7 +136,7 @@ struct newer {
 static bool has_changed_again(struct newer *newer, const char *path)
 {
     g_autoptr(GByteArray) buffer = g_byte_array_new();
-    struct record record;
+    struct record record = {0};
     for (int64_t end = history_log_end(); log_next(store.log, &newer->offset, end, buffer, &record);) {
         g_hash_table_add(newer->paths, g_strdup(record.path));
         g_hash_table_add(newer->paths, g_strdup(record.other));

@@ -61,6 +61,8 @@ void settings_refresh(void)
     git_libgit2_init();
     FOR_EACH_ITEM (item, output)
         parse(item, &found, &why);
+    if (!why)
+        found.file_size = MIN(found.file_size, found.size); /* or one file would push all others out */
     HOLD(&mutex);
     limits = why ? (struct history_limits){INT64_MAX, INT64_MAX, found.file_size} : found;
     g_free(problem);
@@ -73,6 +75,13 @@ struct history_limits settings_limits(void)
 {
     HOLD(&mutex);
     return limits;
+}
+
+bool settings_admit(int64_t size)
+{
+    if (size > settings_limits().file_size)
+        settings_refresh();
+    return size <= settings_limits().file_size;
 }
 
 char *settings_problem(void)

@@ -3,6 +3,7 @@
 
 #include "fs/util/path.h"
 
+#include <stdio.h>
 #include <sys/file.h>
 
 #define DATABASE "history.db"
@@ -64,10 +65,11 @@ int store_check(int result)
                            : code == SQLITE_BUSY ? -EBUSY
                                                  : -(sqlite3_system_errno(store.sql) ?: EIO),
                            "use");
-    g_snprintf(why, sizeof why,
-               "%s/history/" DATABASE " is damaged (%s). To start a new history, move that file elsewhere. "
-               "sqlite3's .recover may get versions out of it",
-               store.tree->state, sqlite3_errstr(result));
+    g_snprintf(
+        why, sizeof why,
+        "%s/history/" DATABASE " is damaged (%s). To start a new history, move that file elsewhere. "
+        "sqlite3's .recover may get small versions out of it, and large ones stay beside it in contents-*",
+        store.tree->state, sqlite3_errstr(result));
     return store.error = -EIO;
 }
 
@@ -197,6 +199,13 @@ static void connect_database(void)
             "trusted_schema=OFF");
 }
 
+/* A new database knows none of these files, and would sweep them away. */
+static void set_contents_aside(void)
+{
+    g_autofree char *name = g_strdup_printf("contents-%" G_GINT64_FORMAT, g_get_real_time());
+    renameat(store.directory, "contents", store.directory, name);
+}
+
 static void begin(void)
 {
     execute("BEGIN");
@@ -207,6 +216,8 @@ static void begin(void)
                    store.tree->state, (int)format);
         store.error = -EPROTO;
     }
+    if (!store.error && format == 0)
+        set_contents_aside();
     for (; !store.error && format < (int64_t)G_N_ELEMENTS(migrations); format++) {
         g_autofree char *script =
             g_strdup_printf("%s PRAGMA user_version=%d", migrations[format], (int)format + 1);

@@ -53,6 +53,14 @@ struct version *history_version(int64_t id)
     return row_follows(query) ? version_read(query) : NULL;
 }
 
+struct version *history_origin(const char *path, const char *agent)
+{
+    ROWS *query =
+        statement(SELECT_VERSIONS "WHERE at = ?1 AND path != ?1 AND agent = ?2 ORDER BY id DESC LIMIT 1",
+                  "pt", path, agent);
+    return row_follows(query) ? version_read(query) : NULL;
+}
+
 GPtrArray *history_versions(const char *path, int64_t after, unsigned limit)
 {
     if (!*path)
@@ -86,8 +94,11 @@ bool version_is_for(const struct version *version, uid_t user)
 bool history_has_imported(const char *name)
 {
     g_autofree char *key = g_strconcat("imported ", name, NULL);
-    bool known = meta_get(key);
-    if (!known)
-        meta_set(key, 1);
-    return known;
+    return meta_get(key);
+}
+
+void history_note_import(const char *name)
+{
+    g_autofree char *key = g_strconcat("imported ", name, NULL);
+    meta_set(key, 1);
 }

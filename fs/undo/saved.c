@@ -136,8 +136,10 @@ int saved_keep(int fd, const char *path, int64_t id, const char *agent)
     struct stat file;
     if (fstat(fd, &file) < 0 || (!S_ISREG(file.st_mode) && !S_ISLNK(file.st_mode)))
         return 0;
-    struct record record = {
-        {.type = RECORD_SAVED, .command = id, .flags = ANY_SIZE}, path, NULL, agent, "git", NULL};
+    struct record record = {{.type = RECORD_SAVED, .command = id, .flags = ANY_SIZE},
+                            .path = path,
+                            .agent = agent,
+                            .program = "git"};
     return path_is_plain(path) ? record_with_copy(&record, fd) : -EINVAL;
 }
 

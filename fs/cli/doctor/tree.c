@@ -106,14 +106,15 @@ static void check_history(struct link *link)
         const json_t *health = json_object_get(reply, "result");
         g_autofree char *size = g_format_size_full(
             (guint64)json_integer_value(json_object_get(health, "bytes")), G_FORMAT_SIZE_IEC_UNITS);
+        json_int_t count = json_integer_value(json_object_get(health, "versions"));
         next = json_integer_value(json_object_get(health, "next"));
         if (reply_status_of(reply) != STATUS_DONE)
             doctor_problem("%s", json_string_value(json_array_get(json_object_get(reply, "messages"), 0)));
         else if (next)
             continue;
         else
-            doctor_well("the history is sound, and has %" JSON_INTEGER_FORMAT " versions in %s",
-                        json_integer_value(json_object_get(health, "versions")), size);
+            doctor_well("the history is sound, and has %" JSON_INTEGER_FORMAT " version%s in %s", count,
+                        count == 1 ? "" : "s", size);
         return;
     }
 }

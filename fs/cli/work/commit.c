@@ -74,6 +74,11 @@ static bool commit_to_branch(struct checkout *checkout, const json_t *rows, cons
         return false;
     }
     g_autofree char *tip = GIT_ANSWER(checkout, "rev-parse", "-q", "--verify", ref);
+    g_autofree char *head = GIT_ANSWER(checkout, "rev-parse", "-q", "--verify", "HEAD");
+    if (!tip && !head) {
+        say("%s cannot be made from HEAD, which has no commit yet. Leave out --branch for the first", branch);
+        return false;
+    }
     g_autofree char *worktree = checkout_scratch(checkout, "axisfs-commit");
     if (!worktree ||
         !(tip ? GIT_CALL(checkout, NULL, NULL, "worktree", "add", "-q", "--no-checkout", worktree, branch)

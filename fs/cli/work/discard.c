@@ -64,6 +64,25 @@ static bool take_from_blob(struct checkout *checkout, json_t *row, const json_t 
     return !error;
 }
 
+/* The old name of a renamed file that git never knew is no difference from HEAD, so no row has it. Without
+ * one, taking the rename back would only remove the file. */
+static void add_origins(const struct checkout *checkout, json_t *rows)
+{
+    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    size_t count = json_array_size(rows);
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_add(listed, json_get_path(json_array_get(rows, i)));
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = json_array_get(rows, i), *origin = json_object_get(row, "origin");
+        g_autofree char *path = json_get_path(origin);
+        /* Otherwise the rename may be one that was committed long ago. */
+        bool is_current = same(json_text(row, "change"), "added") ||
+                          same(json_text(json_object_get(origin, "base"), "kind"), "moved");
+        if (path && is_current && checkout_covers(checkout, path) && g_hash_table_add(listed, g_strdup(path)))
+            json_array_append(rows, origin);
+    }
+}
+
 /* Says in each row what is to be at its path. */
 static bool plan(struct checkout *checkout, const json_t *rows)
 {
@@ -122,6 +141,7 @@ int command_discard(char **arguments)
     if (rows && json_array_size(rows) == 0)
         say("%s has nothing to discard%s. For the owners, run: axisfs status", name ?: checkout.caller,
             *given ? " there" : "");
+    add_origins(&checkout, rows);
     if (json_array_size(rows) == 0 || !plan(&checkout, rows))
         return STATUS_ERROR;
     return put_files(&checkout, rows) ?: unstage(&checkout, rows) ? STATUS_DONE : STATUS_ERROR;

@@ -34,9 +34,8 @@ static bool add_row(json_t *rows, json_t *version, const char *path, GHashTable 
     if (!json_is_true(json_object_get(version, "kept"))) {
         g_autofree char *size = g_format_size_full(
             (guint64)json_integer_value(json_object_get(version, "size")), G_FORMAT_SIZE_IEC_UNITS);
-        say("nothing was restored: %s (%s) was not kept, being over axisfs.historyFileSize or unreadable. "
-            "Name the "
-            "other paths after the id",
+        say("nothing was restored: %s (%s) was not kept, being over axisfs.historyFileSize "
+            "(or unreadable, or damaged). Name the other paths after the id",
             path, size);
         return false;
     }

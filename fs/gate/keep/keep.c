@@ -107,6 +107,12 @@ static int check_committed(struct change *change, const struct end *end, const c
     return committed;
 }
 
+static void read_settings(struct change *change)
+{
+    settings_refresh();
+    change->read_settings = true;
+}
+
 /* `bytes` is set if the content goes into the record itself. */
 static int capture(struct change *change, const struct end *end, enum fate fate, struct record *record,
                    GString **bytes)
@@ -115,7 +121,7 @@ static int capture(struct change *change, const struct end *end, enum fate fate,
     struct record_head *head = &record->head;
     head->found = head->length > settings_limits().file_size ? FOUND_NOT_KEPT : FOUND_CONTENT;
     if (head->found == FOUND_NOT_KEPT)
-        return 0;
+        return change->read_settings ? 0 : gate_detour(change, read_settings);
     if (head->length <= RECORD_CONTENT_MAX &&
         (*bytes = read_content(end->fd, &end->file, RECORD_CONTENT_MAX))) {
         record->content = (*bytes)->str;
@@ -264,6 +270,9 @@ static int keep_end(struct change *change, struct end *end)
         (!end->lockable && !is_precious(change, end, fate_of(change, end))))
         return 0;
     stat_afresh(end->fd, "", &end->file);
+    /* While the file was free, another agent may have taken it over without changing a byte. */
+    if (end->claim == CLAIM_TAKEN)
+        forget_write(&end->file);
     enum fate fate = fate_of(change, end);
     if (fate == STAYS)
         return 0;
@@ -333,5 +342,5 @@ void keep_leave(struct change *change)
     incoming_drop(change->studied[0].copy);
     incoming_drop(change->studied[1].copy);
     if (change->destroys)
-        tell_of_loss(change->caller, change->destroys->path);
+        tell_of_loss(change->caller, change->destroys->path, change->destroys->file.st_size);
 }

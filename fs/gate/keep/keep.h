@@ -59,4 +59,4 @@ void list_moving(const struct change *change, const struct end *end, struct stud
 /* ---- loss.c. Outside the critical section. ---- */
 
 /* Tells the caller if it has destroyed another owner's work at this path. */
-void tell_of_loss(const struct caller *caller, const char *path);
+void tell_of_loss(const struct caller *caller, const char *path, int64_t size);

@@ -49,15 +49,20 @@ static bool is_news(int64_t command, const char *owner)
     return news;
 }
 
-void tell_of_loss(const struct caller *caller, const char *path)
+void tell_of_loss(const struct caller *caller, const char *path, int64_t size)
 {
     g_autofree char *owner = owner_at(caller, path);
     int64_t command = command_id(caller);
-    if (!owner || same(owner, caller->agent.name) || !is_news(command, owner))
+    bool kept = size <= settings_limits().file_size;
+    if (!owner || same(owner, caller->agent.name) || !is_news(kept ? command : ~command, owner))
         return;
-    g_autofree char *sentence = g_strdup_printf("this command is destroying uncommitted work of %s, starting "
-                                                "with %s. To bring it back, run: axisfs restore %s",
-                                                owner, path, id_text(command).text);
+    g_autofree char *sentence =
+        kept ? g_strdup_printf("this command is destroying uncommitted work of %s, starting with %s. "
+                               "To bring it back, run: axisfs restore %s",
+                               owner, path, id_text(command).text)
+             : g_strdup_printf("this command has destroyed uncommitted work of %s in %s, which is too large "
+                               "to keep (axisfs.historyFileSize)",
+                               owner, path);
     g_autofree char *line = refusal_line(sentence);
     tell(caller->thread, line, guard.tree->root);
 }

@@ -97,7 +97,7 @@ int record_with_copy(struct record *record, int fd)
     if (error)
         return error;
     record_describe(record, fd, &file);
-    bool fits = (head->flags & ANY_SIZE) || file.st_size <= settings_limits().file_size;
+    bool fits = (head->flags & ANY_SIZE) || settings_admit(file.st_size);
     head->found = fits ? FOUND_CONTENT : FOUND_NOT_KEPT;
     g_autoptr(GString) bytes =
         fits && file.st_size <= RECORD_CONTENT_MAX ? read_content(fd, &file, RECORD_CONTENT_MAX) : NULL;
