@@ -76,7 +76,7 @@ static void fill_moved(const struct finding *finding, const char *path)
 /* A change that was never reviewed may have left, or brought back, the bytes of an earlier version. */
 static void review_late(struct owner *owner, const struct finding *finding, const char *path)
 {
-    if (!owner->review || finding->found != FOUND_CONTENT)
+    if (!owner->review || (owner->review & REVIEW_LOCKED) || finding->found != FOUND_CONTENT)
         return;
     g_autoptr(GPtrArray) alike =
         versions_read(statement(SELECT_VERSIONS "WHERE hash = ? AND found = 3 AND key = ? AND (mode & 64) = "
@@ -101,8 +101,9 @@ static void give_to_agent(const char *path, struct owner *owner, const struct re
     owner->agent_id = head->agent_id;
     /* These two remove a file of their own accord, and not because a stash says so. */
     bool chooses = same(record->program, "git rm") || same(record->program, "git mv");
-    owner->review =
-        REVIEW_SAME | (head->flags & PUTS_BACK ? REVIEW_PUT_BACK | (chooses ? 0 : REVIEW_REMOVAL) : 0);
+    owner->review = REVIEW_SAME |
+                    (head->flags & PUTS_BACK ? REVIEW_PUT_BACK | (chooses ? 0 : REVIEW_REMOVAL) : 0) |
+                    (head->type == RECORD_TAKE ? REVIEW_LOCKED : 0);
     owner_set(path, owner);
 }
 

@@ -91,7 +91,8 @@ static void review(const struct current *now, GArray *given)
 {
     struct owner owner = owner_get(now->path, 0), before = owner;
     g_autoptr(Version) base = history_version(owner.base);
-    bool as_found = owner.base == BASE_NOTHING ? now->fd < 0 : is_as_in(now, base);
+    bool as_found =
+        !(owner.review & REVIEW_LOCKED) && (owner.base == BASE_NOTHING ? now->fd < 0 : is_as_in(now, base));
     g_autoptr(Version) returned = as_found ? g_steal_pointer(&base) : put_back(now, &owner);
     if (returned)
         owner_from(&owner, returned);

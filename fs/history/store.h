@@ -67,7 +67,12 @@ struct owner {
     unsigned review; /* enum review; 0 once it is done */
 };
 
-enum review { REVIEW_SAME = 1, REVIEW_PUT_BACK = 2, REVIEW_REMOVAL = 4 };
+enum review {
+    REVIEW_SAME = 1,
+    REVIEW_PUT_BACK = 2,
+    REVIEW_REMOVAL = 4,
+    REVIEW_LOCKED = 8 /* gives nothing back */
+};
 
 /* `changed` is when the file last changed, if known. */
 struct owner owner_get(const char *path, int64_t changed);

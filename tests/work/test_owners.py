@@ -108,6 +108,13 @@ def test_lock_takes_the_work_over_as_it_is(scene, two, pause):
     assert scene.on_disk("README") == "a\n"
 
 
+def test_lock_takes_over_what_the_locker_has_only_rewritten(scene, two):
+    alice, bob = two
+    leave(alice, "echo a > README")
+    bob.sh("echo a > README; axisfs unlock README; axisfs lock README")
+    assert owners(bob) == {"README": "bob"}
+
+
 def test_a_stash_and_its_pop_give_the_work_back(scene, two):
     alice, bob = two
     leave(alice, "echo a > README; echo a > new; rm notes.txt")

@@ -8,7 +8,7 @@ import pytest
 from support import puppet
 from support.faults import state_file, unmount
 from support.scene import PROJECT, wait_until
-from support.work import LARGE, failure, history, kept, owners
+from support.work import LARGE, failure, history, kept, owners, status
 
 RELEASE = "7d613a6"
 SAVED = ".git/axis-saved/20260101-000000"
@@ -76,8 +76,6 @@ def test_inside_a_mount_of_the_release(scene, released):
         failure(alice, "axisfs " + command, "Mount it again")
     report = alice.run("axisfs doctor").stdout
     assert "Mount it again" in report and "damaged" not in report, report
-    os.mkdir(scene.path("new"))
-    failure(scene, f"axisfs mount {scene.repo} {scene.path('new')}", "older", scene.repo)
     bob.assert_cannot_write("README", alice)
     alice.finish()
     bob.finish()
@@ -87,3 +85,14 @@ def test_inside_a_mount_of_the_release(scene, released):
     assert owners(carol) == {"README": None} and carol.events()[0]["agent"] == "alice"
     carol.sh("rm README")
     assert kept(scene, carol, "README") == ["a\n"]
+
+
+@pytest.mark.timeout(600)
+def test_beside_a_mount_of_the_release(scene, released):
+    alice = scene.mount("alice", environment={"PATH": f"{os.path.dirname(released)}:{scene.environment['PATH']}"})
+    alice.write("README")
+    os.mkdir(scene.path("new"))
+    failure(scene, f"axisfs mount . {scene.path('new')}", "earlier release", alice.root)
+    assert status(scene)["README"]["holder"] == "alice"
+    alice.write("notes.txt")
+    assert alice.locks() == {"README": "alice", "notes.txt": "alice"}

@@ -64,13 +64,13 @@ def test_commit_takes_the_owners_files_and_leaves_what_others_staged(scene, two)
     failure(alice, "axisfs discard", "alice has nothing to discard")
 
 
-def test_commit_of_a_file_that_became_a_directory_leaves_others_files_there(scene, two):
+def test_commit_of_files_and_directories_that_changed_places(scene, two):
     alice, bob = two
-    alice.sh("axisfs unlock --all")
-    bob.sh("mkdir notes.txt; echo b > notes.txt/inner; git add notes.txt/inner")
-    done = alice.run("axisfs commit -m mine")
-    assert "notes.txt/inner" not in alice.sh("git ls-tree -r HEAD"), done
-    assert "A  notes.txt/inner\n" in alice.sh("git status -s --no-renames")
+    leave(alice, "mkdir notes.txt; echo a > notes.txt/hers; rm -r src/net; echo a > src/net")
+    leave(bob, "echo b > notes.txt/his; git add notes.txt/his")
+    alice.sh("axisfs commit -m mine")
+    assert alice.sh("git ls-tree -r --name-only HEAD notes.txt src/net") == "notes.txt/hers\nsrc/net\n"
+    assert alice.sh("git status -s") == "A  his\nA  notes.txt/his\n M src/main.c\n"
 
 
 def test_a_held_file_stops_commit_and_discard_but_not_a_guests_commit(scene, two):
@@ -101,14 +101,15 @@ def test_commit_to_a_branch_leaves_the_checkout_alone(scene, two):
     failure(alice, "axisfs commit --branch a..b -m x", "not a name")
 
 
-@pytest.mark.parametrize("option", ["", "--branch new", "--branch old"])
-def test_a_commit_that_fails_leaves_nothing(scene, two, option):
+@pytest.mark.parametrize("option, ending", [("", "exit 1"), ("--branch new", "exit 1"), ("--branch old", "exit 1"),
+                                            ("", "kill $COMMAND; exit 1"), ("--branch new", "kill $COMMAND; exit 1")])
+def test_a_commit_that_fails_or_is_ended_leaves_nothing(scene, two, option, ending):
     alice, _ = two
     alice.sh("git branch old")
-    hook(scene, "pre-commit", "echo not today >&2; exit 1")
+    hook(scene, "pre-commit", "echo not today >&2; " + ending)
     look = "git for-each-ref; git ls-files -s; git status -sb; git worktree list; ls .git"
     before = alice.sh(look)
-    done = alice.run(f"axisfs commit {option} -m x")
+    done = alice.run(f"COMMAND=$$ exec axisfs commit {option} -m x")
     assert done.returncode == 1 and "not today" in done.stderr
     assert alice.sh(look) == before
 

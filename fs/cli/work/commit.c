@@ -2,6 +2,7 @@
 #include "fs/cli/options.h"
 #include "fs/cli/work/checkout.h"
 #include "fs/git/program.h"
+#include "fs/util/path.h"
 
 /* Which of the rows' files are in no index yet. */
 static GString *untracked_paths(const json_t *rows)
@@ -43,6 +44,45 @@ static bool hide_the_rest(const struct checkout *checkout, const json_t *rows)
                     "-z", "--stdin");
 }
 
+/* Whether a file has become a directory, or a directory a file. `git commit --only` fails at that. */
+static bool has_changed_kind(const struct checkout *checkout, const json_t *rows)
+{
+    g_autoptr(GString) gone = git_paths(rows, "", "deleted");
+    FOR_EACH_ITEM (path, gone) {
+        g_autofree char *place = path_join(checkout->root, path);
+        struct stat file;
+        if (lstat(place, &file) == 0 ? S_ISDIR(file.st_mode) : errno == ENOTDIR)
+            return true;
+    }
+    return false;
+}
+
+/* Commits these files alone, in the index that git has been given. */
+static bool commit_apart(const struct checkout *checkout, const json_t *rows, const char *message)
+{
+    return GIT_CALL(checkout, NULL, NULL, "read-tree", "HEAD") && git_stage(checkout, rows) &&
+           hide_the_rest(checkout, rows) &&
+           GIT_CALL(checkout, NULL, NULL, "commit", "--untracked-files=no", "-m", message);
+}
+
+static bool commit_by_index(struct checkout *checkout, const json_t *rows, const char *message)
+{
+    g_autofree char *unfinished =
+        GIT_ANSWER(checkout, "rev-parse", "-q", "--verify", "MERGE_HEAD")
+            ?: GIT_ANSWER(checkout, "rev-parse", "-q", "--verify", "CHERRY_PICK_HEAD");
+    if (unfinished) {
+        say("nothing was committed: a merge or a cherry-pick is unfinished. See: git status");
+        return false;
+    }
+    g_autofree char *index = checkout_scratch(checkout, "index");
+    git_setenv(checkout, "GIT_INDEX_FILE", index);
+    bool done = index && commit_apart(checkout, rows, message);
+    git_setenv(checkout, "GIT_INDEX_FILE", NULL);
+    if (done && !git_stage(checkout, rows))
+        say("the commit was made, but the index does not have it yet. Stage its files with git add");
+    return done;
+}
+
 /* A linked worktree gives the branch a HEAD and an index of its own. Its files are those of the checkout. */
 static bool commit_in(struct checkout *checkout, const char *worktree, const json_t *rows,
                       const char *message)
@@ -52,9 +92,7 @@ static bool commit_in(struct checkout *checkout, const char *worktree, const jso
         return false;
     git_setenv(checkout, "GIT_DIR", git_dir);
     git_setenv(checkout, "GIT_WORK_TREE", checkout->root);
-    bool done = GIT_CALL(checkout, NULL, NULL, "read-tree", "HEAD") && git_stage(checkout, rows) &&
-                hide_the_rest(checkout, rows) &&
-                GIT_CALL(checkout, NULL, NULL, "commit", "--untracked-files=no", "-m", message);
+    bool done = commit_apart(checkout, rows, message);
     git_setenv(checkout, "GIT_DIR", NULL);
     git_setenv(checkout, "GIT_WORK_TREE", NULL);
     return done;
@@ -121,7 +159,8 @@ int command_commit(char **arguments)
     if (status != STATUS_DONE)
         return status;
     g_autofree char *message = g_strjoinv("\n\n", paragraphs);
-    bool done =
-        branch ? commit_to_branch(&checkout, rows, message, branch) : commit_here(&checkout, rows, message);
+    bool done = branch                              ? commit_to_branch(&checkout, rows, message, branch)
+                : has_changed_kind(&checkout, rows) ? commit_by_index(&checkout, rows, message)
+                                                    : commit_here(&checkout, rows, message);
     return done ? STATUS_DONE : STATUS_ERROR;
 }

@@ -21,16 +21,31 @@ void git_setenv(struct checkout *checkout, const char *name, const char *value)
                                   : g_environ_unsetenv(checkout->environment, name);
 }
 
+static volatile sig_atomic_t awaited;
+
+static void pass_on(int number)
+{
+    int saved = errno;
+    kill(awaited, number);
+    errno = saved;
+}
+
 static bool await(GPid child, int stream, GString *output)
 {
-    /* Ctrl-C is git's to act on. We still have to tidy up. */
-    sighandler_t before = signal(SIGINT, SIG_IGN);
+    /* Ctrl-C and a caller's time limit are git's to act on. We still have to tidy up. */
+    awaited = child;
+    sighandler_t interrupt = signal(SIGINT, SIG_IGN), terminate = signal(SIGTERM, pass_on),
+                 hang_up = signal(SIGHUP, pass_on);
     g_autoptr(GString) text = output ? read_all(stream, SIZE_MAX) : NULL;
     if (text)
         g_string_append_len(output, text->str, (gssize)text->len);
+    /* Until it is reaped, the id is still git's. */
+    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WNOWAIT));
+    signal(SIGINT, interrupt);
+    signal(SIGTERM, terminate);
+    signal(SIGHUP, hang_up);
     int status = -1;
-    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    signal(SIGINT, before);
+    waitpid(child, &status, 0);
     return status == 0 || (!output && WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE);
 }
 
