@@ -222,7 +222,7 @@ MUTATIONS = [
 KEEP, INGEST, OWNERS, LOG = "fs/gate/keep/keep.c", "fs/history/ingest.c", "fs/history/owners.c", "fs/history/log.c"
 VERSIONS, OWNED = "work/test_versions.py -k ", "work/test_owners.py -k "
 LIMITS, FAULTS = "work/test_history_limits.py -k ", "work/test_history_faults.py -k "
-COMMANDS, USERS = "work/test_work_commands.py -k ", "work/test_history_users.py"
+WORK, USERS = "work/test_work_commands.py -k ", "work/test_history_users.py"
 
 WORK_MUTATIONS = [
     skip("work: a version is kept", KEEP, "keep_before", "0", "work/test_work_model.py"),
@@ -245,7 +245,7 @@ WORK_MUTATIONS = [
     skip("work: a directory's rename", INGEST, "move_many", "", OWNED + "renamers"),
     skip("work: given back after a stash", OWNERS, "put_back", "NULL", OWNED + "stash"),
     replace("work: found as it was locked", OWNERS, "version->id != owner->base ||", "true ||", OWNED + "takes_the"),
-    skip("work: a rename is taken back whole", "fs/cli/work/discard.c", "add_origins", "", COMMANDS + "never_knew"),
+    skip("work: a rename is taken back whole", "fs/cli/work/discard.c", "add_origins", "", WORK + "never_knew"),
     replace("work: restore is all or none", "fs/cli/work/putting.c", "if (!prepare(&putting, rows))",
             "if (!prepare(&putting, rows) && false)", FAULTS + "changed_places"),
     replace("work: damaged content", "fs/cli/work/copying.c", "return whole;", "return true;",

@@ -1,5 +1,7 @@
 """Asking a tree about its owners and its kept versions. `who` is an agent, or the scene for a guest."""
+import contextlib
 import glob
+import itertools
 import json
 import os
 import shlex
@@ -55,3 +57,16 @@ def content_files(scene):
 def is_stored(scene, text):
     """Whether any file of the state has the text."""
     return scene.run(f"grep -rqaF {shlex.quote(text)} {state_file(scene, '')}").returncode == 0
+
+
+def churn(path):
+    """Writes and removes a file until the mount dies. Returns the texts that were written."""
+    texts = []
+    with contextlib.suppress(OSError):
+        for number in itertools.count():
+            text = f"{number}\n".ljust(LARGE if number % 3 == 1 else 0)
+            with open(path, "x") as file:
+                file.write(text)
+            texts.append(text)
+            os.unlink(path)
+    return texts

@@ -57,6 +57,13 @@ def test_an_oversized_version_is_listed_and_nobody_is_promised_it(scene):
     bob.sh(f"axisfs restore {large['id']} small")
 
 
+def test_discard_says_what_cannot_come_back(scene, alice):
+    scene.sh("git config axisfs.historyFileSize 1k")
+    alice.write("large", "large".ljust(2000))
+    done = alice.run("axisfs discard")
+    assert done.stdout == "removed large\n" and "large is gone for good" in done.stderr
+
+
 def test_a_raised_limit_holds_from_the_next_change(scene):
     scene.sh("git config axisfs.historyFileSize 1k; head -c 5000 /dev/zero > large")
     alice = scene.mount("alice")

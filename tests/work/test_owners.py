@@ -104,8 +104,9 @@ def test_lock_takes_the_work_over_as_it_is(scene, two, pause):
     leave(alice, "echo a > README; echo a > notes.txt")
     bob.sh(f"axisfs lock README notes.txt && {pause} && echo b >> README")
     assert owners(bob) == {"README": "bob", "notes.txt": "bob"}
-    bob.sh("axisfs discard README")
-    assert scene.on_disk("README") == "a\n"
+    for _ in range(2):
+        bob.sh("axisfs discard README")
+        assert scene.on_disk("README") == "a\n"
 
 
 def test_lock_takes_over_what_the_locker_has_only_rewritten(scene, two):

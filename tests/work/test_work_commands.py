@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from support import actions
 from support.checkout import hook, snapshot
 from support.scene import wait_until
 from support.terminal import Terminal
@@ -198,5 +199,7 @@ def test_work_in_a_submodule_is_kept(scene):
 def test_watch_and_doctor_show_the_work(scene, two):
     alice, bob = two
     leave(alice, "rm README")
+    leave(scene.run_agent("carol"), "axisfs lock .gitignore")
+    wait_until(lambda: [owner["name"] for owner in bob.call(actions.ask, "owners")] == ["alice", "bob"])
     Terminal(scene, scene.repo).shows("Uncommitted work", "alice", "README")
     assert "the history is sound, and has 1 version in 9 bytes" in bob.run("axisfs doctor").stdout

@@ -1,5 +1,6 @@
 """Random changes by several agents whose daemons get killed. The owners match a model, and every content
 that has to be kept comes back byte for byte. MODEL_SEED and WORK_OPERATIONS choose the run."""
+import contextlib
 import os
 import random
 import shlex
@@ -7,14 +8,17 @@ import shlex
 import pytest
 
 from support import actions, daemons, puppet
-from support.scene import FILES
-from support.work import LARGE, history, owners
+from support.scene import FILES, wait_until
+from support.work import LARGE, churn, history, owners
 
 SEED = int(os.environ.get("MODEL_SEED", 1))
 OPERATIONS = int(os.environ.get("WORK_OPERATIONS", 150))
 NAMES = ["alice", "bob", "carol"]
 HEAD = {path: text for path, text in FILES.items() if path != ".gitignore"}
-PATHS = [*HEAD, "one", "two", "src/three"]
+FIXED = [*HEAD, "one", "two", "src/three"]
+# One directory has these two names in turn.
+BOXES, BOXED = ["box/", "src/box/"], ["a", "b"]
+PATHS = FIXED + [box + name for box in BOXES for name in BOXED]
 
 
 class Model:
@@ -50,7 +54,7 @@ class Run:
     def __init__(self, scene, seed):
         self.scene, self.random, self.model = scene, random.Random(seed), Model()
         self.agents = {name: scene.mount(name) for name in NAMES}
-        self.count = 0
+        self.count, self.boxes = 0, BOXES
 
     def new_text(self):
         self.count += 1
@@ -79,6 +83,14 @@ class Run:
             self.model.put(agent.name, other, self.model.texts[path])
             self.model.put(agent.name, path, None)
 
+    def rename_directory(self, agent, *_):
+        old, new = self.boxes
+        agent.call(os.rename, old, new)
+        self.boxes = new, old
+        for name in BOXED:
+            self.model.put(agent.name, new + name, self.model.texts.get(old + name))
+            self.model.put(agent.name, old + name, None)
+
     def exchange(self, agent, path, other):
         one, two = self.model.texts.get(path), self.model.texts.get(other)
         if one and two:
@@ -105,9 +117,24 @@ class Run:
 
     def kill(self, agent, *_):
         daemons.kill(agent.daemon)
+        self.mount_again(agent)
+
+    def mount_again(self, agent):
         agent.finish()
         self.scene.sh("axisfs unmount " + shlex.quote(agent.root), cwd="/")
         self.agents[agent.name] = self.scene.mount(agent.name)
+
+    def kill_amid_changes(self, agent, *_):
+        """Whatever had been written and is no longer there has been kept, wherever the kill fell."""
+        self.count += 1
+        path = f"burst{self.count}"
+        agent.send(churn, path)
+        wait_until(lambda: os.path.exists(self.scene.behind(path)))
+        daemons.kill(agent.daemon)
+        self.model.promised |= {(path, text) for text in agent.receive() if text != self.scene.on_disk(path)}
+        self.mount_again(agent)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self.scene.behind(path))
 
     def compare(self, agent, *_):
         found, model = owners(self.scene), self.model
@@ -117,15 +144,18 @@ class Run:
 
     def go(self, operations):
         weights = {self.save: 25, self.append: 15, self.remove: 12, self.rename: 15, self.exchange: 5, self.lock: 5,
-                   self.check_out: 4, self.commit: 3, self.kill: 3, self.compare: 6}
+                   self.check_out: 4, self.commit: 3, self.kill: 2, self.kill_amid_changes: 2,
+                   self.rename_directory: 4, self.compare: 6}
         name = NAMES[0]
         for step in self.random.choices(list(weights), weights.values(), k=operations):
             if self.random.random() < 0.4:
                 self.agents[name].call(actions.ask, "unlock", all=True)
                 name = self.random.choice(NAMES)
-            agent, paths = self.agents[name], self.random.sample(PATHS, 2)
+            agent = self.agents[name]
+            paths = self.random.sample(FIXED + [self.boxes[0] + name for name in BOXED], 2)
             print(name, step.__name__, *paths)
-            agent.call(actions.catch_up, [*paths, paths[0] + ".new", ".git/index"], self.scene.behind(""), True)
+            agent.call(actions.catch_up, [*(box[:-1] for box in BOXES), *paths, paths[0] + ".new", ".git/index"],
+                       self.scene.behind(""), True)
             agent.execute("for path in paths: os.path.exists(path) and open(path).read()", paths=paths)
             step(agent, *paths)
         self.compare(None)
@@ -136,7 +166,7 @@ class Run:
         for number, command in enumerate({version["id"] for version in versions}):
             place = scene.path(f"copy-{number}")
             scene.sh(f"axisfs restore --to {place} {command}")
-            for path in PATHS:
+            for path in {version["path"] for version in versions if version["id"] == command}:
                 folder, name = os.path.split(os.path.join(place, path))
                 copies = os.listdir(folder) if os.path.isdir(folder) else []
                 found |= {(path, puppet.read(f"{folder}/{copy}")) for copy in copies
@@ -148,7 +178,7 @@ class Run:
 @pytest.mark.parametrize("seed", [SEED, SEED + 1])
 def test_owners_and_versions_match_the_model(scene, seed):
     # So that git never removes a directory as empty.
-    scene.sh("touch src/net/keep && git add . && git commit -qm keep")
+    scene.sh("mkdir box && touch src/net/keep box/keep.log && git add . && git commit -qm keep")
     run = Run(scene, seed)
     run.go(OPERATIONS)
     assert {path: text for path in PATHS if (text := scene.on_disk(path))} == run.model.texts

@@ -219,9 +219,18 @@ static bool apply_all(const struct putting *putting)
 static void say_how_to_undo(struct link *link)
 {
     g_autoptr(json_t) reply = link_ask(link, json_pack("{ss}", "do", "versions"));
-    const json_t *first = json_array_get(json_object_get(reply, "result"), 0);
-    if (first)
-        printf("To bring back what this replaced, run: axisfs restore %s\n", json_text(first, "id"));
+    const json_t *versions = json_object_get(reply, "result");
+    const char *id = NULL;
+    for (size_t i = 0; i < json_array_size(versions); i++) {
+        const json_t *version = json_array_get(versions, i);
+        g_autofree char *path = json_get_path(version);
+        if (json_is_true(json_object_get(version, "kept")))
+            id = json_text(version, "id");
+        else
+            say("what was in %s is gone for good, being over axisfs.historyFileSize or unreadable", path);
+    }
+    if (id)
+        printf("To bring back what this replaced, run: axisfs restore %s\n", id);
 }
 
 static int put_prepared(struct putting *putting, json_t *rows)
