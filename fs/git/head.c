@@ -183,6 +183,11 @@ int64_t head_size(const char *root, const struct head_entry *entry)
     return database && git_odb_read_header(&size, &type, database, &id) == 0 ? (int64_t)size : -1;
 }
 
+bool head_has_mode(const struct head_entry *entry, const struct stat *file)
+{
+    return !((entry->mode ^ file->st_mode) & (S_ISREG(entry->mode) ? S_IFMT | S_IXUSR : S_IFMT));
+}
+
 bool is_blob(int fd, const struct stat *file, const uint8_t *id)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);

@@ -21,5 +21,7 @@ int64_t head_size(const char *root, const struct head_entry *entry);
 /* Moves when the repository's HEAD or index may have. */
 uint64_t head_stamp(const char *root);
 
+/* Whether git sees the same type and mode in both. */
+bool head_has_mode(const struct head_entry *entry, const struct stat *file);
 /* Whether a file's bytes are those of a blob. Reads them all, and needs no critical section. */
 bool is_blob(int fd, const struct stat *file, const uint8_t *id);

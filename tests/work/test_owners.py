@@ -89,6 +89,15 @@ def test_a_rename_is_the_renamers_work_and_discard_takes_it_back(scene, two, com
     assert bob.sh("ls; git status -s") == "README\nnotes.txt\nsrc\n M src/main.c\n"
 
 
+@pytest.mark.parametrize("rename", ["mkdir new; mv box/* new", "mv box new"])
+def test_a_rename_just_after_a_commit_starts_from_that_commit(scene, two, rename):
+    alice, bob = two
+    leave(alice, "mkdir box; echo a > box/hers")
+    bob.sh(f"echo b > box/hers; echo b > box/his; git add .; git commit -qm x; {rename}")
+    assert owners(bob) == dict.fromkeys(["box/hers", "box/his", "new/hers", "new/his"], "bob")
+    assert bob.sh("axisfs discard > /dev/null; git status -s") == ""
+
+
 def test_an_exchange_is_work_at_both_ends(scene, two):
     alice, bob = two
     leave(alice, "echo a > README")

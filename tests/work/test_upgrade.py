@@ -72,7 +72,7 @@ def test_inside_a_mount_of_the_release(scene, released):
     assert bob.locks() == {"README": "alice", "notes.txt": "alice"}
     assert bob.run("axisfs lock README").returncode == 75 and len(bob.events()) == 3
     alice.sh("axisfs unlock notes.txt")
-    for command in ("status", "diff", "commit -m x", "discard", "history", "history --forget .", "restore 0123456789ab"):
+    for command in ("status", "diff", "commit -m x", "discard", "history", "history --forget .", "restore 1"):
         failure(alice, "axisfs " + command, "Mount it again")
     report = alice.run("axisfs doctor").stdout
     assert "Mount it again" in report and "damaged" not in report, report

@@ -1,5 +1,6 @@
 /* The files that a directory's rename moves. All of them become the renamer's work. */
 #include "fs/gate/keep/keep.h"
+#include "fs/gate/keep/keeper.h"
 #include "fs/gate/section.h"
 #include "fs/git/exempt.h"
 #include "fs/util/path.h"
@@ -63,6 +64,8 @@ void list_moving(const struct change *change, const struct end *end, struct stud
     g_autoptr(GString) names = g_string_new(NULL);
     struct walk walk = {change->caller, end->path, from_exempt ? to : end->path,
                         !from_exempt && (to_exempt || change->operation == OP_EXCHANGE), names};
+    if (!from_exempt)
+        prune_beneath(end->path);
     studied->error = add_directory(&walk, end->fd, "");
     /* Without the list only the owners are lost, which is no reason to refuse. */
     if (!studied->error && names->len && !to_exempt)

@@ -87,8 +87,7 @@ static int check_committed(struct change *change, const struct end *end, const c
     struct studied *studied = &change->studied[end - change->ends];
     const struct stat *file = &end->file;
     struct head_entry head;
-    if (!root || !head_find(root, end->path, &head) || (head.mode & S_IFMT) != (file->st_mode & S_IFMT) ||
-        (S_ISREG(head.mode) && ((head.mode ^ file->st_mode) & S_IXUSR)))
+    if (!root || !head_find(root, end->path, &head) || !head_has_mode(&head, file))
         return 0;
     bool large = file->st_size > RECORD_CONTENT_MAX;
     bool committed =
@@ -260,6 +259,16 @@ static int keep_directory(struct change *change, const struct end *end)
     return studied->error ? cannot_keep(change, end, studied->error) : 0;
 }
 
+/* The file may have been committed a moment ago, and then what its last owner found no longer counts. */
+static int note_if_committed(struct change *change, const struct end *end, struct record *record)
+{
+    g_autofree char *root = g_strdup(exempt_repository(end->path));
+    int committed = check_committed(change, end, root, record);
+    if (committed > 0)
+        record_append(record);
+    return MIN(committed, 0);
+}
+
 static int keep_end(struct change *change, struct end *end)
 {
     if (end->fd < 0 || !end->path || end->lost)
@@ -274,10 +283,12 @@ static int keep_end(struct change *change, struct end *end)
     if (end->claim == CLAIM_TAKEN)
         forget_write(&end->file);
     enum fate fate = fate_of(change, end);
-    if (fate == STAYS)
+    if (fate == STAYS && !moves(change, end))
         return 0;
     struct record record = record_by(change->caller, end->lockable ? RECORD_CHANGE : RECORD_SAVED, end->path);
     record_describe(&record, end->fd, &end->file);
+    if (fate == STAYS)
+        return note_if_committed(change, end, &record);
     return end->lockable ? keep_work(change, end, fate, &record) : keep_content(change, end, fate, &record);
 }
 

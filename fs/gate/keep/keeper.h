@@ -22,3 +22,5 @@ void keeper_compare(const struct agent *agent, const char *path, int fd);
 
 /* prune.c. Ends the ownership of files that are as in HEAD. Waits for git. */
 void prune_owners(const _Atomic bool *stopping);
+/* The same beneath one directory, as far as that can be told without git. */
+void prune_beneath(const char *directory);

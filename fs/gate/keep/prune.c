@@ -1,11 +1,15 @@
 /* Ending the ownership of files that git no longer lists. */
 #include "fs/gate/keep/keeper.h"
+#include "fs/gate/section.h"
+#include "fs/git/exempt.h"
+#include "fs/git/head.h"
 #include "fs/git/program.h"
 #include "fs/git/repository.h"
 #include "fs/git/status.h"
+#include "fs/git/tracked.h"
 #include "fs/util/path.h"
 
-enum { AT_ONCE = 20000, PATIENCE = 2000 /* ms */ };
+enum { AT_ONCE = 20000, FEW = 256, PATIENCE = 2000 /* ms */ };
 
 /* Work tree -> the paths of `all` in it. */
 static GHashTable *by_repository(const GPtrArray *all, GPtrArray *roots)
@@ -76,5 +80,47 @@ void prune_owners(const _Atomic bool *stopping)
         drop_unsettled(all);
         if (all->len)
             prune(all);
+    }
+}
+
+static bool is_committed(const char *path)
+{
+    AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
+    struct stat file;
+    struct head_entry head;
+    bool vouched = false, may_be = false;
+    if (fstat(fd, &file) < 0)
+        return false;
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        g_autofree char *root = g_strdup(exempt_repository(path));
+        bool alike = root && head_find(root, path, &head) && head_has_mode(&head, &file);
+        vouched = alike && tracked_vouches(root, &file, head.id, false);
+        may_be = alike && !vouched && head_size(root, &head) == file.st_size;
+    }
+    return vouched || (may_be && is_blob(fd, &file, head.id));
+}
+
+void prune_beneath(const char *directory)
+{
+    g_autofree char *after = g_strdup(directory);
+    while (after && guard.tree->git_dir && history_exists() && keeper_enter(PATIENCE) == 0) {
+        g_autoptr(GPtrArray) all = history_work(after, FEW);
+        history_unlock();
+        g_clear_pointer(&after, g_free);
+        g_autoptr(GPtrArray) ended = g_ptr_array_new();
+        for (unsigned i = 0; i < all->len; i++) {
+            struct work *work = all->pdata[i];
+            if (!path_within(work->path, directory))
+                break;
+            if (is_committed(work->path))
+                g_ptr_array_add(ended, work);
+            after = i + 1 == FEW ? g_strdup(work->path) : NULL;
+        }
+        if (!ended->len || keeper_enter(PATIENCE))
+            continue;
+        for (unsigned i = 0; i < ended->len; i++)
+            history_disown(ended->pdata[i]);
+        history_unlock();
     }
 }
