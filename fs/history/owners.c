@@ -43,8 +43,10 @@ void owner_touch(const char *path, int64_t changed, int64_t time)
 
 void owner_from(struct owner *owner, const struct version *version)
 {
+    /* Whoever took a file over by locking it has found it so, and discard goes no further back. */
+    if (version->id != owner->base || !same(version->owner, owner->name))
+        owner->base = version->base;
     g_strlcpy(owner->name, version->owner ?: "", sizeof owner->name);
-    owner->base = version->base;
     owner->same = version->id;
 }
 
@@ -89,7 +91,8 @@ static void review(const struct current *now, GArray *given)
 {
     struct owner owner = owner_get(now->path, 0), before = owner;
     g_autoptr(Version) base = history_version(owner.base);
-    bool as_found = owner.base == BASE_NOTHING ? now->fd < 0 : is_as_in(now, base);
+    bool as_found =
+        !(owner.review & REVIEW_LOCKED) && (owner.base == BASE_NOTHING ? now->fd < 0 : is_as_in(now, base));
     g_autoptr(Version) returned = as_found ? g_steal_pointer(&base) : put_back(now, &owner);
     if (returned)
         owner_from(&owner, returned);
@@ -134,7 +137,7 @@ struct newer {
 static bool has_changed_again(struct newer *newer, const char *path)
 {
     g_autoptr(GByteArray) buffer = g_byte_array_new();
-    struct record record;
+    struct record record = {0};
     for (int64_t end = history_log_end(); log_next(store.log, &newer->offset, end, buffer, &record);) {
         g_hash_table_add(newer->paths, g_strdup(record.path));
         g_hash_table_add(newer->paths, g_strdup(record.other));

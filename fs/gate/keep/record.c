@@ -110,7 +110,7 @@ int record_with_copy(struct record *record, int fd)
     if (error)
         return error;
     record_describe(record, fd, &file);
-    bool fits = (head->flags & ANY_SIZE) || file.st_size <= settings_limits().file_size;
+    bool fits = (head->flags & ANY_SIZE) || settings_admit(file.st_size);
     head->found = fits ? FOUND_CONTENT : FOUND_NOT_KEPT;
     g_autoptr(GString) bytes =
         fits && file.st_size <= RECORD_CONTENT_MAX ? read_content(fd, &file, RECORD_CONTENT_MAX) : NULL;
@@ -139,6 +139,8 @@ void keep_take_over(const struct caller *caller, const char *path)
         record.head.found = FOUND_NOTHING;
     }
     record_append(&record);
+    /* The file may have no work in it. */
+    keeper_prune();
 }
 
 void keep_intent(const char *agent, const char *intent)
