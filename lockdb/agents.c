@@ -190,7 +190,8 @@ bool lockdb_acts(struct lockdb *db, const struct agent *agent)
     if (db->actor == agent->id)
         return !db->error;
     bool joins_by_acting = agent->kind == AGENT_GUEST || agent->kind == AGENT_NAMED;
-    if (joins_by_acting && !lockdb_join(db, agent, NULL))
+    struct agent family = agent_family(agent);
+    if (joins_by_acting && !lockdb_join(db, &family, NULL))
         store_fail(db, -EPERM, "the name %s belongs to another agent. Start this one with: axisfs run",
                    agent->name);
     g_autoptr(Row) row = row_by_id(db, agent->id);

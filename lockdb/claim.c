@@ -9,17 +9,19 @@ struct own {
     uint64_t inode;
     unsigned flags;
     int64_t changed, mount;
+    bool of_subagent;
 };
 
 static struct own find_own(struct lockdb *db, int64_t agent, const GString *key, const char *path)
 {
-    QUERY *query = sql_query(db, "SELECT path, inode, flags, changed, mount FROM locks WHERE " OWN_LOCK,
-                             "kipi", key, agent, path, (int64_t)db->options.fold);
+    QUERY *query = sql_query(
+        db, "SELECT path, inode, flags, changed, mount, subagent NOT NULL FROM locks WHERE " OWN_LOCK, "kipi",
+        key, agent, path, (int64_t)db->options.fold);
     if (!sql_next(db, query))
         return (struct own){0};
-    return (struct own){g_strdup(sql_text(query, 0) ?: ""), (uint64_t)sqlite3_column_int64(query, 1),
+    return (struct own){g_strdup(sql_text(query, 0) ?: ""),     (uint64_t)sqlite3_column_int64(query, 1),
                         (unsigned)sqlite3_column_int(query, 2), sqlite3_column_int64(query, 3),
-                        sqlite3_column_int64(query, 4)};
+                        sqlite3_column_int64(query, 4),         sqlite3_column_int(query, 5)};
 }
 
 void log_lock(struct lockdb *db, struct event event, unsigned flags)
@@ -39,8 +41,21 @@ static void fence_claim(struct lockdb *db, uint64_t inode, unsigned flags)
         lockdb_fence(db, inode);
 }
 
-enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
-                               unsigned flags, const char *intent)
+static void take_over(struct lockdb *db, const struct agent *subagent, const GString *key,
+                      const struct own *own)
+{
+    /* A sibling may still have the file open. */
+    fence_claim(db, own->inode, own->flags);
+    sql_change(db, "UPDATE locks SET subagent = ? WHERE key = ? AND path = ?", "tkp", subagent_id(subagent),
+               key, own->path);
+    log_lock(db, (struct event){.event = "locked", .agent = subagent->name, .path = own->path}, own->flags);
+    if (!db->first_event && !db->error)
+        db->first_event = sqlite3_last_insert_rowid(db->sql);
+    g_ptr_array_add(db->taken_over, g_strdup(own->path));
+}
+
+static enum claim_result claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
+                               unsigned flags, const char *intent, int64_t hold)
 {
     if (lockdb_verify(db) || !lockdb_acts(db, agent))
         return CLAIM_NONE;
@@ -49,11 +64,14 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
     g_autofree char *own_path = own.path;
     int64_t now = lockdb_now();
     /* Dated ahead, so that a burst of changes costs one write. */
-    int64_t changed = now + 2L * LOCKDB_RENEWAL;
+    int64_t changed = now + MAX(hold, 2L * LOCKDB_RENEWAL);
     flags |= db->options.fold ? LOCK_FOLDED : 0;
 
     if (own_path) {
-        flags = own.flags | (flags & ~(unsigned)LOCK_BORN);
+        if (agent->subagent && !own.of_subagent)
+            take_over(db, agent, key, &own);
+        unsigned unused = own.flags & flags & LOCK_UNUSED;
+        flags = ((own.flags | (flags & ~(unsigned)LOCK_BORN)) & ~(unsigned)LOCK_UNUSED) | unused;
         /* The file that had the name may live on under another, with the holder's work in it. */
         uint64_t inode = target->inode ?: own.inode;
         bool widened = own.inode != inode || own.flags != flags;
@@ -61,7 +79,8 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
             lockdb_fence(db, own.inode);
             fence_claim(db, inode, flags);
         }
-        if (widened || intent || own.changed < now + LOCKDB_RENEWAL || own.mount != db->mount)
+        bool redated = hold || own.changed < now + LOCKDB_RENEWAL || own.changed > changed;
+        if (widened || intent || redated || own.mount != db->mount)
             sql_change(
                 db,
                 "UPDATE locks SET inode = ?, flags = ?, changed = ?, mount = ?, intent = coalesce(?, intent)"
@@ -72,9 +91,13 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
 
     /* Another agent may have the file open under a name that takes no lock. */
     fence_claim(db, target->inode, flags);
-    sql_change(db, "INSERT INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "kpiiiiiiit", key, target->path,
-               (int64_t)target->inode, agent->id, (int64_t)flags, db->mount, unix_now(), now, changed,
-               intent);
+    /* A subagent's file stays its own under a name that the parent gives it. */
+    sql_change(db,
+               "INSERT INTO locks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, coalesce(?11,"
+               " (SELECT max(subagent) FROM locks INDEXED BY locks_by_inode WHERE inode = ?3 AND inode != 0 "
+               "AND holder = ?4)))",
+               "kpiiiiiiitt", key, target->path, (int64_t)target->inode, agent->id, (int64_t)flags, db->mount,
+               unix_now(), now, changed, intent, subagent_id(agent));
     log_lock(db,
              (struct event){.event = "locked", .agent = agent->name, .path = target->path, .detail = intent},
              flags);
@@ -82,6 +105,18 @@ enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, con
         db->first_event = sqlite3_last_insert_rowid(db->sql);
     g_ptr_array_add(db->taken, g_strdup(target->path));
     return CLAIM_TAKEN;
+}
+
+enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
+                               unsigned flags, const char *intent)
+{
+    return claim(db, agent, target, flags, intent, 0);
+}
+
+enum claim_result lockdb_claim_ahead(struct lockdb *db, const struct agent *agent,
+                                     const struct lock_target *target, int64_t hold)
+{
+    return claim(db, agent, target, LOCK_UNUSED | (target->inode ? 0 : LOCK_BORN), NULL, MAX(hold, 1));
 }
 
 bool lockdb_holds(struct lockdb *db, int64_t agent, const char *path)
@@ -126,6 +161,7 @@ void absorb_lock(struct lockdb *db, const char *path, struct lock *heir)
     if (!own_path)
         return;
     heir->flags |= own.flags & (LOCK_PINNED | LOCK_DIRECTORY);
+    heir->flags &= own.flags | ~(unsigned)LOCK_UNUSED;
     heir->inode = heir->inode ?: own.inode;
     delete_lock(db, own_path);
 }
@@ -134,6 +170,9 @@ void lockdb_retract(struct lockdb *db)
 {
     for (unsigned i = 0; i < db->taken->len; i++)
         delete_lock(db, db->taken->pdata[i]);
+    for (unsigned i = 0; i < db->taken_over->len; i++)
+        sql_change(db, "UPDATE locks SET subagent = NULL WHERE path = ?", "p", db->taken_over->pdata[i]);
+    g_ptr_array_set_size(db->taken_over, 0);
     if (db->first_event)
         sql_change(db, "DELETE FROM events WHERE id >= ? AND event = 'locked'", "i", db->first_event);
     if (db->first_job)
@@ -160,4 +199,13 @@ void lockdb_release(struct lockdb *db, const struct lock *lock, const char *reas
 void lockdb_force(struct lockdb *db, const struct lock *lock, const char *by)
 {
     end_lock(db, lock, (struct event){.event = "forced", .agent = by, .holder = lock->holder});
+    notice_add(db, lock, NOTICE_FORCED, by);
+}
+
+void expire_lock(struct lockdb *db, const struct lock *lock)
+{
+    bool unused = lock->flags & LOCK_UNUSED;
+    lockdb_release(db, lock, unused ? "no edit followed its claim" : "it expired");
+    if (!unused)
+        notice_add(db, lock, NOTICE_EXPIRED, NULL);
 }

@@ -8,7 +8,7 @@ enum { MOST_SKIPPED = 64 };
 
 struct search {
     struct lockdb *db;
-    int64_t except;
+    const struct agent *except;
     unsigned limit;
     GPtrArray *locks;
 };
@@ -37,13 +37,20 @@ GPtrArray *locks_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)lock_free);
 }
 
+static const char *row_subagent(const struct lockdb *db, sqlite3_stmt *query)
+{
+    return db->format == 1 ? NULL : sql_text(query, SUBAGENT_COLUMN);
+}
+
 struct lock *row_lock(struct lockdb *db, sqlite3_stmt *query)
 {
     int64_t now = lockdb_now();
+    const char *name = sql_text(query, 1) ?: "", *subagent = row_subagent(db, query);
     struct lock *lock = g_new(struct lock, 1);
     *lock = (struct lock){
         .path = g_strdup(sql_text(query, 0) ?: ""),
-        .holder = g_strdup(sql_text(query, 1) ?: ""),
+        .holder = g_strjoin("/", name, subagent, NULL),
+        .subagent = subagent ? (unsigned)strlen(name) + 1 : 0,
         .intent = g_strdup(sql_text(query, 2)),
         .holder_id = sqlite3_column_int64(query, 3),
         .inode = (uint64_t)sqlite3_column_int64(query, 4),
@@ -56,6 +63,8 @@ struct lock *row_lock(struct lockdb *db, sqlite3_stmt *query)
     int64_t end = sqlite3_column_int64(query, 11) + sqlite3_column_int64(query, 12);
     if (sqlite3_column_int(query, 10) == AGENT_GUEST && !(lock->flags & LOCK_PINNED))
         end = MIN(end, lock->changed + LOCKDB_GUEST_HOLD);
+    if (lock->flags & LOCK_UNUSED)
+        end = MIN(end, lock->changed);
     lock->open = writer_seen(db, lock->holder_id, lock->inode);
     lock->expires = lock->open ? 0 : unix_now() + end - now;
     lock->expired = !lock->open && end <= now;
@@ -73,19 +82,56 @@ bool row_matches(const struct lockdb *db, sqlite3_stmt *query, const char *path)
            paths_nest(path, sql_text(query, 0) ?: "");
 }
 
-/* False if it gave up among the locks of the agent that is left out. */
-static bool collect(struct search *search, sqlite3_stmt *query, const char *path, unsigned required)
+static bool is_left_out(const struct search *search, sqlite3_stmt *query)
+{
+    if (!search->except || sqlite3_column_int64(query, 3) != search->except->id)
+        return false;
+    const char *own = subagent_id(search->except), *holder = row_subagent(search->db, query);
+    return !own || !holder || strcmp(own, holder) == 0;
+}
+
+/* The holder whose rows need not be read. A subagent has to look for its siblings among its parent's. */
+static int64_t unread_holder(const struct search *search)
+{
+    return search->except && !search->except->subagent ? search->except->id : 0;
+}
+
+/* False if it gave up among the locks that are left out. */
+static bool collect_until(struct search *search, sqlite3_stmt *query, const char *path, unsigned required,
+                          unsigned most_skipped)
 {
     unsigned skipped = 0;
-    while (!is_full(search) && skipped < MOST_SKIPPED && sql_next(search->db, query)) {
+    while (!is_full(search) && skipped < most_skipped && sql_next(search->db, query)) {
         unsigned flags = (unsigned)sqlite3_column_int(query, 5);
-        if (sqlite3_column_int64(query, 3) == search->except)
+        if (is_left_out(search, query))
             skipped++;
         else if ((flags & required) == required && (!path || row_matches(search->db, query, path)))
             g_ptr_array_add(search->locks, row_lock(search->db, query));
     }
     sqlite3_reset(query);
-    return skipped < MOST_SKIPPED;
+    return skipped < most_skipped;
+}
+
+static void collect(struct search *search, sqlite3_stmt *query, const char *path, unsigned required)
+{
+    collect_until(search, query, path, required, UINT_MAX);
+}
+
+/* The first lock beneath a name of each of an agent's subagents. */
+static void collect_subagents(struct search *search, int64_t agent, const GString *key, const char *path)
+{
+    const char *own = search->except && search->except->id == agent ? subagent_id(search->except) : NULL;
+    for (char *next = subagent_after(search->db, agent, ""); next;) {
+        g_autofree char *id = next;
+        struct search one = {search->db, NULL, search->locks->len + 1, search->locks};
+        if (g_strcmp0(id, own) != 0)
+            collect(&one,
+                    sql_query(search->db,
+                              SELECT_LOCKS "WHERE holder = ? AND subagent = ? AND key >= ? AND key < ?",
+                              "itkK", agent, id, key, key),
+                    path, 0);
+        next = is_full(search) ? NULL : subagent_after(search->db, agent, id);
+    }
 }
 
 static void collect_beneath(struct search *search, const GString *key, const char *path)
@@ -93,29 +139,33 @@ static void collect_beneath(struct search *search, const GString *key, const cha
     struct lockdb *db = search->db;
     g_assert(search->limit);
     unsigned before = search->locks->len;
-    if (collect(search, sql_query(db, SELECT_LOCKS "WHERE key >= ? AND key < ?", "kK", key, key), path, 0))
+    if (collect_until(search, sql_query(db, SELECT_LOCKS "WHERE key >= ? AND key < ?", "kK", key, key), path,
+                      0, MOST_SKIPPED))
         return;
     g_ptr_array_set_size(search->locks, (int)before);
     collect(search,
             sql_query(db,
                       SELECT_LOCKS
                       "WHERE holder IN (SELECT id FROM agents WHERE id != ?) AND key >= ? AND key < ?",
-                      "ikK", search->except, key, key),
+                      "ikK", search->except->id, key, key),
             path, 0);
+    if (search->except->subagent && !is_full(search))
+        collect_subagents(search, search->except->id, key, path);
 }
 
 static void collect_name(struct search *search, const GString *key, const char *path, unsigned required)
 {
-    collect(search,
-            sql_query(search->db, SELECT_LOCKS "WHERE key = ? AND holder != ?", "ki", key, search->except),
-            path, required);
+    collect(
+        search,
+        sql_query(search->db, SELECT_LOCKS "WHERE key = ? AND holder != ?", "ki", key, unread_holder(search)),
+        path, required);
 }
 
 static bool any_reservation(const struct search *search)
 {
     QUERY *query =
         sql_query(search->db, "SELECT 1 FROM locks INDEXED BY reservations WHERE flags & 2 AND holder != ?",
-                  "i", search->except);
+                  "i", unread_holder(search));
     return sql_next(search->db, query);
 }
 
@@ -140,7 +190,7 @@ static void collect_target(struct search *search, const struct lock_target *targ
     if (target->inode)
         collect(search,
                 sql_query(db, SELECT_LOCKS "WHERE inode = ? AND inode != 0 AND holder != ?", "ii",
-                          (int64_t)target->inode, search->except),
+                          (int64_t)target->inode, unread_holder(search)),
                 NULL, 0);
 }
 
@@ -164,15 +214,15 @@ bool locks_sift(struct lockdb *db, GPtrArray *locks)
         if (!g_hash_table_contains(gone, &lock->holder_id))
             g_hash_table_insert(gone, g_memdup2(&lock->holder_id, sizeof lock->holder_id),
                                 GINT_TO_POINTER(agent_is_gone(db, lock->holder_id)));
-        const char *reason = g_hash_table_lookup(gone, &lock->holder_id) ? GONE
-                             : lock->expired                             ? "it expired"
-                                                                         : NULL;
-        if (reason) {
-            lockdb_release(db, lock, reason);
-            g_ptr_array_remove_index(locks, i);
+        if (g_hash_table_lookup(gone, &lock->holder_id)) {
+            lockdb_release(db, lock, GONE);
+        } else if (lock->expired) {
+            expire_lock(db, lock);
         } else {
             i++;
+            continue;
         }
+        g_ptr_array_remove_index(locks, i);
     }
     GHashTableIter position;
     g_hash_table_iter_init(&position, gone);
@@ -182,7 +232,8 @@ bool locks_sift(struct lockdb *db, GPtrArray *locks)
     return db->ended != ended;
 }
 
-GPtrArray *lockdb_locks(struct lockdb *db, const struct lock_target *target, int64_t except, unsigned limit)
+GPtrArray *lockdb_locks(struct lockdb *db, const struct lock_target *target, const struct agent *except,
+                        unsigned limit)
 {
     GPtrArray *locks = locks_new();
     for (;;) {
@@ -196,10 +247,31 @@ GPtrArray *lockdb_locks(struct lockdb *db, const struct lock_target *target, int
     }
 }
 
-struct lock *lockdb_conflict(struct lockdb *db, int64_t agent, const struct lock_target *target)
+struct lock *lockdb_conflict(struct lockdb *db, const struct agent *agent, const struct lock_target *target)
 {
     g_autoptr(GPtrArray) locks = lockdb_locks(db, target, agent, 1);
     return locks->len ? g_ptr_array_steal_index(locks, 0) : NULL;
+}
+
+GPtrArray *lockdb_conflicts(struct lockdb *db, const struct agent *agent, const struct lock_target *target)
+{
+    GPtrArray *locks = lockdb_locks(db, target, agent, MOST_SKIPPED);
+    if (locks->len < MOST_SKIPPED)
+        return locks;
+    /* One holder's many locks may hide another's. */
+    g_autoptr(GString) key = key_of(db, target->path);
+    struct search all = {db, agent, 0, locks};
+    QUERY *holders = sql_query(db, "SELECT id FROM agents WHERE id != ?", "i", unread_holder(&all));
+    while (sql_next(db, holders)) {
+        int64_t id = sqlite3_column_int64(holders, 0);
+        if (id != agent->id)
+            collect(
+                &(struct search){db, NULL, locks->len + 1, locks},
+                sql_query(db, SELECT_LOCKS "WHERE holder = ? AND key >= ? AND key < ?", "ikK", id, key, key),
+                target->path, 0);
+        collect_subagents(&all, id, key, target->path);
+    }
+    return locks;
 }
 
 bool locks_end(struct lockdb *db, int64_t agent, const char *reason, unsigned most_kept)
@@ -209,8 +281,10 @@ bool locks_end(struct lockdb *db, int64_t agent, const char *reason, unsigned mo
         if (db->ended >= LOCKDB_PAGE)
             return false;
         g_autoptr(LockdbLock) lock = row_lock(db, query);
-        if (reason || lock->expired)
-            lockdb_release(db, lock, reason ?: "it expired");
+        if (reason)
+            lockdb_release(db, lock, reason);
+        else if (lock->expired)
+            expire_lock(db, lock);
         else
             kept++;
     }

@@ -50,7 +50,8 @@ static void rekey(struct lockdb *db, const struct lock *lock)
     if (!inode || inode == lock->inode)
         return;
     /* Another agent holds the file that has arrived, by a hard link. */
-    g_autoptr(LockdbLock) other = lockdb_conflict(db, lock->holder_id, &(struct lock_target){.inode = inode});
+    g_autoptr(LockdbLock) other =
+        lockdb_conflict(db, &(struct agent){.id = lock->holder_id}, &(struct lock_target){.inode = inode});
     if (other)
         lockdb_release(db, lock, "a file that another agent holds has taken its name");
     else

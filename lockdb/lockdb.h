@@ -4,7 +4,7 @@
  * All work happens in a *critical section*, which excludes every other section in every process:
  *
  *     lockdb_enter(db, LOCKDB_PATIENCE);
- *     if (!lockdb_conflict(db, me.id, &target)) {
+ *     if (!lockdb_conflict(db, &me, &target)) {
  *         lockdb_claim(db, &me, &target, 0, NULL);
  *         if (lockdb_commit(db) == 0 && change_the_file() < 0)
  *             lockdb_retract(db);
@@ -31,13 +31,15 @@
 
 /* Times are in milliseconds. */
 enum {
-    LOCKDB_PATIENCE = 5000,    /* longer than any healthy section */
-    LOCKDB_GUEST_HOLD = 10000, /* how long a guest's write holds a file */
-    LOCKDB_RENEWAL = 200,      /* one claim vouches for the changes of this long */
-    LOCKDB_HISTORY = 20000,    /* events kept */
-    LOCKDB_PAGE = 256,         /* locks that one section reads, ends or moves */
-    LOCKDB_NAME_MAX = 64,      /* bytes in an agent's name */
-    LOCKDB_INTENT_MAX = 1024,  /* bytes in an intent */
+    LOCKDB_PATIENCE = 5000,     /* longer than any healthy section */
+    LOCKDB_GUEST_HOLD = 10000,  /* how long a guest's write holds a file */
+    LOCKDB_RENEWAL = 200,       /* one claim vouches for the changes of this long */
+    LOCKDB_HISTORY = 20000,     /* events kept */
+    LOCKDB_PAGE = 256,          /* locks that one section reads, ends or moves */
+    LOCKDB_NAME_MAX = 64,       /* bytes in an agent's name, and in a subagent's id */
+    LOCKDB_CLAIM_HOLD = 300000, /* how long a claim waits for its edit: a person may have to allow that */
+    LOCKDB_NOTICES = 20,        /* ended locks of which one agent is told at a time */
+    LOCKDB_INTENT_MAX = 1024,   /* bytes in an intent */
 };
 
 #define LOCKDB_FILE "locks.db"
@@ -134,12 +136,29 @@ static inline bool is_launched(enum agent_kind kind)
     return kind == AGENT_RUN || kind == AGENT_START;
 }
 
+/* A subagent has its parent's id, kind and life, and no record of its own. Its name is PARENT/ID. */
 struct agent {
     int64_t id;
     enum agent_kind kind;
-    char name[LOCKDB_NAME_MAX + 1];
+    char name[2 * (LOCKDB_NAME_MAX + 1)];
     struct life life;
+    unsigned subagent; /* where ID starts in `name`; 0 unless it is a subagent */
 };
+
+/* ID, or NULL. */
+static inline const char *subagent_id(const struct agent *agent)
+{
+    return agent->subagent ? agent->name + agent->subagent : NULL;
+}
+
+/* These three need no critical section. */
+struct agent agent_subagent(const struct agent *parent, const char *id);
+/* The parent of a subagent, and otherwise the agent itself. */
+struct agent agent_family(const struct agent *agent);
+/* Whether the two never refuse each other: they are the same, or a parent and its subagent. */
+bool agents_share(const struct agent *one, const struct agent *other);
+/* Passes a page of a subagent's locks to its parent, and ends its unused claims. True if none are left. */
+bool lockdb_retire(struct lockdb *db, const struct agent *subagent);
 
 struct agent_record {
     struct agent agent;
@@ -170,7 +189,8 @@ GPtrArray *lockdb_agents(struct lockdb *db);
 
 struct lock {
     char *path, *holder, *intent;
-    int64_t holder_id;
+    int64_t holder_id; /* of the parent, if a subagent holds it */
+    unsigned subagent; /* as in struct agent, of `holder` */
     uint64_t inode;
     unsigned flags;
     int64_t since, expires; /* Unix time; `expires` is 0 while the holder has the file open for writing */
@@ -186,6 +206,7 @@ enum lock_flag {
     LOCK_DIRECTORY = 2, /* a reservation */
     LOCK_BORN = 4,      /* the file did not exist before the lock */
     LOCK_FOLDED = 8,    /* taken where names are compared folded */
+    LOCK_UNUSED = 16,   /* claimed for an edit that has yet to come. It ends at `changed` */
 };
 
 /* A target always meets the locks on its name and on its inode. */
@@ -201,15 +222,20 @@ struct lock_target {
     unsigned reach;
 };
 
+/* Whether the agent may treat the lock as its own. See agents_share. */
+bool lock_is_shared_with(const struct lock *lock, const struct agent *agent);
 struct lock *lock_copy(const struct lock *lock);
 void lock_free(struct lock *lock);
 typedef struct lock LockdbLock;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockdbLock, lock_free)
 
-/* The locks that `target` meets, by path: at most `limit` (0: all, but not with REACH_BENEATH), and none of
- * agent `except`. */
-GPtrArray *lockdb_locks(struct lockdb *db, const struct lock_target *target, int64_t except, unsigned limit);
-struct lock *lockdb_conflict(struct lockdb *db, int64_t agent, const struct lock_target *target);
+/* The locks that `target` meets, by path: at most `limit` (0: all, but not with REACH_BENEATH), and none that
+ * is shared with `except`, which may be NULL. */
+GPtrArray *lockdb_locks(struct lockdb *db, const struct lock_target *target, const struct agent *except,
+                        unsigned limit);
+struct lock *lockdb_conflict(struct lockdb *db, const struct agent *agent, const struct lock_target *target);
+/* At least one lock of each holder that is in the agent's way. */
+GPtrArray *lockdb_conflicts(struct lockdb *db, const struct agent *agent, const struct lock_target *target);
 
 /* A place among the locks, for one of the functions below. Starts zeroed. */
 struct lock_cursor {
@@ -244,9 +270,12 @@ bool lockdb_tends(struct lockdb *db, int64_t mount);
 enum claim_result { CLAIM_NONE, CLAIM_RENEWED, CLAIM_TAKEN };
 
 /* Takes or renews a lock that lockdb_conflict found free in this section. An agent that has ended gets none.
- */
+ * A subagent takes its parent's lock over, so that its siblings are refused. A parent only renews. */
 enum claim_result lockdb_claim(struct lockdb *db, const struct agent *agent, const struct lock_target *target,
                                unsigned flags, const char *intent);
+/* Likewise, for an edit that may come within `hold`. */
+enum claim_result lockdb_claim_ahead(struct lockdb *db, const struct agent *agent,
+                                     const struct lock_target *target, int64_t hold);
 /* Takes back the locks that this section took, leaving no trace. */
 void lockdb_retract(struct lockdb *db);
 bool lockdb_holds(struct lockdb *db, int64_t agent, const char *path);
@@ -308,12 +337,38 @@ int64_t lockdb_queue(struct lockdb *db, int64_t ticket, const struct agent *agen
 void lockdb_dequeue(struct lockdb *db, int64_t ticket);
 
 struct waiter {
-    int64_t ticket, agent;
-    char *name;
+    int64_t ticket;
+    struct agent agent; /* without kind and life */
     GPtrArray *paths;
 };
 
-/* The waiters of other agents that came before `ticket` (0: all), as struct waiter, in order. */
-GPtrArray *lockdb_ahead(struct lockdb *db, int64_t ticket, int64_t agent);
+/* The waiters that came before `ticket` (0: all) and share no locks with `agent`, as struct waiter, in order.
+ */
+GPtrArray *lockdb_ahead(struct lockdb *db, int64_t ticket, const struct agent *agent);
 /* Whether the waiter wants `path`, or something above or beneath it. */
 bool lockdb_awaits(struct lockdb *db, const struct waiter *waiter, const char *path);
+
+/* ---- Who waits for whom ---- */
+
+struct wait {
+    struct agent waiter; /* without kind and life */
+    struct lock *lock;
+};
+
+/* After lockdb_queue: a lock is in that waiter's way. One is kept for each holder. */
+void lockdb_wait_for(struct lockdb *db, int64_t ticket, const struct agent *agent, const struct lock *lock);
+/* The shortest chain of struct wait that leads from this ticket back to its agent. Empty if there is none. */
+GPtrArray *lockdb_cycle(struct lockdb *db, int64_t ticket, const struct agent *agent);
+
+/* ---- What a holder has yet to be told ---- */
+
+enum notice_kind { NOTICE_AWAITED, NOTICE_FORCED, NOTICE_EXPIRED };
+
+struct lock_notice {
+    enum notice_kind kind;
+    char *path;
+    char *other; /* who waits, or who forced */
+};
+
+/* As struct lock_notice. Each is given once. */
+GPtrArray *lockdb_notices(struct lockdb *db, const struct agent *agent);

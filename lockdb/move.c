@@ -6,12 +6,15 @@
 static struct move *move_read(sqlite3_stmt *query, const char *from, const char *to)
 {
     const char *path = sql_text(query, 0) ?: "";
-    const char *intent = sql_text(query, 6);
+    const char *intent = sql_text(query, 6), *subagent = sql_text(query, 8);
     g_autofree char *moved = g_strconcat(to, lockdb_beneath(path, from), NULL);
-    struct move *move = g_malloc0(sizeof *move + strlen(path) + strlen(moved) + strlen(intent ?: "") + 3);
+    struct move *move = g_malloc0(sizeof *move + strlen(path) + strlen(moved) + strlen(intent ?: "") +
+                                  strlen(subagent ?: "") + 4);
     char *second = g_stpcpy(move->text, path) + 1;
     char *third = g_stpcpy(second, moved) + 1;
-    g_stpcpy(third, intent ?: "");
+    char *fourth = g_stpcpy(third, intent ?: "") + 1;
+    g_stpcpy(fourth, subagent ?: "");
+    move->subagent = subagent ? fourth : NULL;
     move->to = second;
     move->taken = sqlite3_column_int64(query, 5);
     move->lock = (struct lock){
@@ -30,14 +33,14 @@ static void place(struct lockdb *db, const struct move *move, const char *statem
 {
     const struct lock *lock = &move->lock;
     g_autoptr(GString) key = key_of(db, move->to);
-    sql_change(db, statement, "kpiiiiiiit", key, move->to, (int64_t)lock->inode, lock->holder_id,
+    sql_change(db, statement, "kpiiiiiiitt", key, move->to, (int64_t)lock->inode, lock->holder_id,
                (int64_t)lock->flags, lock->mount, lock->since, move->taken, lockdb_now() + LOCKDB_RENEWAL,
-               lock->intent);
+               lock->intent, move->subagent);
 }
 
 void move_copy(struct lockdb *db, const struct move *move)
 {
-    place(db, move, "INSERT OR IGNORE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+    place(db, move, "INSERT OR IGNORE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
 }
 
 void moves_apply(struct lockdb *db, const GPtrArray *moves, const char *by)
@@ -47,7 +50,7 @@ void moves_apply(struct lockdb *db, const GPtrArray *moves, const char *by)
     for (unsigned i = 0; i < moves->len; i++) {
         struct move *move = moves->pdata[i];
         absorb_lock(db, move->to, &move->lock);
-        place(db, move, "INSERT OR REPLACE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+        place(db, move, "INSERT OR REPLACE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
         log_lock(db,
                  (struct event){.event = "released",
                                 .agent = by,
@@ -66,7 +69,7 @@ bool moves_find(struct lockdb *db, int64_t agent, const char *from, const char *
     g_autoptr(GString) key = key_of(db, from), first = key_of(db, start ?: from);
     QUERY *query =
         sql_query(db,
-                  "SELECT path, inode, holder, flags, since, taken, intent, mount FROM locks"
+                  "SELECT path, inode, holder, flags, since, taken, intent, mount, subagent FROM locks"
                   " WHERE holder = ? AND (key, path) > (?, ?) AND key < ? AND (key != ? OR flags & 2)"
                   " ORDER BY key, path",
                   "ikpKk", agent, first, start ?: "", key, key);

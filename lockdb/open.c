@@ -138,6 +138,8 @@ static int load(struct lockdb *db)
         sql_change(db, "DELETE FROM agents", "");
         sql_change(db, "DELETE FROM waiters", "");
         sql_change(db, "DELETE FROM jobs", "");
+        sql_change(db, "DELETE FROM waits", "");
+        sql_change(db, "DELETE FROM notices", "");
     }
     if (lockdb_commit(db))
         return db->error;
@@ -193,6 +195,7 @@ static void discard(struct lockdb *db, bool checkpoint)
             close(descriptors[i]);
     g_hash_table_destroy(db->held);
     g_ptr_array_unref(db->taken);
+    g_ptr_array_unref(db->taken_over);
     g_ptr_array_unref(db->moves);
     g_free((char *)db->options.shown);
     g_free((char *)db->options.route);
@@ -214,6 +217,7 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize),
         .taken = g_ptr_array_new_with_free_func(g_free),
+        .taken_over = g_ptr_array_new_with_free_func(g_free),
         .moves = g_ptr_array_new_with_free_func(g_free),
         .bytes = PTHREAD_MUTEX_INITIALIZER,
         .held = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),

@@ -30,7 +30,18 @@ static const char *const migrations[] = {
     "CREATE TABLE jobs(id INTEGER PRIMARY KEY, agent INTEGER NOT NULL, name TEXT NOT NULL,"
     "  source BLOB NOT NULL, target BLOB NOT NULL, copies INTEGER NOT NULL, after BLOB);"
     "UPDATE locks SET key = key_of(path) WHERE key != key_of(path);"
-    "UPDATE waiters SET key = key_of(path);",
+    "UPDATE waiters SET key = key_of(path);"
+    /* Subagents, who waits for whom, and what holders are told. */
+    "ALTER TABLE locks ADD COLUMN subagent TEXT;"
+    "ALTER TABLE waiters ADD COLUMN subagent INTEGER NOT NULL DEFAULT 0;"
+    "CREATE INDEX locks_by_subagent ON locks(holder, subagent) WHERE subagent IS NOT NULL;"
+    "CREATE TABLE waits(ticket INTEGER NOT NULL, holder TEXT NOT NULL, holder_id INTEGER NOT NULL,"
+    "  path BLOB NOT NULL, agent INTEGER NOT NULL, name TEXT NOT NULL, subagent INTEGER NOT NULL,"
+    "  seen INTEGER NOT NULL, PRIMARY KEY(ticket, holder)) WITHOUT ROWID;"
+    "CREATE TABLE notices(id INTEGER PRIMARY KEY, agent INTEGER NOT NULL, name TEXT NOT NULL,"
+    "  kind INTEGER NOT NULL, path BLOB NOT NULL, other TEXT);"
+    "CREATE INDEX notices_by_agent ON notices(agent);"
+    "CREATE TABLE told_waits(id INTEGER PRIMARY KEY, hash INTEGER NOT NULL UNIQUE);",
 };
 
 static void execute(struct lockdb *db, const char *text)

@@ -121,6 +121,7 @@ int lockdb_leave(struct lockdb *db)
         store_count(db, COUNT_RELEASES);
     int error = lockdb_commit(db);
     g_ptr_array_set_size(db->taken, 0);
+    g_ptr_array_set_size(db->taken_over, 0);
     g_ptr_array_set_size(db->moves, 0);
     store_unlock(db);
     return error;

@@ -51,7 +51,8 @@ struct lockdb {
     bool damaged; /* the cause of some error so far */
     uint64_t verified_stamp;
     off_t index_size;
-    GPtrArray *taken; /* paths that this section locked */
+    GPtrArray *taken;      /* paths that this section locked */
+    GPtrArray *taken_over; /* and those that a subagent took from its parent */
     int64_t first_event;
     GPtrArray *moves;  /* that this section has begun */
     int64_t first_job; /* of those that this section has deferred */
@@ -116,7 +117,21 @@ bool agent_retire(struct lockdb *db, int64_t id, const char *reason);
  * for. */
 void absorb_lock(struct lockdb *db, const char *path, struct lock *heir);
 void delete_lock(struct lockdb *db, const char *path);
+void expire_lock(struct lockdb *db, const struct lock *lock);
 void log_lock(struct lockdb *db, struct event event, unsigned flags);
+
+/* subagents.c. The first id after `after` among those of the agent's subagents that hold a lock, or NULL. */
+char *subagent_after(struct lockdb *db, int64_t agent, const char *after);
+
+/* queue.c */
+enum { PLACE_KEPT = 2000 };
+struct agent waiting_agent(int64_t id, const char *name, int subagent);
+
+/* waits.c. As struct wait: those for one agent's locks, or its subagents'. */
+GPtrArray *waits_for(struct lockdb *db, int64_t holder);
+
+/* notices.c */
+void notice_add(struct lockdb *db, const struct lock *lock, enum notice_kind kind, const char *other);
 
 /* page.c */
 /* Moves the cursor to `last`, or to the end if that is NULL. A failed section empties the page instead. */
@@ -125,7 +140,9 @@ GPtrArray *page_end(const struct lockdb *db, GPtrArray *locks, const char *last,
 /* find.c */
 #define SELECT_LOCKS                                                                                         \
     "SELECT path, name, coalesce(locks.intent, agents.intent), holder, inode, flags, locks.since, taken,"    \
-    " changed, locks.mount, kind, active, ttl FROM locks CROSS JOIN agents ON agents.id = holder "
+    " changed, locks.mount, kind, active, ttl, locks.* FROM locks CROSS JOIN agents ON agents.id = holder "
+/* The last of locks.*, which format 1 lacks. */
+enum { SUBAGENT_COLUMN = 23 };
 /* Of a row of SELECT_LOCKS. Rows are found by folded name. Unless either side folds, they count only if they
  * are spelled like `path`. */
 bool row_matches(const struct lockdb *db, sqlite3_stmt *query, const char *path);
@@ -145,7 +162,7 @@ bool locks_end(struct lockdb *db, int64_t agent, const char *reason, unsigned mo
 struct move {
     struct lock lock;
     int64_t taken;
-    const char *to;
+    const char *to, *subagent;
     char text[];
 };
 

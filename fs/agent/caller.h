@@ -13,14 +13,17 @@ struct caller {
     pid_t thread, pid;
     struct life life; /* of its process; pid 0 if that cannot be seen */
     struct agent agent;
+    struct agent family; /* whose work it makes: the parent of a subagent, and otherwise `agent` */
     /* If set, the caller has no name, and so may change nothing. `problem` is never freed. */
     int error;
     const char *problem;
 
     struct life command; /* the outermost git that it is or descends from; pid 0 if there is none */
+    uint64_t tool_call;  /* see tool_call_of; 0 unless it is `started` */
     bool is_git;
     bool is_difftool; /* the git that copies what a person typed into the work tree */
     bool puts_back;   /* git, `axisfs restore` or `axisfs discard`, which write content from a store */
+    bool started;     /* beneath `axisfs start`, or on an --own-view mount */
     bool own_view;    /* of git; see fs/view/view.h */
     char subcommand[PROGRAM_SIZE]; /* of the process itself, if it is git */
     char program[PROGRAM_SIZE];    /* "sed", or for anything in a git command, "git reset" */
@@ -41,6 +44,16 @@ struct lineage {
 
 /* `agents` are the tree's, as struct agent_record; NULL if only git is of interest. */
 bool lineage_trace(pid_t pid, const GPtrArray *agents, struct lineage *lineage);
+
+/* subagent.c */
+#define SUBAGENT_RULE "a subagent's id is 1 to 64 bytes of UTF-8 without control characters or a slash"
+/* The nearest AXIS_SUBAGENT that was set beneath the agent's own process, or NULL. */
+char *subagent_of(const struct process *process, const struct agent *agent);
+/* Makes the caller that subagent of its family. False if the id breaks the rule. */
+bool caller_become(struct caller *caller, const char *id);
+
+/* tool_call.c. What the processes of one shell command of an agent share. 0 for the agent program itself. */
+uint64_t tool_call_of(const struct lineage *lineage);
 
 /* git_process.c */
 bool is_git(const struct process *process);

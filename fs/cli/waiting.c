@@ -27,7 +27,7 @@ int ask_until_free(struct link *link, json_t *given, int64_t milliseconds)
         bool waits = lockdb_now() < deadline;
         json_object_set_new(request, "wait", json_boolean(waits));
         g_autoptr(json_t) reply = link_ask(link, json_incref(request));
-        if (!waits || reply_status_of(reply) != STATUS_HELD)
+        if (!waits || reply_status_of(reply) != STATUS_HELD || json_is_true(json_object_get(reply, "final")))
             return reply_report(reply);
         show_obstacle(json_object_get(reply, "result"), &shown);
         link_await(link, MIN(deadline - lockdb_now(), ASK_AGAIN));

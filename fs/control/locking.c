@@ -12,7 +12,7 @@ enum status call_refuse(struct call *call, const char *path, const struct lock *
     if (counts)
         refuse_held(&refusal, call->caller, path, lock);
     else
-        refusal = refusal_held(&call->caller->agent, path, lock);
+        refusal = refusal_held(call->caller, path, lock);
     g_autofree char *sentence = refusal_sentence(&refusal);
     call_say(call, "%s", sentence);
     call_give(call, lock_json(lock));
@@ -27,7 +27,7 @@ static struct lock *first_conflict(struct call *call, unsigned reach, const char
         struct lock_target target = call->targets[i];
         target.reach |= reach;
         *path = target.path;
-        struct lock *lock = lockdb_conflict(guard.db, call->caller->agent.id, &target);
+        struct lock *lock = lockdb_conflict(guard.db, &call->caller->agent, &target);
         if (lock)
             return lock;
     }
@@ -41,11 +41,14 @@ enum status verb_check(struct call *call)
     const char *path;
     g_autoptr(LockdbLock) lock = first_conflict(call, 0, &path);
     struct client *client = call->client;
+    if (!lock || lockdb_status(guard.db))
+        return STATUS_DONE;
+    if (!call_flag(call, "wait"))
+        return call_give_up(call, path, lock, call_flag(call, "record"));
     /* So that the holder can be told. It takes no lock, so its place is behind all who will. */
-    if (lock && call_flag(call, "wait"))
-        client->ticket = lockdb_queue(guard.db, client->ticket ?: g_get_monotonic_time() + INT64_MAX / 2,
-                                      &call->caller->agent, call->targets, call->count);
-    return lock ? call_refuse(call, path, lock, call_flag(call, "record")) : STATUS_DONE;
+    client->ticket = lockdb_queue(guard.db, client->ticket ?: g_get_monotonic_time() + INT64_MAX / 2,
+                                  &call->caller->agent, call->targets, call->count);
+    return call_wait(call, 0, path, lock);
 }
 
 enum status verb_claim(struct call *call)
@@ -55,13 +58,26 @@ enum status verb_claim(struct call *call)
     g_autoptr(LockdbLock) lock = first_conflict(call, 0, &path);
     if (lock)
         return call_refuse(call, path, lock, true);
+    const json_t *given = json_object_get(call->request, "hold");
+    int64_t hold = given ? MIN(json_integer_value(given), LOCKDB_CLAIM_HOLD) : LOCKDB_CLAIM_HOLD;
     lockdb_acts(guard.db, agent);
     for (size_t i = 0; i < call->count && !lockdb_status(guard.db); i++) {
         const struct lock_target *target = &call->targets[i];
-        if (!call->flags[i] && !is_exempt(target->path))
+        bool lockable = !call->flags[i] && !is_exempt(target->path);
+        /* `restore` and `discard` make their changes at once. */
+        if (lockable && call->caller->puts_back)
             lockdb_claim(guard.db, agent, target, target->inode ? 0 : LOCK_BORN, NULL);
+        else if (lockable)
+            lockdb_claim_ahead(guard.db, agent, target, hold);
         settle_later(target->path);
     }
+    return STATUS_DONE;
+}
+
+enum status verb_retire(struct call *call)
+{
+    const struct agent *agent = &call->caller->agent;
+    call->section.again = agent->subagent && !lockdb_retire(guard.db, agent);
     return STATUS_DONE;
 }
 
@@ -71,7 +87,7 @@ static bool is_blocked(const struct waiter *waiter)
         const char *path = waiter->paths->pdata[i];
         AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
         struct lock_target target = {path, fd < 0 ? 0 : lockdb_inode(fd, ""), REACH_BENEATH | REACH_ABOVE};
-        g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, waiter->agent, &target);
+        g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, &waiter->agent, &target);
         if (lock)
             return true;
     }
@@ -82,15 +98,16 @@ static bool is_blocked(const struct waiter *waiter)
 static bool has_to_yield(struct call *call)
 {
     g_autoptr(GPtrArray) waiters =
-        lockdb_ahead(guard.db, call->client->ticket ?: g_get_monotonic_time(), call->caller->agent.id);
+        lockdb_ahead(guard.db, call->client->ticket ?: g_get_monotonic_time(), &call->caller->agent);
     for (unsigned k = 0; k < waiters->len; k++) {
         const struct waiter *waiter = waiters->pdata[k];
         for (size_t i = is_blocked(waiter) ? call->count : 0; i < call->count; i++) {
             const char *path = *call->targets[i].path ? call->targets[i].path : ".";
             if (!lockdb_awaits(guard.db, waiter, call->targets[i].path))
                 continue;
-            call_say(call, "%s is next for %s, having waited longer", waiter->name, path);
-            call_give(call, json_set_path(json_pack("{so}", "holder", json_of_text(waiter->name)), path));
+            call_say(call, "%s is next for %s, having waited longer", waiter->agent.name, path);
+            call_give(call,
+                      json_set_path(json_pack("{so}", "holder", json_of_text(waiter->agent.name)), path));
             return true;
         }
     }
@@ -110,7 +127,11 @@ enum status verb_lock(struct call *call)
     if (lock || ((waits || client->ticket) && has_to_yield(call))) {
         if (waits && !lockdb_status(guard.db))
             client->ticket = lockdb_queue(guard.db, client->ticket, agent, call->targets, call->count);
-        return lock ? call_refuse(call, path, lock, !waits) : STATUS_HELD;
+        if (!lock) {
+            client->in_cycle = 0;
+            return STATUS_HELD;
+        }
+        return waits ? call_wait(call, REACH_ABOVE, path, lock) : call_give_up(call, path, lock, true);
     }
     lockdb_acts(guard.db, agent);
     if (lockdb_status(guard.db))
@@ -130,6 +151,6 @@ enum status verb_lock(struct call *call)
             keep_take_over(call->caller, path);
     }
     if (intent)
-        keep_intent(agent->name, intent);
+        keep_intent(call->caller->family.name, intent);
     return STATUS_DONE;
 }

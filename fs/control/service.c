@@ -157,7 +157,8 @@ static const struct verb {
     {"owned", verb_owned, false, false},     {"owners", verb_owners, false, false},
     {"history", verb_history, false, false}, {"versions", verb_versions, false, false},
     {"content", verb_content, false, false}, {"forget", verb_forget, false, false},
-    {"health", verb_health, false, false},
+    {"health", verb_health, false, false},   {"retire", verb_retire, true, true},
+    {"notices", verb_notices, true, true},
 };
 
 static bool resolve_target(struct call *call, const json_t *given)
@@ -238,10 +239,19 @@ static enum status run_in_section(const struct verb *verb, struct call *call)
     return status;
 }
 
+/* Beneath `run` and on a plain mount, subagents are their parent. */
+static bool name_subagent(const json_t *request, struct caller *caller)
+{
+    const json_t *id = json_object_get(request, "subagent");
+    return !id || json_is_null(id) || !caller->started ||
+           caller_become(caller, json_text(request, "subagent"));
+}
+
 json_t *service_answer(const json_t *request, const struct caller *caller, struct client *client)
 {
+    struct caller named = *caller;
     struct call call = {.request = request,
-                        .caller = caller,
+                        .caller = &named,
                         .client = client,
                         .section = SECTION,
                         .reply = json_pack("{s[]}", "messages")};
@@ -255,6 +265,8 @@ json_t *service_answer(const json_t *request, const struct caller *caller, struc
                         ", which does not know this request. Mount it again");
     else if (verb->needs_name && caller->error)
         call_say(&call, "%s", caller->problem);
+    else if (!name_subagent(request, &named))
+        call_say(&call, SUBAGENT_RULE);
     else
         status = verb->in_section ? run_in_section(verb, &call) : verb->run(&call);
     json_object_set_new(call.reply, "status", json_integer(status));

@@ -2,6 +2,7 @@
  * Answers the commands' requests, inside a daemon or, for a tree that is not mounted, inside the command.
  *
  * A request is {"do": VERB, "paths": [{"path": ...}], ...}, with paths relative to the tree's root.
+ * With "subagent": ID, it is answered as that subagent of a caller that `start` began.
  * A reply is {"status": EXIT_STATUS, "messages": [...], "result": ...}.
  */
 #pragma once
@@ -24,8 +25,9 @@ struct control_chunk {
 
 /* What a client keeps between requests. Starts zeroed. */
 struct client {
-    int64_t ticket; /* its place in the queue of waiters */
-    uid_t user;     /* who sent the request */
+    int64_t ticket;   /* its place in the queue of waiters */
+    int64_t in_cycle; /* since when its wait has been part of a cycle, or 0 */
+    uid_t user;       /* who sent the request */
 };
 
 json_t *service_answer(const json_t *request, const struct caller *caller, struct client *client);
@@ -69,8 +71,18 @@ enum status call_refuse(struct call *call, const char *path, const struct lock *
 enum status verb_lock(struct call *call);
 enum status verb_check(struct call *call);
 
-/* Takes ordinary locks, all or none. */
+/* Takes ordinary locks, all or none. They wait for their edit for "hold" ms, at most LOCKDB_CLAIM_HOLD. */
 enum status verb_claim(struct call *call);
+/* Passes the subagent's locks to its parent. */
+enum status verb_retire(struct call *call);
+
+/* waiting.c. The answer to a waiter that has its place in the queue. "final" in the reply ends the wait. */
+enum status call_wait(struct call *call, unsigned reach, const char *path, const struct lock *lock);
+/* The answer to one that does not wait, or no longer. */
+enum status call_give_up(struct call *call, const char *path, const struct lock *lock, bool counts);
+
+/* notices.c. Gives the sentences that the caller, as a holder, has yet to hear. */
+enum status verb_notices(struct call *call);
 
 /* work.c. The request's paths as they are, for a verb that does not resolve them; NULL with a message. */
 GPtrArray *call_paths(struct call *call);

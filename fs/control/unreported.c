@@ -14,7 +14,7 @@ static bool concerns(const struct call *call, const struct lock_target *target, 
         return file >= 0 && stale_check(agent, subject, file);
     }
     /* The refusal may name a hard link of the file, or the temporary file that was to replace it. */
-    g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, agent->id, target);
+    g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, agent, target);
     return lock && same(lock->holder, refusal->lock->holder) &&
            (same(subject, lock->path) || g_str_has_prefix(subject, target->path));
 }

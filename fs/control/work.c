@@ -72,7 +72,7 @@ static bool is_live(const struct call *call, const GPtrArray *agents, const char
     for (unsigned i = 0; i < agents->len; i++)
         if (same(((const struct agent_record *)agents->pdata[i])->agent.name, name))
             return true;
-    return *name && same(name, call->caller->agent.name);
+    return *name && same(name, call->caller->family.name);
 }
 
 static void add_holder(json_t *row, const char *path, const GPtrArray *waiters)
@@ -82,8 +82,8 @@ static void add_holder(json_t *row, const char *path, const GPtrArray *waiters)
     json_t *waiting = json_array();
     for (unsigned i = 0; lock && i < waiters->len; i++) {
         const struct waiter *waiter = waiters->pdata[i];
-        if (waiter->agent != lock->holder_id && lockdb_awaits(guard.db, waiter, path))
-            json_array_append_new(waiting, json_of_text(waiter->name));
+        if (!lock_is_shared_with(lock, &waiter->agent) && lockdb_awaits(guard.db, waiter, path))
+            json_array_append_new(waiting, json_of_text(waiter->agent.name));
     }
     json_object_set_new(row, "holder", json_of_text(lock ? lock->holder : NULL));
     json_object_set_new(row, "waiting", waiting);
@@ -115,7 +115,7 @@ enum status verb_work(struct call *call)
         return STATUS_ERROR;
     json_t *rows = json_array();
     call_give(call, rows);
-    json_object_set_new(call->reply, "caller", json_of_text(call->caller->agent.name));
+    json_object_set_new(call->reply, "caller", json_of_text(call->caller->family.name));
     for (unsigned i = 0; i < paths->len; i++) {
         json_array_append_new(rows, json_object());
         add_owner(call, json_array_get(rows, i), paths->pdata[i]);

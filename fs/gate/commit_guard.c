@@ -16,7 +16,7 @@ static GPtrArray *held_paths(const struct caller *caller, const char *root, int 
         g_clear_pointer(&locks, g_ptr_array_unref);
         locks = lockdb_locks(guard.db,
                              &(struct lock_target){.path = root, .reach = REACH_BENEATH | REACH_RESERVED},
-                             caller->agent.id, MOST_PATHS + 1);
+                             &caller->agent, MOST_PATHS + 1);
     }
     *error = section.error;
     if (section.error || !locks || locks->len == 0)
@@ -38,7 +38,7 @@ static int check_paths(const struct caller *caller, const char *root, const GPtr
         for (unsigned last = MIN(next + LOCKDB_PAGE, changed->len); !refusal->kind && next < last; next++) {
             g_autofree char *path = path_join(root, changed->pdata[next]);
             g_autoptr(LockdbLock) lock = lockdb_conflict(
-                guard.db, caller->agent.id, &(struct lock_target){.path = path, .reach = REACH_RESERVED});
+                guard.db, &caller->agent, &(struct lock_target){.path = path, .reach = REACH_RESERVED});
             if (lockdb_status(guard.db))
                 break;
             if (lock)

@@ -40,7 +40,7 @@ struct lock *follow_conflict(const struct change *change)
     g_autoptr(GPtrArray) own = locks_beneath(to, LOCKDB_PAGE);
     struct lock *lock = NULL;
     for (unsigned i = 0; !lock && i < own->len; i++)
-        lock = lockdb_conflict(guard.db, change->caller->agent.id,
+        lock = lockdb_conflict(guard.db, &change->caller->agent,
                                &(struct lock_target){.inode = arrival(own->pdata[i], from, to)});
     return lock;
 }
@@ -103,7 +103,8 @@ void follow_undo(const struct change *change)
     int64_t agent = change->caller->agent.id;
     g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &(struct lock_target){.path = end->path}, 0, 1);
     const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
-    if (lock && change->unlocks && lock->holder_id == agent && !(lock->flags & LOCK_PINNED))
+    if (lock && change->unlocks && lock_is_shared_with(lock, &change->caller->agent) &&
+        !(lock->flags & LOCK_PINNED))
         lockdb_release(guard.db, lock, "its git command was undone");
     else if (lock)
         lockdb_rekey(guard.db, agent, end->path, file_at(end->parent, end->name));

@@ -145,12 +145,12 @@ static int check_holder(struct change *change, struct end *end)
         end->inode = lockdb_inode(end->fd, "");
     struct lock_target target = {end->path, end->inode,
                                  REACH_RESERVED | (effect_at(change, end) & SHALLOW ? 0 : REACH_BENEATH)};
-    g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, caller->agent.id, &target);
+    g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, &caller->agent, &target);
     /* Reserving a work tree leaves git its own directory, or others could not even run `git status`. */
     if (lock && caller->command.pid && end->path && is_git_path(end->path) && !is_git_path(lock->path)) {
         target.reach &= ~(unsigned)REACH_RESERVED;
         lock_free(lock);
-        lock = lockdb_conflict(guard.db, caller->agent.id, &target);
+        lock = lockdb_conflict(guard.db, &caller->agent, &target);
     }
     if (!lock && end == &change->ends[1])
         lock = follow_conflict(change);
@@ -327,7 +327,7 @@ static void note_result(struct change *change, struct end *end)
         stale_forget(&caller->agent, end->path);
     AUTO_FD now = end->name ? open_beneath(end->parent, end->name, O_PATH | O_NOFOLLOW, 0) : -1;
     struct stat file;
-    if (stale_note_change(&caller->agent, end->name ? now : end->fd, &file) && end->writes)
+    if (stale_note_change(caller, end->name ? now : end->fd, &file) && end->writes)
         keep_note_write(caller, &file);
 }
 

@@ -186,9 +186,18 @@ static void apply_rules(const struct lineage *lineage, const GPtrArray *agents, 
         take_name(&candidates, patience, caller);
 }
 
+static void tell_apart(const struct lineage *lineage, struct caller *caller)
+{
+    g_autofree char *id = subagent_of(&lineage->self, &caller->family);
+    if (id && !caller_become(caller, id))
+        fail(caller, -EPERM, "AXIS_SUBAGENT is not usable: " SUBAGENT_RULE);
+    caller->tool_call = tool_call_of(lineage);
+}
+
 static void name_anew(pid_t thread, int64_t patience, struct caller *caller)
 {
-    *caller = (struct caller){.thread = thread, .pid = process_of_thread(thread), .agent = fixed};
+    *caller =
+        (struct caller){.thread = thread, .pid = process_of_thread(thread), .agent = fixed, .family = fixed};
     __attribute__((cleanup(drop_agents))) GPtrArray *agents =
         fixed.id ? NULL : current_agents(patience, caller);
     struct lineage lineage;
@@ -213,8 +222,12 @@ static void name_anew(pid_t thread, int64_t patience, struct caller *caller)
         apply_rules(&lineage, agents, patience, caller);
     if (!caller->agent.id)
         caller->agent = guest_of(&lineage.self);
-    caller->own_view = guard.guards_git && !caller->error && caller->agent.kind != AGENT_GUEST &&
-                       (guard.own_view || (lineage.run && lineage.run->kind == AGENT_START));
+    caller->family = caller->agent;
+    caller->started = !caller->error && caller->agent.kind != AGENT_GUEST &&
+                      (guard.own_view || (lineage.run && lineage.run->kind == AGENT_START));
+    caller->own_view = guard.guards_git && caller->started;
+    if (caller->started)
+        tell_apart(&lineage, caller);
 }
 
 static bool still_holds(struct slot *slot, pid_t thread, bool reading)

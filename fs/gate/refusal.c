@@ -37,17 +37,21 @@ void refusal_undoes(struct refusal *refusal, const struct caller *caller, const 
         guard.journal && caller->command.pid && (caller->is_git || (path && is_git_path(path)));
 }
 
-struct refusal refusal_held(const struct agent *refused, const char *path, const struct lock *lock)
+struct refusal refusal_held(const struct caller *refused, const char *path, const struct lock *lock)
 {
-    return (struct refusal){REFUSAL_HELD, -EBUSY, g_strdup(path ?: lock->path), lock_copy(lock),
-                            .to_guest = refused->kind == AGENT_GUEST};
+    return (struct refusal){REFUSAL_HELD,
+                            -EBUSY,
+                            g_strdup(path ?: lock->path),
+                            lock_copy(lock),
+                            .to_guest = refused->agent.kind == AGENT_GUEST,
+                            .to_started = refused->started};
 }
 
 int refuse_held(struct refusal *refusal, const struct caller *caller, const char *path,
                 const struct lock *lock)
 {
     g_assert(!refusal->kind);
-    *refusal = refusal_held(&caller->agent, path, lock);
+    *refusal = refusal_held(caller, path, lock);
     lockdb_log(guard.db, &(struct event){.event = "refused",
                                          .agent = caller->agent.name,
                                          .path = refusal_subject(refusal),
@@ -79,8 +83,8 @@ int refuse_stale(struct refusal *refusal, const struct caller *caller, const cha
     if (is_kernel_retry(caller->thread, path))
         return -ESTALE;
     *refusal = (struct refusal){REFUSAL_STALE, -ESTALE, g_strdup(path),
-                                .changer = lockdb_last_holder(guard.db, path)};
-    if (same(refusal->changer, caller->agent.name))
+                                .changer = lockdb_last_holder(guard.db, path), .to_started = caller->started};
+    if (same(refusal->changer, caller->agent.name) || same(refusal->changer, caller->family.name))
         g_clear_pointer(&refusal->changer, g_free);
     lockdb_log(guard.db, &(struct event){.event = "refused",
                                          .agent = caller->agent.name,

@@ -15,8 +15,9 @@ struct refusal {
     char *changer;     /* of a stale file, if known */
     char *why;         /* of any other kind */
     bool to_guest;
-    bool undoes;  /* the caller's git command */
-    char *undone; /* how that went */
+    bool to_started; /* the reader is a model, whose shell tool has a time limit */
+    bool undoes;     /* the caller's git command */
+    char *undone;    /* how that went */
 };
 
 /* These two log an event, and so need a critical section. */
@@ -28,7 +29,7 @@ int refuse_because(struct refusal *refusal, int error, const char *path, const c
 void refusal_undoes(struct refusal *refusal, const struct caller *caller, const char *path);
 
 /* Without logging it: what refuse_held would say. */
-struct refusal refusal_held(const struct agent *refused, const char *path, const struct lock *lock);
+struct refusal refusal_held(const struct caller *refused, const char *path, const struct lock *lock);
 void refusal_clear(struct refusal *refusal);
 #define AUTO_REFUSAL __attribute__((cleanup(refusal_clear))) struct refusal
 
@@ -40,6 +41,8 @@ void refusal_deliver(struct refusal *refusal, const struct caller *caller);
 
 /* The path that the refusal is about, which may be a hard link of the one that was asked for. */
 const char *refusal_subject(const struct refusal *refusal);
+/* A path of the tree as a word for the shell, which means that file from any directory. */
+char *quoted_path(const char *path);
 char *refusal_sentence(const struct refusal *refusal);
 /* "axisfs: SENTENCE\n", escaped. */
 char *refusal_line(const char *sentence);

@@ -10,6 +10,12 @@ static char *absolute(const char *path)
     return mounted ? path_join(guard.mountpoint, mounted) : NULL;
 }
 
+char *quoted_path(const char *path)
+{
+    g_autofree char *target = absolute(path) ?: path_join(guard.tree->root, path);
+    return text_quote(target);
+}
+
 static bool is_reserved(const struct refusal *refusal)
 {
     return (refusal->lock->flags & LOCK_DIRECTORY) && !path_within(refusal->lock->path, refusal->path);
@@ -43,7 +49,8 @@ static char *held_sentence(const struct refusal *refusal)
         g_string_append(line, ". Take it over with axisfs unlock --force, or run: ");
     else
         g_string_append(line, ". Work on another file, or run: ");
-    g_string_append_printf(line, "axisfs wait %s", quoted);
+    /* A shell tool is killed after two minutes, and its model then sees no message. */
+    g_string_append_printf(line, "axisfs wait %s%s", refusal->to_started ? "--timeout 90s " : "", quoted);
     return g_string_free(line, false);
 }
 
@@ -52,8 +59,11 @@ char *refusal_sentence(const struct refusal *refusal)
     if (refusal->kind == REFUSAL_HELD)
         return held_sentence(refusal);
     if (refusal->kind == REFUSAL_STALE)
-        return g_strdup_printf("%s was changed%s%s since you read it. Read it again, then redo your change",
-                               refusal->path, refusal->changer ? " by " : "", refusal->changer ?: "");
+        return g_strdup_printf("%s was changed%s%s since you read it. Read it again, then redo your change%s",
+                               refusal->path, refusal->changer ? " by " : "", refusal->changer ?: "",
+                               refusal->to_started ? ". If a tool generates it, read all of that tool's "
+                                                     "outputs (cat FILES >/dev/null) before you run it again"
+                                                   : "");
     return g_strdup(refusal->why);
 }
 

@@ -15,8 +15,9 @@ struct memory {
 };
 
 /*
- * Three kinds of entry: (agent, path) -> what it read; (agent, inode) -> what its last change left;
- * (agent, path) -> when it moved a directory there.
+ * Three kinds of entry: (agent, path) -> what it read; (author, inode) -> what its last change left;
+ * (family, path) -> when it moved a directory there. An author is an agent, all the subagents of one, or a
+ * tool call.
  */
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
 static struct memory sets[SETS][WAYS];
@@ -24,15 +25,27 @@ static uint32_t turns;
 
 static _Atomic unsigned writing[WRITE_COUNTERS];
 
+static uint64_t number_of(const struct agent *agent)
+{
+    return agent->subagent ? lockdb_hash((uint64_t)agent->id, agent->name, strlen(agent->name))
+                           : (uint64_t)agent->id;
+}
+
+static uint64_t all_subagents_of(const struct agent *agent)
+{
+    return lockdb_hash((uint64_t)agent->id, "/", 1);
+}
+
 static uint64_t read_key(const struct agent *agent, const char *path)
 {
     g_autofree char *folded = guard.tree->disk_folds ? lockdb_fold(path) : NULL;
-    return lockdb_hash((uint64_t)agent->id, folded ?: path, strlen(folded ?: path));
+    return lockdb_hash(number_of(agent), folded ?: path, strlen(folded ?: path));
 }
 
 static uint64_t move_key(const struct agent *agent, const char *path)
 {
-    return ~read_key(agent, path);
+    struct agent family = agent_family(agent);
+    return ~read_key(&family, path);
 }
 
 /* A disk that folds may give each spelling of a name its own inode number. */
@@ -44,10 +57,10 @@ uint32_t stale_stamp(const struct stat *file)
     return (uint32_t)(stamp ^ stamp >> 32) | 1;
 }
 
-static uint64_t change_key(const struct agent *agent, const struct stat *file)
+static uint64_t change_key(uint64_t author, const struct stat *file)
 {
     uint64_t identity = guard.tree->disk_folds ? stale_stamp(file) : file->st_ino;
-    return lockdb_hash(~(uint64_t)agent->id, &identity, sizeof identity);
+    return lockdb_hash(~author, &identity, sizeof identity);
 }
 
 static struct memory *set_of(uint64_t key)
@@ -83,15 +96,31 @@ void stale_note_same(const struct agent *agent, const char *path, const struct s
     remember(key, stale_stamp(file));
 }
 
+/* A generator that reads back what it has written shows it to no model, and will not read it before its next
+ * write. So that would be refused however often it ran. */
+static bool reads_own_output(const struct caller *caller, const char *path, const struct stat *file)
+{
+    if (!caller->tool_call)
+        return false;
+    uint64_t key = read_key(&caller->agent, path);
+    HOLD(&mutex);
+    return !recall(key).stamp && recall(change_key(caller->tool_call, file)).stamp == stale_stamp(file);
+}
+
 void stale_note_read(const struct caller *caller, const char *path, const struct stat *file)
 {
-    if (!caller->is_git && !caller->puts_back && !caller->error && caller->agent.kind != AGENT_GUEST)
+    if (!caller->is_git && !caller->puts_back && !caller->error && caller->agent.kind != AGENT_GUEST &&
+        !reads_own_output(caller, path, file))
         stale_note_same(&caller->agent, path, file);
 }
 
 static bool may_be_own_change(const struct agent *agent, const struct stat *file, const struct memory *read)
 {
-    uint64_t key = change_key(agent, file);
+    /* A parent's changes are its subagents' own, and theirs are the parent's. */
+    uint64_t relatives = agent->subagent ? (uint64_t)agent->id : all_subagents_of(agent);
+    if (recall(change_key(relatives, file)).stamp == stale_stamp(file))
+        return true;
+    uint64_t key = change_key(number_of(agent), file);
     uint32_t left = recall(key).stamp;
     if (left)
         return left == stale_stamp(file);
@@ -112,12 +141,24 @@ static bool moved_here_since(const struct agent *agent, const char *path, const 
     return false;
 }
 
+/* A subagent's read tool runs in its parent's process. */
+static bool adopt_parents_read(const struct agent *agent, const char *path, int fd)
+{
+    struct agent parent = agent_family(agent);
+    struct stat file;
+    if (!agent->subagent || stat_afresh(fd, "", &file) < 0 ||
+        recall(read_key(&parent, path)).stamp != stale_stamp(&file))
+        return false;
+    remember(read_key(agent, path), stale_stamp(&file));
+    return true;
+}
+
 /* The stamp of what was read, if that is stale. */
 static uint32_t stale_read(const struct agent *agent, const char *path, int fd)
 {
     struct stat file;
     struct memory read = recall(read_key(agent, path));
-    if (!read.stamp || moved_here_since(agent, path, &read))
+    if (!read.stamp || moved_here_since(agent, path, &read) || adopt_parents_read(agent, path, fd))
         return 0;
     if (read.stamp == OUTDATED)
         return OUTDATED;
@@ -140,6 +181,10 @@ bool stale_check(const struct agent *agent, const char *path, int fd)
     /* Appending, which is allowed, must not make the other change look like the agent's own. */
     if (stale)
         remember(read_key(agent, path), OUTDATED);
+    /* Nor may a subagent's change hide a stranger's from the parent. */
+    struct agent parent = agent_family(agent);
+    if (agent->subagent && stale_read(&parent, path, fd))
+        remember(read_key(&parent, path), OUTDATED);
     return stale;
 }
 
@@ -152,12 +197,17 @@ void stale_forget(const struct agent *agent, const char *path)
         remember(key, REPLACED);
 }
 
-bool stale_note_change(const struct agent *agent, int fd, struct stat *file)
+bool stale_note_change(const struct caller *caller, int fd, struct stat *file)
 {
+    const struct agent *agent = &caller->agent;
     HOLD(&mutex);
     bool found = stat_afresh(fd, "", file) == 0;
     if (found && agent->kind != AGENT_GUEST)
-        remember(change_key(agent, file), stale_stamp(file));
+        remember(change_key(number_of(agent), file), stale_stamp(file));
+    if (found && agent->subagent)
+        remember(change_key(all_subagents_of(agent), file), stale_stamp(file));
+    if (found && caller->tool_call)
+        remember(change_key(caller->tool_call, file), stale_stamp(file));
     return found;
 }
 

@@ -163,7 +163,7 @@ ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, off_t f
         return result;
     result = apply(writer->fd, data);
     struct stat file;
-    if (stale_note_change(&writer->opener.agent, writer->fd, &file) && writer->lockable && writer->recorded)
+    if (stale_note_change(&writer->opener, writer->fd, &file) && writer->lockable && writer->recorded)
         keep_note_write(&writer->opener, &file);
     if (journaled.path)
         guard.journal->after(&writer->opener, journaled.path, result < 0, journaled.locked);

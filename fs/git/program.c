@@ -30,7 +30,7 @@ static GStrv make_environment(const struct git_user *user)
     static const char *const dropped[] = {
         "GIT_DIR",        "GIT_WORK_TREE", "GIT_INDEX_FILE",     "GIT_OBJECT_DIRECTORY",
         "GIT_COMMON_DIR", "GIT_NAMESPACE", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
-        "AXIS_AGENT_ID"};
+        "AXIS_AGENT_ID",  "AXIS_SUBAGENT"};
     GStrv variables =
         user->uid ? g_environ_setenv(NULL, "PATH", g_getenv("PATH") ?: "/usr/bin", true) : g_get_environ();
     for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)

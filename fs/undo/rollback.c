@@ -145,7 +145,7 @@ char *journal_roll_back(struct journal *journal, const struct caller *caller)
         return g_strdup(
             "git difftool was stopped, and nothing was undone. All that was typed is still in its "
             "temporary directory, git-difftool.* in $TMPDIR or /tmp");
-    g_autofree char *place = saved_publish(guard.tree, &journal->saved, caller->agent.name);
+    g_autofree char *place = saved_publish(guard.tree, &journal->saved, caller->family.name);
     struct record undone = record_by(caller, RECORD_UNDONE, "");
     if (!outcome->obstacle && !left->len && !g_hash_table_size(journal->by_tools))
         record_in_section(&undone);

@@ -269,6 +269,8 @@ def drop_what_version_1_lacks(scene):
         for kind, name in database.execute("SELECT type, name FROM sqlite_master WHERE sql NOT NULL").fetchall():
             if f"CREATE {kind.upper()} {name}" not in VERSION_1:
                 database.execute(f"DROP {kind} IF EXISTS {name}")
+        for table in ("locks", "waiters"):
+            database.execute(f"ALTER TABLE {table} DROP COLUMN subagent")
 
 
 def test_version_1_gets_new_keys(scene):
@@ -288,7 +290,8 @@ def test_version_1_is_not_migrated_under_its_mount(scene):
     old = scene.mount("old")
     with between_steps(scene):
         rows = VERSION_1[VERSION_1.index("INSERT"):].format(now=int(time.monotonic() * 1000))
-        sql(scene, "DELETE FROM events;" + rows + FOLDED_LOCK)
+        columns = "locks(key, path, inode, holder, flags, mount, since, taken, changed, intent) VALUES"
+        sql(scene, "DELETE FROM events;" + (rows + FOLDED_LOCK).replace("locks VALUES", columns))
     assert_mount_is_refused(scene, "in use by an earlier release", f"at {old.root}.")
     assert "olga" in scene.sh(f"axisfs locks {HYPHENATED}")
     scene.sh(f"axisfs unlock --force {HYPHENATED}")

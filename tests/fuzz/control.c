@@ -39,12 +39,15 @@ static void make_tree(void)
                   symlinkat("d", tree.repo_fd, "l") == 0);
     struct process self;
     g_assert_true(process_read(getpid(), &self));
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++) {
         callers[i] = (struct caller){
             .thread = getpid(),
             .pid = getpid(),
             .life = process_life(&self),
-            .agent = lockdb_agent(guard.db, AGENT_NAMED, i ? "bob" : "alice", (struct life){0})};
+            .agent = lockdb_agent(guard.db, AGENT_NAMED, i ? "bob" : "alice", (struct life){0}),
+            .started = true};
+        callers[i].family = callers[i].agent;
+    }
 }
 
 static void check_and_empty(void)

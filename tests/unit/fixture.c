@@ -92,7 +92,7 @@ enum claim_result claim(const struct agent *agent, const char *path, uint64_t in
 {
     struct lock_target target = {path, inode, 0};
     enter();
-    g_autoptr(LockdbLock) other = lockdb_conflict(db, agent->id, &target);
+    g_autoptr(LockdbLock) other = lockdb_conflict(db, agent, &target);
     enum claim_result result = other ? CLAIM_NONE : lockdb_claim(db, agent, &target, flags, NULL);
     leave();
     return result;
@@ -101,7 +101,7 @@ enum claim_result claim(const struct agent *agent, const char *path, uint64_t in
 const char *blocker(const struct agent *agent, const char *path, uint64_t inode, unsigned reach)
 {
     enter();
-    g_autoptr(LockdbLock) lock = lockdb_conflict(db, agent->id, &(struct lock_target){path, inode, reach});
+    g_autoptr(LockdbLock) lock = lockdb_conflict(db, agent, &(struct lock_target){path, inode, reach});
     leave();
     return g_intern_string(lock ? lock->holder : "nobody");
 }

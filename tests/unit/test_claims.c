@@ -101,7 +101,7 @@ static void an_exchange_swaps_them(void **state G_GNUC_UNUSED)
     move("one", "two", true);
     assert_string_equal(all_locks(), "one/both:alice two/a:alice two/both:alice");
     enter();
-    g_autoptr(LockdbLock) lock = lockdb_conflict(db, bob.id, &(struct lock_target){.inode = 11});
+    g_autoptr(LockdbLock) lock = lockdb_conflict(db, &bob, &(struct lock_target){.inode = 11});
     leave();
     assert_string_equal(lock->path, "two/both");
 }

@@ -93,11 +93,11 @@ static int64_t wait_for(int64_t ticket, const struct agent *agent, const char *p
 static char *ahead(int64_t ticket, const struct agent *agent, const char *path)
 {
     enter();
-    g_autoptr(GPtrArray) waiters = lockdb_ahead(db, ticket, agent->id);
+    g_autoptr(GPtrArray) waiters = lockdb_ahead(db, ticket, agent);
     char *name = NULL;
     for (unsigned i = 0; !name && i < waiters->len; i++) {
         const struct waiter *waiter = waiters->pdata[i];
-        name = lockdb_awaits(db, waiter, path) ? g_strdup(waiter->name) : NULL;
+        name = lockdb_awaits(db, waiter, path) ? g_strdup(waiter->agent.name) : NULL;
     }
     leave();
     return name;

@@ -31,7 +31,7 @@ static char *owner_at(const struct caller *caller, const char *path)
         return NULL;
     char *owner = history_victim(command_id(caller), path);
     if (!outlook.until) {
-        outlook.others_have_work = history_others_have_work(caller->agent.name);
+        outlook.others_have_work = history_others_have_work(caller->family.name);
         outlook.until = lockdb_now() + TRUSTED;
     }
     history_unlock();
@@ -53,7 +53,7 @@ void tell_of_loss(const struct caller *caller, const char *path)
 {
     g_autofree char *owner = owner_at(caller, path);
     int64_t command = command_id(caller);
-    if (!owner || same(owner, caller->agent.name) || !is_news(command, owner))
+    if (!owner || same(owner, caller->family.name) || !is_news(command, owner))
         return;
     g_autofree char *sentence = g_strdup_printf("this command is destroying uncommitted work of %s, starting "
                                                 "with %s. To bring it back, run: axisfs restore %s",

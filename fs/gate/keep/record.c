@@ -36,7 +36,7 @@ struct record record_by(const struct caller *caller, enum record_type type, cons
                             .agent_id = caller->agent.id,
                             .flags = caller->puts_back ? PUTS_BACK : 0},
                            .path = path,
-                           .agent = caller->agent.name,
+                           .agent = caller->family.name,
                            .program = caller->program};
 }
 

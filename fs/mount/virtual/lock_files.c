@@ -142,7 +142,7 @@ static int release(const struct caller *caller, const char *path, struct refusal
     while (section_next(&section)) {
         g_autoptr(GPtrArray) locks = lockdb_locks(guard.db, &(struct lock_target){.path = path}, 0, 1);
         const struct lock *lock = locks->len ? locks->pdata[0] : NULL;
-        if (lock && lock->holder_id == caller->agent.id)
+        if (lock && lock_is_shared_with(lock, &caller->agent))
             lockdb_release(guard.db, lock, "its holder released it");
         else if (lock)
             refuse_held(refusal, caller, path, lock);
