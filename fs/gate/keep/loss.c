@@ -31,7 +31,7 @@ static char *owner_at(const struct caller *caller, const char *path)
         return NULL;
     char *owner = history_victim(command_id(caller), path);
     if (!outlook.until) {
-        outlook.others_have_work = history_others_have_work(caller->agent.name);
+        outlook.others_have_work = history_others_have_work(caller->family.name);
         outlook.until = lockdb_now() + TRUSTED;
     }
     history_unlock();
@@ -54,7 +54,7 @@ void tell_of_loss(const struct caller *caller, const char *path, int64_t size)
     g_autofree char *owner = owner_at(caller, path);
     int64_t command = command_id(caller);
     bool kept = size <= settings_limits().file_size;
-    if (!owner || same(owner, caller->agent.name) || !is_news(kept ? command : ~command, owner))
+    if (!owner || same(owner, caller->family.name) || !is_news(kept ? command : ~command, owner))
         return;
     g_autofree char *sentence =
         kept ? g_strdup_printf("this command is destroying uncommitted work of %s, starting with %s. "

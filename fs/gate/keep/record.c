@@ -49,7 +49,7 @@ struct record record_by(const struct caller *caller, enum record_type type, cons
                             .agent_id = caller->agent.id,
                             .flags = may_return_work(caller) ? PUTS_BACK : 0},
                            .path = path,
-                           .agent = caller->agent.name,
+                           .agent = caller->family.name,
                            .program = caller->program};
 }
 
