@@ -70,7 +70,7 @@ bool commit_guard_holds(const struct caller *caller, const char *path)
     struct section section = SECTION;
     while (section_next(&section)) {
         g_autoptr(LockdbLock) lock =
-            lockdb_conflict(guard.db, caller->agent.id, &(struct lock_target){.path = path});
+            lockdb_conflict(guard.db, &caller->agent, &(struct lock_target){.path = path});
         held = lock != NULL;
     }
     return held;

@@ -7,11 +7,14 @@
 
 #include <stdio.h>
 
+enum { SLICE = 4 /* ms */ };
+
 struct rollback {
     struct journal *journal;
     const struct caller *caller;
     struct conflicts conflicts;
     struct outcome outcome;
+    int64_t yields; /* when those who wait next go first */
 };
 
 static int put_back(const struct rollback *rollback, const struct entry *entry, int parent)
@@ -68,7 +71,10 @@ static int pass_gate(struct rollback *rollback, const struct entry *entry)
     } while (gate_leave(&change));
     rollback->outcome.obstacle = g_steal_pointer(&change.refusal.why);
     refusal_clear(&change.refusal);
-    lockdb_yield(guard.db);
+    if (lockdb_now() >= rollback->yields) {
+        lockdb_yield(guard.db);
+        rollback->yields = lockdb_now() + SLICE;
+    }
     return error;
 }
 

@@ -31,7 +31,7 @@ static GHashTable *makers_by_identity(const struct caller *caller, const char *r
             g_autofree char *id = id_of(item);
             /* Of two that look alike, one of which is the caller's, either may be another's. */
             const char *known = g_hash_table_lookup(makers, identity_of(item));
-            if (!known || same(known, caller->agent.name))
+            if (!known || same(known, caller->family.name))
                 g_hash_table_insert(makers, g_strdup(identity_of(item)), g_hash_table_lookup(made, id));
         }
     return makers;

@@ -24,7 +24,7 @@ GHashTable *others_of(const struct caller *caller)
     struct section section = SECTION;
     while (section_next(&section)) {
         g_clear_pointer(&others, g_hash_table_unref);
-        others = lockdb_others(guard.db, &caller->agent);
+        others = lockdb_others(guard.db, &caller->family);
     }
     return others ?: g_hash_table_new(g_str_hash, g_str_equal);
 }

@@ -82,5 +82,5 @@ void made_by(const struct caller *caller, enum made kind, const char *id)
 {
     struct section section = SECTION;
     while (section_next(&section))
-        lockdb_made_add(guard.db, kind, id, caller->agent.name);
+        lockdb_made_add(guard.db, kind, id, caller->family.name);
 }

@@ -19,7 +19,7 @@ GString *stash_files(const char *root, const char *commit)
 static char *way_forward(const struct caller *caller, char **entries, GHashTable *made)
 {
     for (unsigned i = 0; entries[i]; i++)
-        if (same(g_hash_table_lookup(made, entries[i]), caller->agent.name))
+        if (same(g_hash_table_lookup(made, entries[i]), caller->family.name))
             return g_strdup_printf("Your newest is stash@{%u}: name that, as in git stash pop %u", i, i);
     return g_strdup("You have no entry, so there is nothing to pop");
 }
