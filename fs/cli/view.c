@@ -169,7 +169,7 @@ static void fill(struct view *view, struct viewer *viewer, const json_t *agents,
     if (!agent_count) {
         add_line(view->agents);
         add(add_line(view->agents), STYLE_FAINT,
-            "No agent is at work. Start one with: axisfs run -- COMMAND");
+            "No agent is at work. Start one with: axisfs start PROGRAM");
     }
     add_owners(view->agents, viewer);
     read_log(viewer);

@@ -7,7 +7,7 @@ import statistics
 import sys
 import time
 
-from bench import bystander, chart, growth, history, repository, scaling, stage, targets, workloads
+from bench import bystander, chart, growth, history, repository, scaling, stage, targets, view, workloads
 from support.requests import RequestLog
 from support.scene import Scene
 
@@ -81,7 +81,7 @@ def compare(scene, template, options):
 
 def on_generated_repository(options):
     needed = ["rg", *([] if options.no_peers else [peer.name for peer in targets.PEERS])]
-    for program in [] if options.only in ("cost", "versions") else needed:
+    for program in [] if options.only in ("cost", "versions", "view") else needed:
         if not shutil.which(program):
             sys.exit(f"{program} is not installed. Run: scripts/install-packages bench")
 
@@ -91,12 +91,14 @@ def on_generated_repository(options):
         progress(f"generating {options.files:,} files")
         template = repository.generate(scene, "template", options.files)
         repository.generate_archive(scene, workloads.ARCHIVED)
-        if options.only not in ("growth", "cost", "versions"):
+        if options.only not in ("growth", "cost", "versions", "view"):
             compare(scene, template, options)
         if options.only in ("", "cost") and options.against:
             history.costs(scene, template, options)
         if options.only in ("", "versions"):
             history.many_versions(scene, template, options)
+        if options.only in ("", "view"):
+            view.costs(scene, template)
         if options.only in ("", "growth") and not options.no_growth:
             progress("measuring growth\n")
             for row in itertools.chain(growth.claims(scene, template), growth.lag(scene, template),
@@ -109,7 +111,7 @@ def on_generated_repository(options):
 def main():
     parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
     parser.add_argument("--only", default="",
-                        help="the workloads with this in their name, or 'growth', 'cost', 'versions' or 'bystander'")
+                        help="the workloads with this in their name, or growth, cost, versions, view or bystander")
     parser.add_argument("--against", metavar="PROGRAM", help="for 'cost': another build of axisfs, by its full path")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--files", type=int, default=20000)
