@@ -26,7 +26,7 @@ def play(scene):
     time.sleep(2)
     terminal = Terminal(scene, scene.repo)
     terminal.shows("held by alice", "Uncommitted work")
-    return terminal.tmux("capture-pane", "-pe").replace(scene.repo, "~/app")
+    return re.sub(r"\n{3,}", "\n\n", terminal.tmux("capture-pane", "-pe").replace(scene.repo, "~/app"))
 
 
 def spans(line, style):
