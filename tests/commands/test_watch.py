@@ -58,11 +58,11 @@ def test_a_long_list_scrolls(scene):
     alice = scene.mount("alice")
     alice.sh("axisfs lock file{100..159}")
     terminal = Terminal(scene, alice.root)
-    terminal.shows("file100", "0 above, 43 below", without="file159")
+    terminal.shows("file100", "0 above, 40 below", without="file159")
     terminal.tmux("send-keys", "End")
-    terminal.shows("file159", "43 above, 0 below", without="file100")
+    terminal.shows("file159", "40 above, 0 below", without="file100")
     terminal.tmux("send-keys", "Up")
-    terminal.shows("42 above, 1 below")
+    terminal.shows("39 above, 1 below")
 
 
 @pytest.mark.parametrize("key", ["q", "C-c"])

@@ -126,6 +126,8 @@ void keep_take_over(const struct caller *caller, const char *path)
         record.head.found = FOUND_NOTHING;
     }
     record_append(&record);
+    /* There may be no work at this path. */
+    keeper_prune();
 }
 
 void keep_intent(const char *agent, const char *intent)
