@@ -14,6 +14,7 @@ enum { LARGEST_RECORD = 64 << 20, CHUNK = 1 << 16 };
 static const struct tree *tree;
 static int appender = -1; /* guarded by the critical section */
 static _Atomic int64_t backlog;
+static _Atomic uint64_t turn;
 
 void log_start(const struct tree *served)
 {
@@ -84,6 +85,20 @@ static int open_appender(struct stat *file)
     return appender < 0 ? appender : checked(fstat(appender, file));
 }
 
+static void note_turn(const struct record_head *head, int64_t offset)
+{
+    static int64_t command, end;
+    if (head->command != command || offset != end)
+        turn++;
+    command = head->command;
+    end = offset + head->size;
+}
+
+uint64_t log_turn(void)
+{
+    return turn;
+}
+
 int log_append(struct record *record)
 {
     g_assert(rank_is_held(RANK_SECTION));
@@ -107,6 +122,7 @@ int log_append(struct record *record)
                             {&seal, sizeof seal}};
     ssize_t written = writev(appender, parts, G_N_ELEMENTS(parts));
     backlog = MIN(file.st_size, file.st_blocks * 512);
+    note_turn(head, file.st_size);
     if (written == head->size)
         return 0;
     error = written < 0 ? -errno : -ENOSPC;

@@ -71,6 +71,8 @@ int log_make_file(int directory, const char *name, int flags);
 int log_append(struct record *record);
 /* Bytes on the disk that were waiting at the last append. */
 int64_t log_backlog(void);
+/* Stays the same while one command alone appends, as far as the last append could see. */
+uint64_t log_turn(void);
 
 /* ---- Content that is too large for the log. Each returns 0 and sets `file`, or a negative errno. ---- */
 

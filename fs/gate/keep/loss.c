@@ -7,21 +7,22 @@ enum { PATIENCE = 1000 /* ms */, TRUSTED = 1000 /* ms */, REMEMBERED = 256 };
 
 /*
  * What the last catch-up found. Another's work can be destroyed only once its lock has ended, so until some
- * lock does, the log holds no news of such work.
+ * lock does, the log holds no news of such work. Nor does it while one command alone adds to it.
  */
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
 static struct outlook {
     int64_t agent, until;
-    uint64_t releases;
+    uint64_t releases, turn;
     bool others_have_work;
 } last;
 static uint64_t told[REMEMBERED];
 
 static struct outlook outlook_for(const struct agent *agent)
 {
-    struct outlook now = {agent->id, 0, lockdb_counter(guard.db, COUNT_RELEASES), true};
+    struct outlook now = {agent->id, 0, lockdb_counter(guard.db, COUNT_RELEASES), log_turn(), true};
     HOLD(&mutex);
-    return last.agent == now.agent && last.releases == now.releases && lockdb_now() < last.until ? last : now;
+    bool holds = last.turn == now.turn || (last.releases == now.releases && lockdb_now() < last.until);
+    return last.agent == now.agent && holds ? last : now;
 }
 
 static char *owner_at(const struct caller *caller, const char *path)
