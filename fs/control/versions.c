@@ -67,6 +67,20 @@ static bool parse_id(const char *text, int64_t *command, int64_t *number)
            (!parts[1] || g_ascii_string_to_signed(parts[1], 10, 1, INT64_MAX, number, NULL));
 }
 
+/* Oldest first, and at least those asked for. One command may have replaced a great many others. */
+static GPtrArray *versions_near(int64_t command, int64_t number, const GPtrArray *paths)
+{
+    g_autoptr(Version) named = history_version(number);
+    GPtrArray *all = history_versions_of(command, named ? named->path : paths ? paths->pdata[0] : "");
+    for (unsigned i = 1; !named && paths && i < paths->len; i++)
+        g_ptr_array_extend_and_steal(all, history_versions_of(command, paths->pdata[i]));
+    /* So that a wrong path can be told from a wrong id. */
+    if (!all->len && paths)
+        g_ptr_array_extend_and_steal(all, history_versions_of(command, ""));
+    g_ptr_array_sort(all, by_id);
+    return all;
+}
+
 /* Gives the versions that "id" stands for, or else the caller's command, oldest first. "hidden" counts those
  * of other users. */
 enum status verb_versions(struct call *call)
@@ -76,13 +90,15 @@ enum status verb_versions(struct call *call)
     call_give(call, rows);
     if (json_object_get(call->request, "id") && !parse_id(json_text(call->request, "id"), &command, &number))
         return STATUS_DONE;
-    if (!call_enter_history(call))
+    bool narrowed = json_array_size(json_object_get(call->request, "paths")) > 0;
+    g_autoptr(GPtrArray) paths = narrowed ? call_paths(call) : NULL;
+    if ((narrowed && !paths) || !call_enter_history(call))
         return STATUS_ERROR;
-    g_autoptr(GPtrArray) all = history_versions_of(command);
+    g_autoptr(GPtrArray) all = versions_near(command, number, paths);
     json_int_t hidden = 0;
     for (unsigned i = 0; i < all->len; i++) {
         const struct version *version = all->pdata[i];
-        if (number && version->id != number)
+        if ((number && version->id != number) || (i && by_id(&all->pdata[i - 1], &all->pdata[i]) == 0))
             continue;
         if (!version_is_for(version, call->client->user)) {
             hidden++;

@@ -110,7 +110,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Version, version_free)
 struct version *history_version(int64_t id);
 /* Listed versions, oldest first: up to `limit` that follow version `after`, at and beneath `path`. */
 GPtrArray *history_versions(const char *path, int64_t after, unsigned limit);
-GPtrArray *history_versions_of(int64_t command);
+GPtrArray *history_versions_of(int64_t command, const char *path);
 /* Whether the file has the bytes that it had when its stale-read stamp was `stamp`. */
 bool history_same_bytes(const char *path, uint32_t stamp);
 /* Whether a user could have read it. */

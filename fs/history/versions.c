@@ -64,9 +64,12 @@ GPtrArray *history_versions(const char *path, int64_t after, unsigned limit)
         "kKii", path, path, after, (int64_t)limit));
 }
 
-GPtrArray *history_versions_of(int64_t command)
+GPtrArray *history_versions_of(int64_t command, const char *path)
 {
-    return versions_read(statement(SELECT_VERSIONS "WHERE command = ? AND listed ORDER BY id", "i", command));
+    return versions_read(
+        statement(SELECT_VERSIONS
+                  "INDEXED BY versions_by_command WHERE command = ? AND key >= ? AND key < ? AND listed",
+                  "ikK", command, path, path));
 }
 
 bool history_same_bytes(const char *path, uint32_t stamp)

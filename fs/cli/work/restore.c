@@ -71,7 +71,8 @@ static bool has_each_path(const struct checkout *checkout, const json_t *rows, c
 static json_t *plan(struct checkout *checkout, const char *id, bool copies)
 {
     g_autoptr(json_t) reply =
-        link_ask(&checkout->link, json_pack("{ss so}", "do", "versions", "id", json_of_text(id)));
+        link_ask(&checkout->link,
+                 json_pack("{ss so sO}", "do", "versions", "id", json_of_text(id), "paths", checkout->paths));
     const json_t *versions = json_object_get(reply, "result");
     if (reply_report(reply) != STATUS_DONE)
         return NULL;
