@@ -60,7 +60,8 @@ def in_turns(builds, rounds, measure):
 
 def costs(scene, template, options):
     builds = [Build(scene, template, "other", os.path.abspath(options.against)), Build(scene, template, "this")]
-    print("\n| Work | other build, ms | this build, ms | ratio | the daemon's processor time, ms |\n" + "|---" * 5 + "|")
+    print("\n| Work | other build, ms | this build, ms | ratio | the daemon's processor time, ms |")
+    print("|---" * 5 + "|")
     for workload in COSTS:
         if any(word in workload.name for word in options.case or [""]):
             results = in_turns(builds, options.rounds, lambda build: build.measure(workload))
