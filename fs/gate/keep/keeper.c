@@ -109,7 +109,11 @@ static void catch_up(bool syncs)
     settings_refresh();
     if (!history_exists())
         return;
+    /* Read first: a request that comes later may be about a record that this pass does not take in. */
+    bool pruning = atomic_exchange(&prunes, false);
     int error = keeper_enter(PATIENCE);
+    if (error && pruning)
+        prunes = true;
     if (error == -ETIMEDOUT)
         keeper_wake();
     if (error)
@@ -117,7 +121,7 @@ static void catch_up(bool syncs)
     if (syncs)
         keeper_compact();
     history_unlock();
-    if (atomic_exchange(&prunes, false) && guard.tree->git_dir)
+    if (pruning && guard.tree->git_dir)
         prune_owners(&stopping);
 }
 
