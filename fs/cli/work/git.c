@@ -25,9 +25,7 @@ static volatile sig_atomic_t awaited;
 
 static void pass_on(int number)
 {
-    int saved = errno;
     kill(awaited, number);
-    errno = saved;
 }
 
 static bool await(GPid child, int stream, GString *output)
