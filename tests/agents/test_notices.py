@@ -2,7 +2,7 @@
 import json
 
 from support.scene import wait_until
-from support.subagents import claim, notices, retire
+from support.subagents import ask, claim, notices, retire
 
 MAIN = "src/main.c"
 
@@ -68,3 +68,13 @@ def test_an_expired_lock_that_nobody_has_met(scene):
     claim(alice, None, "README")
     told, = wait_until(lambda: notices(alice))
     assert told.startswith(f"your lock on {MAIN} expired.") and notices(alice) == []
+
+
+def test_a_subagents_hook_hears_why_its_edit_tool_failed(scene):
+    lead, bob = scene.viewers("shared", "lead", "bob")
+    lead.read(MAIN)
+    bob.sh(f"echo bob > {MAIN} && axisfs unlock --all")
+    assert not lead.can_write(MAIN)
+    assert ask(lead, "untold", "one", within=60000)["result"] == []
+    refusal, = ask(lead, "untold", "one", MAIN, within=60000)["result"]
+    assert "was changed by bob" in refusal["line"]

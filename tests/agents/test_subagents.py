@@ -54,13 +54,12 @@ def test_locks_pass_to_the_parent_and_end_with_it(scene):
 
 def test_a_handle_cannot_write_over_a_sibling(family):
     lead, one, two = family
-    handle = one.call(os.open, MAIN, os.O_WRONLY)
-    other = two.call(os.open, UTIL, os.O_WRONLY)
+    handle, parents = (agent.call(os.open, MAIN, os.O_WRONLY) for agent in (one, lead))
     one.call(os.write, handle, b"one")
     retire(lead, "one")
-    two.call(puppet.append, MAIN, "two\n")
-    one.assert_refused(two, os.write, handle, b"late")
-    assert lead.can_write(UTIL) and two.call(os.write, other, b"two") == 3
+    assert claim(lead, "two", MAIN) == 0
+    assert one.outcome(os.write, handle, b"late") == "EBUSY"
+    assert lead.call(os.write, parents, b"lead") == 4
 
 
 def test_reservations_and_hard_links(family):
