@@ -191,9 +191,11 @@ static bool is_damage(int log, int64_t offset, int64_t end)
 {
     struct record_head head = {0};
     int64_t length = end - offset;
+    uint32_t last = 0;
     if (pread(log, &head, (size_t)MIN(length, (int64_t)sizeof head), offset) > 0 && head.magic == magic)
-        return length == sizeof magic ||
-               (length >= (int64_t)sizeof head && length + (int64_t)sizeof magic >= head.size);
+        return length > (int64_t)sizeof head &&
+               (length >= head.size ||
+                (pread(log, &last, sizeof last, end - (off_t)sizeof last) > 0 && last == seal_of(&head)));
     g_autofree char *chunk = g_malloc(CHUNK);
     for (ssize_t size; (offset = MAX(lseek(log, offset, SEEK_DATA), offset)) < end; offset += size) {
         if ((size = pread(log, chunk, (size_t)MIN(end - offset, CHUNK), offset)) <= 0)
