@@ -1,124 +1,13 @@
-/* What a new index or ref may not do. git closes its lock file before renaming it, and a failed close stops
- * it. */
+/* What a new ref may not do. git closes its lock file before renaming it, and a failed close stops it. */
 #include "fs/gate/commit_guard.h"
 #include "fs/git/head.h"
 #include "fs/git/layout.h"
 #include "fs/git/program.h"
-#include "fs/git/repository.h"
 #include "fs/git/staged.h"
 #include "fs/util/path.h"
 #include "fs/view/parts.h"
 
 #define SYMBOLIC "ref: "
-
-struct flush {
-    const struct caller *caller;
-    struct git_process *process;
-    const char *path;
-    int fd;
-    struct refusal *refusal;
-};
-
-static bool has_entry(int directory, const char *name)
-{
-    return faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-static bool has_ref(const char *root, const char *name)
-{
-    g_autofree char *value = head_ref(root, name);
-    return value && *value;
-}
-
-const char *unfinished_operation(const char *root)
-{
-    AUTO_FD directory = repository_open(root);
-    if (has_entry(directory, "rebase-merge") || has_entry(directory, "rebase-apply"))
-        return has_entry(directory, "rebase-apply/applying") ? "am" : "rebase";
-    if (has_entry(directory, "MERGE_HEAD"))
-        return "merge";
-    if (has_ref(root, "REVERT_HEAD"))
-        return "revert";
-    return has_ref(root, "CHERRY_PICK_HEAD") || has_entry(directory, "sequencer") ? "cherry-pick" : NULL;
-}
-
-static int check_unfinished(const struct caller *caller, const struct git_process *process,
-                            struct refusal *refusal)
-{
-    const char *operation = unfinished_operation(process->root);
-    if (!operation)
-        return 0;
-    g_autoptr(GHashTable) made = made_by_all(MADE_OPERATION), others = others_of(caller);
-    const char *maker = g_hash_table_lookup(made, process->directory);
-    void *live;
-    if (!maker || !g_hash_table_lookup_extended(others, maker, NULL, &live))
-        return 0;
-    return refuse_for(
-        refusal, caller, process->directory, maker,
-        "the git %s of %s is unfinished, and this would conclude or spoil it. %s, or commit your work "
-        "aside: axisfs commit --branch BRANCH -m MESSAGE",
-        operation, maker,
-        live ? "Try again when it is finished"
-             : "That agent has ended, so ask the user to finish or abort it");
-}
-
-int guard_operation(const struct caller *caller, const struct git_process *process, struct refusal *refusal)
-{
-    unsigned traits = process->command.traits;
-    if ((traits & OPERATES) && !unfinished_operation(process->root))
-        made_by(caller, MADE_OPERATION, process->directory);
-    return caller->own_view && (traits & CONCLUDES) ? check_unfinished(caller, process, refusal) : 0;
-}
-
-/* Others' work as it is now, which may be more than the process was shown. NULL if the index is not
- * understood. */
-static struct hidden *look_again(const struct flush *flush, struct index **real)
-{
-    AUTO_FD fd = -1;
-    *real = real_index(flush->process, &fd);
-    if (!*real)
-        return NULL;
-    struct hidden *hidden =
-        flush->process->hides ? hidden_find(flush->caller, flush->process->root, *real, true) : hidden_none();
-    process_saw(flush->process, hidden);
-    return hidden;
-}
-
-/* Another agent's temporary file, which git has found and which is gone again. */
-static bool has_vanished(const struct flush *flush, const struct index *real, const char *name)
-{
-    g_autofree char *path = path_join(flush->process->root, name);
-    unsigned first;
-    return (flush->process->command.traits & NAMES_FILES) && !index_find(real, name, &first) &&
-           !guard_inode_at(path) && commit_guard_holds(flush->caller, path);
-}
-
-/* What it says of hidden files is not refused: their real entries are put back. */
-static int check_index(const struct flush *flush)
-{
-    struct git_process *process = flush->process;
-    g_autoptr(GitIndex) real = NULL;
-    g_autoptr(Hidden) hidden = may_hide(flush->caller) || process->served ? look_again(flush, &real) : NULL;
-    if (!process_leaves_out(process, NULL))
-        return commit_guard_check(flush->caller, flush->path, flush->fd, flush->refusal);
-    AUTO_FD directory = tree_open(guard.tree, process->directory, O_PATH | O_DIRECTORY);
-    AUTO_FD fd = -1;
-    real = real ?: real_index(process, &fd);
-    g_autoptr(GitIndex) written = index_read(flush->fd, directory);
-    if (!real || !written)
-        return refuse_for(
-            flush->refusal, flush->caller, flush->path, NULL,
-            "axisfs does not understand the index that git has written, so cannot keep other agents' "
-            "entries in it. Upgrade axisfs, or start this agent with axisfs run");
-    g_autoptr(GPtrArray) changed = index_differences(real, written);
-    for (unsigned i = changed->len; i-- > 0;) {
-        if (!process_leaves_out(process, changed->pdata[i]) && has_vanished(flush, real, changed->pdata[i]))
-            process_leave_out(process, changed->pdata[i]);
-        if (process_leaves_out(process, changed->pdata[i]) || g_str_has_suffix(changed->pdata[i], "/"))
-            g_ptr_array_remove_index_fast(changed, i);
-    }
-    return commit_guard_paths(flush->caller, process->root, changed, flush->refusal);
-}
 
 static int check_files(const struct flush *flush, const struct hidden *hidden, const GPtrArray *names)
 {
@@ -146,16 +35,6 @@ static int check_stash(const struct flush *flush, const char *commit)
         FOR_EACH_ITEM (name, files)
             g_ptr_array_add(names, (char *)name);
     return check_files(flush, hidden, names);
-}
-
-/* The branch that a rebase will return to, or NULL. */
-static char *rebased_branch(const char *root)
-{
-    AUTO_FD directory = repository_open(root);
-    AUTO_FD file = open_beneath(
-        directory, has_entry(directory, "rebase-merge") ? "rebase-merge/head-name" : "rebase-apply/head-name",
-        O_RDONLY | O_NONBLOCK, 0);
-    return file < 0 ? NULL : git_line(read_all(file, 4096));
 }
 
 /* The branch that a value of HEAD stands for; "" for none. */
@@ -217,7 +96,7 @@ static int check_refs(const struct flush *flush, GHashTable *refs)
     g_autoptr(GitIndex) real = NULL;
     g_autoptr(Hidden) hidden = (may_hide(caller) ? look_again(flush, &real) : NULL) ?: hidden_none();
     bool rebasing = same(unfinished_operation(root), "rebase") || same(caller->subcommand, "rebase");
-    int error = check_unfinished(caller, flush->process, flush->refusal);
+    int error = guard_unfinished(caller, flush->process, flush->refusal);
     if (!error && next_head && *next_head)
         error = check_branch(flush, hidden, branch, next_head);
     if (!error && is_commit(tip))
@@ -240,7 +119,7 @@ static void note_commits(const struct caller *caller, const char *path, GHashTab
     /* What a rebase commits is a copy, and still the commit of whoever made the first. */
     g_autofree char *directory = g_strndup(path, git_file_at(guard.tree, path).name - 1);
     AUTO_FD git_fd = tree_open(guard.tree, directory, O_PATH | O_DIRECTORY);
-    if (!(traits_of(caller->subcommand) & COMMITS) || has_entry(git_fd, "rebase-merge"))
+    if (!(traits_of(caller->subcommand) & COMMITS) || faccessat(git_fd, "rebase-merge", F_OK, 0) == 0)
         return;
     GHashTableIter position;
     g_hash_table_iter_init(&position, refs);
@@ -265,7 +144,7 @@ int guard_flush(const struct caller *caller, const char *path, int fd, struct re
     struct flush flush = {caller, process, path, fd, refusal};
     bool guarded = caller->own_view && is_own(process, path);
     if (same(path_name(path), "index.lock"))
-        return guarded ? check_index(&flush) : commit_guard_check(caller, path, fd, refusal);
+        return guarded ? guard_index(&flush) : commit_guard_check(caller, path, fd, refusal);
     g_autoptr(GHashTable) refs = staged_refs(guard.tree, path, fd);
     /* A linked worktree has a HEAD of its own. */
     if (refs && guarded && strlen(process->directory) >= git_file_at(guard.tree, path).name)

@@ -116,6 +116,15 @@ GPtrArray *process_left_out(struct git_process *process);
 bool command_note_turn(const struct caller *caller, const char *directory);
 void command_note_litter(const struct caller *caller, const char *path);
 
+/* ---- view.c ---- */
+
+/* The caller's process, if others' work is hidden from it; or NULL. */
+struct git_process *viewer(const struct caller *caller);
+bool is_index(const struct git_process *process, const char *path);
+/* Finds what to hide from the process, and notes that. Sets `index` and `fd` as real_index does. */
+struct hidden *view_look(const struct caller *caller, struct git_process *process, struct index **index,
+                         int *fd, bool waits);
+
 /* ---- derive.c ---- */
 
 /* The real index. `fd` is negative and the index empty if there is none. NULL if it is not understood. */
@@ -145,15 +154,31 @@ GPtrArray *lock_files_clear(const struct caller *caller, const char *directory, 
 /* Whether that process is the caller, or one of its ancestors. */
 bool is_above(const struct caller *caller, const struct life *life);
 
-/* ---- guards.c, commits.c and stash.c. Outside the critical section, and free to wait for git. ---- */
+/* ---- The guards. Outside the critical section, and free to wait for git. ---- */
+
+/* A new index or ref that is being closed. */
+struct flush {
+    const struct caller *caller;
+    struct git_process *process;
+    const char *path;
+    int fd;
+    struct refusal *refusal;
+};
 
 /* "merge", "rebase" or the like, or NULL. */
 const char *unfinished_operation(const char *root);
+/* The branch that a rebase will return to, or NULL. */
+char *rebased_branch(const char *root);
+int guard_unfinished(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
 /* As a command begins. */
 int guard_operation(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
 int guard_stash(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
 /* As a new index or ref is closed. */
 int guard_flush(const struct caller *caller, const char *path, int fd, struct refusal *refusal);
+int guard_index(const struct flush *flush);
+/* Others' work as it is now, which may be more than the process was shown. NULL if the index is not
+ * understood. */
+struct hidden *look_again(const struct flush *flush, struct index **real);
 /* The branch moves from `old` to `tip`. With `carries`, a copy of a commit is as good as the commit. */
 int guard_commits(const struct caller *caller, const char *root, const char *old, const char *tip,
                   bool carries, struct refusal *refusal);

@@ -1,0 +1,77 @@
+/* The view's part in the gate: git keeps off what is hidden, and the stored index keeps others' entries. */
+#include "fs/git/layout.h"
+#include "fs/util/path.h"
+#include "fs/view/parts.h"
+
+/* For a command that has read no index, such as `git apply`. The kernel may have locked a directory. */
+static void look_first(struct change *change)
+{
+    g_autoptr(GitProcess) process = viewer(change->caller);
+    g_autoptr(GitIndex) index = NULL;
+    AUTO_FD real = -1;
+    change->viewed = true;
+    if (process && may_hide(change->caller)) {
+        hidden_release(view_look(change->caller, process, &index, &real, false));
+    } else if (process) {
+        g_autoptr(Hidden) none = hidden_none();
+        process_saw(process, none);
+    }
+}
+
+static int check_work_tree(struct change *change, const struct end *end, struct git_process *process)
+{
+    g_autoptr(Hidden) hidden = process_hidden(process);
+    if (!hidden)
+        return change->viewed ? 0 : gate_detour(change, look_first);
+    /* git tries to remove the parents of each file that it removes, and only an empty one goes. */
+    const struct hidden_file *file =
+        change->operation == OP_RMDIR ? NULL : hidden_at(hidden, end->path, is_directory(end));
+    return file ? refuse_hidden(&change->refusal, change->caller, file) : 0;
+}
+
+static void put_back(struct change *change)
+{
+    g_autoptr(GitProcess) process = viewer(change->caller);
+    int error = process ? put_back_entries(change->caller, process, change->ends[0].fd) : 0;
+    change->viewed = true;
+    if (error)
+        refuse_for(&change->refusal, change->caller, change->ends[1].path, NULL,
+                   "cannot keep other agents' entries in %s: %s", change->ends[1].path, g_strerror(-error));
+}
+
+/* Nothing is lost if these do not write the index, and a lock file of theirs would fail another's command. */
+static bool may_refresh(const struct caller *caller, const char *path, const struct git_process *process)
+{
+    g_autofree char *directory = path_parent(path);
+    return !(process && process->served) && !turn_is_anothers(caller, directory);
+}
+
+static int check(struct change *change, struct end *end)
+{
+    const struct caller *caller = change->caller;
+    if (change->undoing || !end->path || end->lost || (!caller->own_view && !caller->is_git))
+        return 0;
+    g_autoptr(GitProcess) process = viewer(caller);
+    if (!is_git_path(end->path))
+        return process ? check_work_tree(change, end, process) : 0;
+    if (change->operation == OP_CREATE && (traits_of(caller->subcommand) & REFRESHES) &&
+        same(path_name(end->path), "index.lock"))
+        return may_refresh(caller, end->path, process) ? 0 : -EEXIST;
+    if (change->operation == OP_RENAME && end != change->ends && process && is_index(process, end->path) &&
+        process_leaves_out(process, NULL))
+        return change->viewed ? change->refusal.error : gate_detour(change, put_back);
+    return caller->own_view ? lock_file_check(change, end) : 0;
+}
+
+void view_start(void)
+{
+    static const struct view_hooks hooks = {
+        .check = check, .finish = lock_file_note, .flush = guard_flush, .keep_unstashed = keep_unstashed};
+    guard.view = guard.guards_git ? &hooks : NULL;
+    processes_start();
+}
+
+void view_stop(void)
+{
+    processes_stop();
+}
