@@ -22,7 +22,8 @@ TESTS ?= tests
 # Those in which the daemon's threads meet.
 CONCURRENT_TESTS := $(addprefix tests/,promise/test_race.py faults/test_mid_change.py git/test_git_stress.py \
     git/test_git_undo.py git/test_settling.py commands/test_waiting.py commands/test_unmount.py \
-    filesystem/test_file_locks.py filesystem/test_freshness.py locks/test_lock_end.py locks/test_virtual.py)
+    filesystem/test_file_locks.py filesystem/test_freshness.py locks/test_lock_end.py locks/test_virtual.py \
+    view/test_git_crowd.py view/test_git_turns.py)
 THREAD_SANITIZER := BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread'
 
 .PHONY: all test test-unit test-mounts test-recent-git test-sanitized test-threads lint clean dependencies
@@ -45,7 +46,12 @@ test: test-unit test-mounts
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do G_SLICE=always-malloc timeout 120 $$test; done
 
-test-mounts: $(BUILD)/axisfs
+# One copy serves every build.
+LINT_STAGED := build/lint-staged/node_modules/.bin/lint-staged
+$(LINT_STAGED):
+	npm install --silent --ignore-scripts --no-audit --no-fund --prefix build/lint-staged lint-staged@15.5.2
+
+test-mounts: $(BUILD)/axisfs $(LINT_STAGED)
 	AXISFS=$(abspath $<) $(PYTHON) -B -m pytest $(TESTS) $(PYTEST_FLAGS)
 
 # The tests about git again, with the git that RECENT_GIT/bin holds.
@@ -53,7 +59,7 @@ RECENT_GIT ?= $(BUILD)/recent-git
 $(BUILD)/recent-git/bin/git:
 	micromamba create --quiet --yes --prefix $(abspath $(BUILD)/recent-git) --channel conda-forge 'git>=2.54'
 
-test-recent-git: $(BUILD)/axisfs $(RECENT_GIT)/bin/git
+test-recent-git: $(BUILD)/axisfs $(LINT_STAGED) $(RECENT_GIT)/bin/git
 	PATH=$(abspath $(RECENT_GIT))/bin:$$PATH AXISFS=$(abspath $<) $(PYTHON) -B -m pytest tests $(PYTEST_FLAGS) \
 	    --recent-git -k 'git or repositor or settling or ignore'
 

@@ -1,17 +1,23 @@
-# The model and the race at length, then the race under ThreadSanitizer. See docs/testing.md.
+# The model, the race and eight agents' git at length, then the race under ThreadSanitizer. See docs/testing.md.
 OPERATIONS ?= 1000000
+CROWD_SECONDS ?= 600
+CROWD_LAYOUT ?= shared
 SEED ?= $(shell date +%s)
 SOAK = AXISFS=$(abspath $(BUILD)/axisfs) MODEL_SEED=$(SEED) $(PYTHON) -B -m pytest -q -rP
 
-.PHONY: soak soak-model soak-race soak-threads
+.PHONY: soak soak-model soak-race soak-view soak-threads
 
-soak: soak-model soak-race soak-threads
+soak: soak-model soak-race soak-view soak-threads
 
 soak-model: $(BUILD)/axisfs
 	MODEL_OPERATIONS=$(OPERATIONS) $(SOAK) -n auto tests/promise/test_model.py
 
 soak-race: $(BUILD)/axisfs
 	RACE_OPERATIONS=$$(($(OPERATIONS) / 5)) $(SOAK) tests/promise/test_race.py
+
+soak-view: $(BUILD)/axisfs
+	CROWD_SECONDS=$(CROWD_SECONDS) $(SOAK) --timeout=$$(($(CROWD_SECONDS) + 300)) tests/view/test_git_crowd.py \
+	    -k $(CROWD_LAYOUT)
 
 soak-threads:
 	$(MAKE) soak-race $(THREAD_SANITIZER) OPERATIONS=$$(($(OPERATIONS) / 5))

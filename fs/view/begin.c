@@ -37,6 +37,13 @@ static struct git_process *meet(const struct caller *caller, const char *path)
                                             .hides = hides, .command = command});
 }
 
+/* It works for a command that has the turn already, and has passed the guards. */
+static bool is_daemons(const struct caller *caller)
+{
+    struct process command;
+    return process_read((pid_t)caller->command.pid, &command) && command.parent == getpid();
+}
+
 static bool is_hidden(const char *path, void *hidden)
 {
     return hidden_at(hidden, path, false);
@@ -58,7 +65,7 @@ int view_begin(pid_t thread, const char *path, bool (*gives_up)(void *data), voi
     caller_identify(thread, &caller);
     /* Of other callers, it only matters what they make. */
     if (!caller.is_git || !caller.command.pid ||
-        (!caller.own_view && !(traits_of(caller.subcommand) & (OPERATES | STASHES))))
+        (!caller.own_view && !(traits_of(caller.subcommand) & (OPERATES | STASHES))) || is_daemons(&caller))
         return 0;
     g_autoptr(GitProcess) known = process_find(&caller.life);
     g_autoptr(GitProcess) process = known && known->directory ? NULL : meet(&caller, path);

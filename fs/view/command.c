@@ -14,15 +14,15 @@ static const struct {
 } known[] = {
     {"add", TAKES_TURN | NAMES_FILES},
     {"stage", TAKES_TURN | NAMES_FILES},
-    {"rm", TAKES_TURN | NAMES_FILES},
+    {"rm", TAKES_TURN | NAMES_FILES | RESTAGES},
     {"mv", TAKES_TURN | NAMES_FILES},
-    {"restore", TAKES_TURN | NAMES_FILES},
+    {"restore", TAKES_TURN | NAMES_FILES | RESTAGES},
     {"clean", TAKES_TURN | NAMES_FILES},
-    {"update-index", TAKES_TURN | NAMES_FILES},
+    {"update-index", TAKES_TURN | NAMES_FILES | RESTAGES},
     {"commit", TAKES_TURN | NAMES_FILES | CONCLUDES | COMMITS},
     {"stash", TAKES_TURN | NAMES_FILES | CONCLUDES | STASHES},
     {"checkout", TAKES_TURN | NAMES_FILES | NAMES_BRANCHES | MOVES_FILES | CONCLUDES},
-    {"reset", TAKES_TURN | NAMES_FILES | NAMES_BRANCHES | MOVES_FILES | CONCLUDES},
+    {"reset", TAKES_TURN | NAMES_FILES | NAMES_BRANCHES | MOVES_FILES | CONCLUDES | RESTAGES},
     {"switch", TAKES_TURN | MOVES_FILES | CONCLUDES},
     {"merge", MERGES | COMMITS},
     {"cherry-pick", MERGES | COMMITS},
@@ -31,7 +31,7 @@ static const struct {
     {"rebase", MERGES},
     {"pull", MERGES},
     {"fetch", TAKES_TURN}, /* FETCH_HEAD is what a pull merges */
-    {"apply", TAKES_TURN},
+    {"apply", TAKES_TURN | RESTAGES},
     {"read-tree", TAKES_TURN},
     {"write-tree", TAKES_TURN},
     {"checkout-index", TAKES_TURN},
@@ -56,11 +56,20 @@ unsigned traits_of(const char *subcommand)
     return 0;
 }
 
-static bool has_value(const char *option)
+/* Whether the next word is the option's value. */
+static bool has_value(const char *subcommand, const char *option)
 {
-    bool is_short = option[0] == '-' && option[1] && option[1] != '-';
-    return (is_short && strchr("mF", option[strlen(option) - 1])) || same(option, "--message") ||
-           same(option, "--file") || same(option, "--pathspec-from-file");
+    static const char *const long_ones[] = {"--message", "--file",   "--pathspec-from-file",
+                                            "--exclude", "--source", "--template",
+                                            "--orphan",  NULL};
+    const char *letters = same(subcommand, "commit")     ? "mFCct"
+                          : same(subcommand, "stash")    ? "m"
+                          : same(subcommand, "clean")    ? "e"
+                          : same(subcommand, "restore")  ? "s"
+                          : same(subcommand, "checkout") ? "bB"
+                                                         : "";
+    const char *letter = strpbrk(option, letters);
+    return g_str_has_prefix(option, "--") ? g_strv_contains(long_ones, option) : letter && !letter[1];
 }
 
 static bool is_branch(const char *root, const char *word)
@@ -79,7 +88,7 @@ static void find_paths(struct command *command, const struct caller *caller, con
     for (char **word = words; here && *here == '/' && *word && command->paths->len < MOST_NAMED; word++) {
         if (!only_paths && **word == '-') {
             only_paths = same(*word, "--");
-            word += has_value(*word) && word[1];
+            word += has_value(caller->subcommand, *word) && word[1];
             continue;
         }
         g_autofree char *absolute = g_canonicalize_filename(*word, here);
@@ -99,15 +108,15 @@ static const char *first_operand(char **words)
     return *words;
 }
 
-/* The N of "stash@{N}" or "N"; -2 for anything else, such as a commit's id. */
+/* The N of "stash@{N}" or "N". An entry that is named by its time may be any, and a commit's id is none. */
 static int entry_number(const char *word)
 {
     const char *digits = strstr(word, "stash@{") ? strchr(word, '{') + 1 : word;
     char *end;
     long number = strtol(digits, &end, 10);
-    return end > digits && end - digits < 7 && number >= 0 && same(end, digits == word ? "" : "}")
-               ? (int)number
-               : -2;
+    if (end > digits && end - digits < 7 && number >= 0 && same(end, digits == word ? "" : "}"))
+        return (int)number;
+    return digits != word ? EVERY_ENTRY : same(word, "stash") || same(word, "refs/stash") ? 0 : NO_ENTRY;
 }
 
 static void read_stash(struct command *command, char **words)
@@ -121,12 +130,10 @@ static void read_stash(struct command *command, char **words)
         command->traits &= ~(unsigned)(NAMES_FILES | (same(action, "save") ? 0 : CONCLUDES));
     } else if (g_strv_contains(taking, action)) {
         const char *which = first_operand(words + 1 + (same(action, "branch") && words[1]));
-        command->entry = same(action, "clear")            ? EVERY_ENTRY
-                         : which && !same(which, "stash") ? entry_number(which)
-                                                          : 0;
+        command->entry = same(action, "clear") ? EVERY_ENTRY : which ? entry_number(which) : 0;
         /* Whoever applies an entry by its name means that one, and it stays in the stash. */
-        bool takes = command->entry >= EVERY_ENTRY && !(which && same(action, "apply"));
-        command->traits = TAKES_TURN | (takes ? UNSTASHES : 0);
+        bool takes = command->entry != NO_ENTRY && !(which && same(action, "apply"));
+        command->traits = TAKES_TURN | (takes ? UNSTASHES : 0) | (which || command->entry ? 0 : MEANS_OWN);
     }
 }
 
@@ -137,14 +144,46 @@ static void read_plumbing(struct command *command, char **words)
     for (char **word = words; *words && g_strv_contains(removing, *words) && *word; word++)
         if (same(*word, "stash") || same(*word, "refs/stash") || strstr(*word, "stash@{")) {
             command->traits |= TAKES_TURN | UNSTASHES;
-            command->entry = MAX(entry_number(*word), EVERY_ENTRY);
+            command->entry = strchr(*word, '{') ? entry_number(*word) : EVERY_ENTRY;
         }
+}
+
+static bool has_word(char **words, const char *word)
+{
+    return g_strv_contains((const char *const *)words, word);
+}
+
+/* Not `add -n` or `commit --dry-run`, which lock the index all the same. */
+static bool only_reads(const char *subcommand, char **words)
+{
+    if (same(subcommand, "apply"))
+        return !has_word(words, "--apply") && (has_word(words, "--check") || has_word(words, "--stat") ||
+                                               has_word(words, "--numstat") || has_word(words, "--summary"));
+    for (char **word = words; same(subcommand, "clean") && *word && !same(*word, "--"); word++)
+        if (same(*word, "--dry-run") || (**word == '-' && (*word)[1 + strspn(*word + 1, "dfqxX")] == 'n'))
+            return true;
+    return false;
+}
+
+/* As `git checkout -b` does, these move HEAD. */
+static bool renames_head(const char *subcommand, char **words)
+{
+    if (same(subcommand, "symbolic-ref"))
+        return first_operand(words) && g_str_has_prefix(words[g_strv_length(words) - 1], "refs/");
+    return same(subcommand, "branch") &&
+           (has_word(words, "-m") || has_word(words, "-M") || has_word(words, "--move"));
 }
 
 struct command command_read(const struct caller *caller, const char *root)
 {
     struct command command = {traits_of(caller->subcommand), 0, g_ptr_array_new_with_free_func(g_free)};
     g_auto(GStrv) words = git_arguments(caller->pid);
+    if (only_reads(caller->subcommand, words))
+        command.traits = 0;
+    if (renames_head(caller->subcommand, words))
+        command.traits = TAKES_TURN;
+    if (has_word(words, "--hard"))
+        command.traits &= ~(unsigned)RESTAGES;
     if (command.traits & STASHES)
         read_stash(&command, words);
     /* git takes any beginning of an option that fits no other. */

@@ -89,14 +89,17 @@ int derive_index(const struct git_process *process, struct index *index, int rea
     return serve(bytes, &about);
 }
 
-/* No pattern can hold the end of a line. */
+/* No pattern can hold a newline, or end in a carriage return. */
 static void append_pattern(GString *text, const char *name)
 {
     g_string_append(text, "\n/");
     for (const char *at = name; *at; at++) {
         if (strchr("\\*?[ ", *at))
             g_string_append_c(text, '\\');
-        g_string_append_c(text, *at == '\n' || *at == '\r' ? '?' : *at);
+        if (*at == '\n' || *at == '\r')
+            g_string_append(text, *at == '\r' ? "[\r]" : "[!\1-\t\v-\377]");
+        else
+            g_string_append_c(text, *at);
     }
 }
 

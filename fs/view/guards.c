@@ -104,14 +104,18 @@ static int check_refs(const struct flush *flush, GHashTable *refs)
     else if (!error && is_commit(next_head) && !rebasing && !*branch &&
              !same(caller->subcommand, "checkout") && !same(caller->subcommand, "switch"))
         error = check_history(flush, "HEAD", next_head, false);
-    if (error || hidden->files->len == 0)
+    bool restages = flush->process->command.traits & RESTAGES;
+    if (error || (hidden->files->len == 0 && !restages))
         return error ?: commit_guard_check(caller, flush->path, flush->fd, flush->refusal);
     const char *commit = is_commit(next_head)                                 ? next_head
                          : g_str_has_prefix(head, SYMBOLIC) && is_commit(tip) ? tip
                                                                               : NULL;
     g_autoptr(GPtrArray) changed =
         commit ? changes_to(root, is_commit(next_head) ? "HEAD" : branch, commit) : g_ptr_array_new();
-    return check_files(flush, hidden, changed) ?: commit_guard_paths(caller, root, changed, flush->refusal);
+    error = check_files(flush, hidden, changed) ?: commit_guard_paths(caller, root, changed, flush->refusal);
+    if (!error && restages)
+        adopt(flush, changed);
+    return error;
 }
 
 static void note_commits(const struct caller *caller, const char *path, GHashTable *refs)

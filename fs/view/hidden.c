@@ -7,6 +7,7 @@
 #include "fs/util/stamp.h"
 #include "fs/view/parts.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 enum { PATIENCE = 20000 /* ms */, TRUSTED = 1000 /* ms */, REMEMBERED = 61, MOST_PATHS = 32 };
@@ -40,6 +41,31 @@ static bool enter_history(const struct caller *caller, GHashTable *others)
     return false;
 }
 
+struct holdings {
+    GHashTable *others;
+    GPtrArray *locks;
+    unsigned enough;
+};
+
+static bool add_holdings(GPtrArray *page, void *data)
+{
+    struct holdings *holdings = data;
+    for (unsigned i = 0; i < page->len; i++) {
+        const struct lock *lock = page->pdata[i];
+        if (!(lock->flags & LOCK_DIRECTORY) && g_hash_table_contains(holdings->others, lock->holder))
+            g_ptr_array_add(holdings->locks, g_steal_pointer(&page->pdata[i]));
+    }
+    return holdings->locks->len < holdings->enough;
+}
+
+/* A file that was staged and then put back has no owner, but stays locked. */
+static GPtrArray *held_by(GHashTable *others, const char *root, unsigned enough)
+{
+    struct holdings holdings = {others, g_ptr_array_new_with_free_func((GDestroyNotify)lock_free), enough};
+    section_each_page(root, add_holdings, &holdings);
+    return holdings.locks;
+}
+
 bool may_hide(const struct caller *caller)
 {
     /* Work appears only with a record in the log, and an agent becomes another only as the agents change. */
@@ -62,6 +88,8 @@ bool may_hide(const struct caller *caller)
         for (void *name; !answer.hides && g_hash_table_iter_next(&position, &name, NULL);)
             answer.hides = history_has_work(name);
         history_unlock();
+        g_autoptr(GPtrArray) locks = answer.hides ? NULL : held_by(others, "", 1);
+        answer.hides = answer.hides || locks->len;
     }
     HOLD(&mutex);
     *known = answer;
@@ -87,6 +115,26 @@ static void add_work_of(struct hidden *hidden, const char *root, const char *own
 static int by_path(const void *one, const void *other)
 {
     return strcmp(((const struct hidden_file *)one)->path, ((const struct hidden_file *)other)->path);
+}
+
+static void add_held(struct hidden *hidden, const char *root, GHashTable *others)
+{
+    g_autoptr(GPtrArray) locks = held_by(others, root, UINT_MAX);
+    g_autoptr(GArray) added = g_array_new(false, false, sizeof(struct hidden_file));
+    for (unsigned i = 0; i < locks->len; i++) {
+        const struct lock *lock = locks->pdata[i];
+        struct hidden_file file = {.live = g_hash_table_lookup(others, lock->holder), .by_lock = true};
+        if (hidden_at(hidden, lock->path, false) || !path_within(lock->path, root) || same(lock->path, root))
+            continue;
+        if (tree_stat(guard.tree, lock->path, &file.file) < 0 || S_ISDIR(file.file.st_mode))
+            file.file = (struct stat){0};
+        file.path = g_string_chunk_insert(hidden->texts, lock->path);
+        file.name = path_within(file.path, root);
+        file.owner = g_string_chunk_insert_const(hidden->texts, lock->holder);
+        g_array_append_val(added, file);
+    }
+    if (added->len)
+        g_array_sort(g_array_append_vals(hidden->files, added->data, added->len), by_path);
 }
 
 /* An item of `git ls-tree`: "MODE TYPE ID\tNAME". */
@@ -135,21 +183,50 @@ static bool look_up_head(struct hidden *hidden, const char *root, bool waits)
     return true;
 }
 
-static bool is_committed(const struct hidden_file *file, const struct index *index)
+/* A submodule never is: HEAD's entry for it is not known here, and hiding it would commit its removal. */
+static bool is_staged(const struct hidden_file *file, const struct index *index)
 {
-    unsigned first, count = index_find(index, file->name, &first);
-    if (!count || !file->head_mode || !file->file.st_mode)
-        return !count && !file->head_mode && !file->file.st_mode;
+    unsigned first;
+    if (!index_find(index, file->name, &first))
+        return file->head_mode && !index_is_sparse_at(index, file->name);
     const struct index_entry *entry = ENTRY_AT(index, first);
-    return !(entry->flags & (ENTRY_STAGE | ENTRY_INTENT_TO_ADD)) && entry->stat[AT_MODE] == file->head_mode &&
-           memcmp(entry->id, file->head_id, sizeof entry->id) == 0 && entry_has_stat(entry, &file->file);
+    return !(entry->stat[AT_MODE] & S_IFDIR) &&
+           ((entry->flags & (ENTRY_STAGE | ENTRY_INTENT_TO_ADD)) || entry->stat[AT_MODE] != file->head_mode ||
+            memcmp(entry->id, file->head_id, sizeof entry->id) != 0);
+}
+
+static bool is_work(const struct hidden_file *file, const struct index *index)
+{
+    if (file->by_lock || is_staged(file, index))
+        return is_staged(file, index);
+    unsigned first;
+    if (!index_find(index, file->name, &first) || !file->head_mode)
+        return file->file.st_mode;
+    return !file->file.st_mode || !entry_has_stat(ENTRY_AT(index, first), &file->file);
+}
+
+void keep_staged(const char *root, const struct index *index, GPtrArray *names)
+{
+    g_autoptr(Hidden) all = hidden_none();
+    for (unsigned i = 0; i < names->len; i++) {
+        g_autofree char *path = path_join(root, names->pdata[i]);
+        struct hidden_file file = {.path = g_string_chunk_insert(all->texts, path), .name = names->pdata[i]};
+        g_array_append_val(all->files, file);
+    }
+    g_array_sort(all->files, by_path);
+    if (names->len == 0 || !look_up_head(all, root, true))
+        return;
+    g_ptr_array_set_size(names, 0);
+    FOR_EACH_HIDDEN (file, all)
+        if (is_staged(file, index))
+            g_ptr_array_add(names, (char *)file->name);
 }
 
 static void drop_committed(struct hidden *hidden, const struct index *index)
 {
     unsigned kept = 0;
     FOR_EACH_HIDDEN (file, hidden)
-        if (!is_committed(file, index))
+        if (is_work(file, index))
             g_array_index(hidden->files, struct hidden_file, kept++) = *file;
     g_array_set_size(hidden->files, kept);
 }
@@ -167,6 +244,7 @@ struct hidden *hidden_find(const struct caller *caller, const char *root, const 
         add_work_of(hidden, root, name, live != NULL);
     history_unlock();
     g_array_sort(hidden->files, by_path);
+    add_held(hidden, root, others);
     if (hidden->files->len == 0)
         return hidden;
     if (look_up_head(hidden, root, waits)) {

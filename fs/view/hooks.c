@@ -1,5 +1,6 @@
 /* The view's part in the gate: git keeps off what is hidden, and the stored index keeps others' entries. */
 #include "fs/git/layout.h"
+#include "fs/git/repository.h"
 #include "fs/util/path.h"
 #include "fs/view/parts.h"
 

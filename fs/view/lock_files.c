@@ -19,6 +19,17 @@ static bool is_removed(const struct change *change)
            change->operation == OP_TAKE_BACK;
 }
 
+/* A hook's `git add` puts a new file in the place of the index.lock that `git commit -a` has made. */
+static void note_replaced(const char *path, uint64_t inode)
+{
+    g_autoptr(GPtrArray) uses = lockdb_uses(guard.db, path, false);
+    struct use *use = uses->len ? uses->pdata[0] : NULL;
+    if (!use || !use->alive)
+        return;
+    use->inode = inode;
+    lockdb_use_add(guard.db, use);
+}
+
 void lock_file_note(const struct change *change)
 {
     const struct caller *caller = change->caller;
@@ -30,6 +41,8 @@ void lock_file_note(const struct change *change)
                                                caller->program, true});
     else
         lockdb_use_remove(guard.db, end->path, NULL);
+    if (change->operation == OP_RENAME && is_lock_file(change->ends[1].path))
+        note_replaced(change->ends[1].path, end->inode);
 }
 
 int lock_file_check(struct change *change, const struct end *end)

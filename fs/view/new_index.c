@@ -25,7 +25,7 @@ static bool has_vanished(const struct flush *flush, const struct index *real, co
 }
 
 /* What it says of hidden files is not refused: their real entries are put back. */
-int guard_index(const struct flush *flush)
+static int check_entries(const struct flush *flush)
 {
     struct git_process *process = flush->process;
     g_autoptr(GitIndex) real = NULL;
@@ -49,4 +49,12 @@ int guard_index(const struct flush *flush)
             g_ptr_array_remove_index_fast(changed, i);
     }
     return commit_guard_paths(flush->caller, process->root, changed, flush->refusal);
+}
+
+int guard_index(const struct flush *flush)
+{
+    int error = check_entries(flush);
+    if (!error && (flush->process->command.traits & RESTAGES))
+        adopt_staged(flush);
+    return error;
 }

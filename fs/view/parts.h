@@ -11,6 +11,7 @@ struct hidden_file {
     const char *path, *name; /* in the tree; in the repository */
     const char *owner;
     bool live;
+    bool by_lock;     /* the file is as its owner found it, so only what is staged can be work */
     mode_t head_mode; /* 0 if HEAD lacks it */
     uint8_t head_id[INDEX_ID_MAX];
     struct stat file; /* its mode is 0 if there is none */
@@ -35,6 +36,8 @@ bool may_hide(const struct caller *caller);
 /* `index` is the real one. Without `waits`, git is not asked, and more may count as hidden. */
 struct hidden *hidden_find(const struct caller *caller, const char *root, const struct index *index,
                            bool waits);
+/* Removes from `names` those for which the index has what HEAD has. Waits for git. */
+void keep_staged(const char *root, const struct index *index, GPtrArray *names);
 struct hidden *hidden_none(void);
 struct hidden *hidden_share(struct hidden *hidden);
 void hidden_release(struct hidden *hidden);
@@ -58,9 +61,11 @@ enum command_trait {
     STASHES = 512,
     UNSTASHES = 1024, /* `entry` says which */
     AMENDS = 2048,
+    MEANS_OWN = 4096, /* names no stash entry */
+    RESTAGES = 8192,  /* may make work without writing a file */
 };
 
-enum { EVERY_ENTRY = -1 };
+enum { EVERY_ENTRY = -1, NO_ENTRY = -2 };
 
 struct command {
     unsigned traits;
@@ -185,6 +190,13 @@ int guard_commits(const struct caller *caller, const char *root, const char *old
 /* The files of a stash entry, each ended by a NUL; or NULL. */
 GString *stash_files(const char *root, const char *commit);
 void keep_unstashed(const char *root, GPtrArray *locks);
+
+/* ---- adopt.c. Likewise. ---- */
+
+/* Makes those files the caller's work, unless they are somebody else's. */
+void adopt(const struct flush *flush, const GPtrArray *names);
+/* Those that the new index stages. */
+void adopt_staged(const struct flush *flush);
 
 /* ---- refusals.c. In or outside the critical section. ---- */
 

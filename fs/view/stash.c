@@ -16,12 +16,37 @@ GString *stash_files(const char *root, const char *commit)
                "-z", commit);
 }
 
-static char *way_forward(const struct caller *caller, char **entries, GHashTable *made)
+/* The place of the caller's newest entry, or NO_ENTRY. */
+static int own_entry(const struct caller *caller, char **entries, GHashTable *made)
 {
-    for (unsigned i = 0; entries[i]; i++)
+    for (int i = 0; entries[i]; i++)
         if (same(g_hash_table_lookup(made, entries[i]), caller->agent.name))
-            return g_strdup_printf("Your newest is stash@{%u}: name that, as in git stash pop %u", i, i);
-    return g_strdup("You have no entry, so there is nothing to pop");
+            return i;
+    return NO_ENTRY;
+}
+
+static char *way_forward(int own)
+{
+    return own == NO_ENTRY
+               ? g_strdup("You have no entry, so there is nothing to pop")
+               : g_strdup_printf("Your newest is stash@{%d}: name that, as in git stash pop %d", own, own);
+}
+
+/* It is stored again before it is dropped, so whatever fails, it is in the stash. */
+static bool raise_entry(const char *root, int place, const char *commit)
+{
+    g_autofree char *name = g_strdup_printf("stash@{%d}", place);
+    g_autofree char *message =
+        git_line(GIT(root, "log", "-g", "-1", "--no-show-signature", "--format=%gs", name, "--"));
+    g_autoptr(GString) stored = message ? GIT(root, "stash", "store", "-m", message, commit) : NULL;
+    /* Not all who use the stash take turns. */
+    g_auto(GStrv) entries = stored ? stash_entries(root) : NULL;
+    if (!entries || g_strv_length(entries) <= (unsigned)place + 1 || !same(entries[0], commit) ||
+        !same(entries[place + 1], commit))
+        return false;
+    g_autofree char *old = g_strdup_printf("stash@{%d}", place + 1);
+    g_free(git_line(GIT(root, "stash", "drop", old)));
+    return true;
 }
 
 int guard_stash(const struct caller *caller, const struct git_process *process, struct refusal *refusal)
@@ -38,8 +63,15 @@ int guard_stash(const struct caller *caller, const struct git_process *process, 
         if (!maker || !g_hash_table_contains(others, maker) ||
             (process->command.entry != EVERY_ENTRY && process->command.entry != i))
             continue;
-        g_autofree char *way = way_forward(caller, entries, made),
-                        *path = path_join(process->directory, "refs/stash");
+        int own = own_entry(caller, entries, made);
+        if ((process->command.traits & MEANS_OWN) && own != NO_ENTRY)
+            return raise_entry(process->root, own, entries[own])
+                       ? 0
+                       : refuse_for(refusal, caller, process->directory, maker,
+                                    "your entry lies beneath one of %s, and git could not bring it to the "
+                                    "top. Name it: see git stash list",
+                                    maker);
+        g_autofree char *way = way_forward(own), *path = path_join(process->directory, "refs/stash");
         return refuse_for(refusal, caller, path, maker,
                           "stash@{%d} is the entry of %s, and stays in the stash. %s", i, maker, way);
     }

@@ -1,5 +1,6 @@
 /* Serving a git process its own index and info/exclude. */
 #include "fs/git/layout.h"
+#include "fs/git/repository.h"
 #include "fs/util/path.h"
 #include "fs/view/parts.h"
 

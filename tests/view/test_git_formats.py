@@ -1,0 +1,82 @@
+"""The view in each kind of index and repository."""
+import hashlib
+
+import pytest
+
+from support.viewing import (MARK, PEER_FILES, PEER_WORK, assert_no_trace, assert_refused, files_of, peers, status,
+                             work_in)
+
+FAR = "mkdir far && echo far >far/away && git add far && git commit -qm far && "
+KINDS = {
+    "version 3": "echo x >intended && git add -N intended && git update-index --index-version 3",
+    "version 4": "git update-index --index-version 4",
+    "many files": "git config feature.manyFiles true && git config index.threads 2 && rm .git/index && git reset -q",
+    "split": "git config core.splitIndex true && git update-index --split-index",
+    "untracked cache": "git config core.untrackedCache true && git status",
+    "sparse checkout": FAR + "git sparse-checkout set src",
+    "sparse index": FAR + "git sparse-checkout set --sparse-index src",
+    "sha256": "rm -rf .git && git init -q --object-format=sha256 && git add . && git commit -qm start",
+    "reftable": "git refs migrate --ref-format=reftable",
+}
+
+
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[pytest.mark.recent_git] * (kind == "reftable"))
+                                  for kind in KINDS])
+def test_each_kind(scene, kind):
+    scene.sh(KINDS[kind])
+    alice, bob, theirs = peers(scene, "shared")
+    bob.sh("git add -A && git commit --allow-empty -m before")
+    for command in ["echo b >>src/main.c && echo b >mine && git stash -u", "git stash pop", "git add -A",
+                    "git commit -m x", "echo c >mine && echo c >other && git reset --hard", "git clean -fd"]:
+        bob.sh(command)
+        assert work_in(scene) == theirs, command
+    assert (files_of(scene), status(bob)) == (["mine", "src/main.c"], [])
+    assert "?? fresh.txt" in status(scene) and "?? fresh.txt" in status(alice)
+    assert_no_trace(scene, sparse="sparse" in kind)
+    assert MARK not in scene.sh("cat .git/sharedindex.*; true").encode(errors="surrogateescape")
+    if kind == "version 4":
+        assert scene.on_disk(".git/index")[7] == "\4"
+    if kind == "sparse index":
+        assert "far/" in scene.sh("git ls-files --sparse").split()
+    alice.sh("git add -A && git commit -m y")
+    assert files_of(scene) == PEER_FILES
+
+
+def test_what_a_peer_has_staged_outside_a_sparse_cone_stays(scene):
+    scene.sh(KINDS["sparse index"])
+    alice, bob = scene.viewers("shared", "alice", "bob")
+    alice.sh("mkdir far && echo a >far/new && git add --sparse far/new")
+    bob.sh("echo b >mine && git add -A && git commit -m x && git reset --hard")
+    assert (files_of(scene), status(scene)) == (["mine"], ["A  far/new"])
+
+
+def test_a_submodule_has_a_view_of_its_own(scene, layout):
+    scene.sh("git clone -q . ../library && git -c protocol.file.allow=always submodule -q add ../library sub && "
+             "git commit -qm sub")
+    alice, bob, theirs = peers(scene, layout)
+    alice.sh("cd sub && " + PEER_WORK)
+    hers = scene.sh("git -C sub status -s")
+    assert status(bob) == []
+    bob.sh("cd sub && echo b >mine && git add -A && git commit -m x && git reset --hard && git clean -fd")
+    bob.sh("git commit -am bump")
+    assert scene.sh("git -C sub show --format= --name-only") == "mine\n"
+    assert (files_of(scene), scene.sh("git -C sub status -s"), work_in(scene)) == (["sub"], hers, theirs)
+    assert_no_trace(scene)
+
+
+def test_an_index_that_is_not_understood_is_left_to_git(scene, layout):
+    alice, bob = scene.viewers(layout, "alice", "bob")
+    alice.write("README")
+    with open(scene.behind(".git/index"), "r+b") as index:
+        # The length of the first name. git takes this one to mean "count it yourself".
+        body = bytearray(index.read()[:-20])
+        body[72:74] = b"\x0f\xff"
+        odd = bytes(body) + hashlib.sha1(body).digest()
+        index.seek(0)
+        index.write(odd)
+    done = bob.run("git --no-optional-locks status -s")
+    assert done.stdout == " M README\n" and "does not understand .git/index" in done.stderr
+    bob.write("mine")
+    assert_refused(scene, bob, "git add -A", "locked by alice")
+    with open(scene.behind(".git/index"), "rb") as index:
+        assert index.read() == odd
