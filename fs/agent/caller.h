@@ -5,7 +5,8 @@
 
 enum { PROGRAM_SIZE = 32 };
 
-/* The names that these two commands give their process. */
+/* The names that these commands give their process. */
+#define COUNTING "axisfs status" /* whose reads are not the agent's */
 #define RESTORING "axisfs restore"
 #define DISCARDING "axisfs discard"
 

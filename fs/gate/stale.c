@@ -109,8 +109,8 @@ static bool reads_own_output(const struct caller *caller, const char *path, cons
 
 void stale_note_read(const struct caller *caller, const char *path, const struct stat *file)
 {
-    if (!caller->is_git && !caller->puts_back && !caller->error && caller->agent.kind != AGENT_GUEST &&
-        !reads_own_output(caller, path, file))
+    if (!caller->is_git && !caller->puts_back && !same(caller->program, COUNTING) && !caller->error &&
+        caller->agent.kind != AGENT_GUEST && !reads_own_output(caller, path, file))
         stale_note_same(&caller->agent, path, file);
 }
 

@@ -9,6 +9,7 @@
 #include <git2/sys/odb_backend.h>
 #include <limits.h>
 
+enum { MOST_COMPARED = 64 };
 enum { MOST_REPOSITORIES = 8, LARGEST_REFS = 8 << 20, REOPENED = 1000 /* ms */, TICK = 20 /* ms */ };
 
 struct head {
@@ -74,13 +75,8 @@ static char *read_ref(const struct head *head, int directory, const char *name)
     return found ? g_strndup(start, (size_t)(found - start)) : loose;
 }
 
-static git_tree *find_tree(const struct head *head)
+static git_tree *tree_of(const struct head *head, const char *text)
 {
-    g_autofree char *value = read_ref(head, head->git_fd, "HEAD");
-    g_autofree char *branch = value && g_str_has_prefix(value, "ref: ") && path_is_plain(value + 5)
-                                  ? read_ref(head, head->common, value + 5)
-                                  : NULL;
-    const char *text = branch ?: value;
     git_oid id;
     git_commit *commit = NULL;
     git_tree *tree = NULL;
@@ -89,6 +85,15 @@ static git_tree *find_tree(const struct head *head)
         git_commit_tree(&tree, commit);
     git_commit_free(commit);
     return tree;
+}
+
+static git_tree *find_tree(const struct head *head)
+{
+    g_autofree char *value = read_ref(head, head->git_fd, "HEAD");
+    g_autofree char *branch = value && g_str_has_prefix(value, "ref: ") && path_is_plain(value + 5)
+                                  ? read_ref(head, head->common, value + 5)
+                                  : NULL;
+    return tree_of(head, branch ?: value);
 }
 
 static void open_objects(struct head *head)
@@ -182,19 +187,97 @@ char *head_ref(const char *root, const char *name)
     return read_ref(head, path_within(name, "refs") ? head->common : head->git_fd, name);
 }
 
+static bool find_entry(const struct head *head, const char *name, struct head_entry *entry)
+{
+    git_tree_entry *found = NULL;
+    if (!head->tree || git_tree_entry_bypath(&found, head->tree, name) != 0)
+        return false;
+    memcpy(entry->id, git_tree_entry_id(found)->id, HEAD_ID_SIZE);
+    entry->mode = git_tree_entry_filemode(found);
+    git_tree_entry_free(found);
+    return S_ISREG(entry->mode) || S_ISLNK(entry->mode);
+}
+
 bool head_find(const char *root, const char *path, struct head_entry *entry)
 {
     HOLD(&mutex);
     struct head *head = head_of(root);
     if (stamp_of(head) != head->stamp)
         read_head(head);
-    git_tree_entry *found = NULL;
-    if (!head->tree || git_tree_entry_bypath(&found, head->tree, path_within(path, root)) != 0)
-        return false;
-    memcpy(entry->id, git_tree_entry_id(found)->id, HEAD_ID_SIZE);
-    entry->mode = git_tree_entry_filemode(found);
-    git_tree_entry_free(found);
-    return S_ISREG(entry->mode) || S_ISLNK(entry->mode);
+    return find_entry(head, path_within(path, root), entry);
+}
+
+bool head_find_again(const char *root, const char *path, struct head_entry *entry)
+{
+    HOLD(&mutex);
+    struct head *head = head_of(root);
+    if (!head->tree)
+        read_head(head);
+    return find_entry(head, path_within(path, root), entry);
+}
+
+struct comparison {
+    git_repository *objects;
+    GPtrArray *names;
+    unsigned budget; /* of trees, since others wait meanwhile */
+};
+
+static bool compare_trees(struct comparison *comparison, const git_tree *one, const git_tree *other,
+                          const char *above);
+
+static bool compare_entries(struct comparison *comparison, const git_tree_entry *one,
+                            const git_tree_entry *other, const char *above)
+{
+    if (one && other && git_oid_equal(git_tree_entry_id(one), git_tree_entry_id(other)) &&
+        git_tree_entry_filemode(one) == git_tree_entry_filemode(other))
+        return true;
+    g_autofree char *name = path_join(above, git_tree_entry_name(one ?: other));
+    const git_tree_entry *entries[] = {one, other};
+    git_tree *trees[] = {NULL, NULL};
+    bool is_file = false, readable = true;
+    for (int i = 0; i < 2; i++)
+        if (entries[i] && git_tree_entry_type(entries[i]) == GIT_OBJECT_TREE)
+            readable = readable && comparison->budget-- > 0 &&
+                       git_tree_lookup(&trees[i], comparison->objects, git_tree_entry_id(entries[i])) == 0;
+        else
+            is_file |= entries[i] != NULL;
+    if (is_file)
+        g_ptr_array_add(comparison->names, g_strdup(name));
+    readable = readable && compare_trees(comparison, trees[0], trees[1], name);
+    git_tree_free(trees[0]);
+    git_tree_free(trees[1]);
+    return readable;
+}
+
+static bool compare_trees(struct comparison *comparison, const git_tree *one, const git_tree *other,
+                          const char *above)
+{
+    bool readable = true;
+    for (size_t i = 0; readable && one && i < git_tree_entrycount(one); i++) {
+        const git_tree_entry *entry = git_tree_entry_byindex(one, i);
+        readable =
+            compare_entries(comparison, entry,
+                            other ? git_tree_entry_byname(other, git_tree_entry_name(entry)) : NULL, above);
+    }
+    for (size_t i = 0; readable && other && i < git_tree_entrycount(other); i++) {
+        const git_tree_entry *entry = git_tree_entry_byindex(other, i);
+        if (!one || !git_tree_entry_byname(one, git_tree_entry_name(entry)))
+            readable = compare_entries(comparison, NULL, entry, above);
+    }
+    return readable;
+}
+
+GPtrArray *head_changes(const char *root, const char *commit)
+{
+    HOLD(&mutex);
+    struct head *head = head_of(root);
+    read_head(head);
+    git_tree *tree = head->tree ? tree_of(head, commit) : NULL;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    bool known = tree && compare_trees(&(struct comparison){head->objects, names, MOST_COMPARED}, head->tree,
+                                       tree, "");
+    git_tree_free(tree);
+    return known ? g_steal_pointer(&names) : NULL;
 }
 
 int64_t head_size(const char *root, const struct head_entry *entry)

@@ -19,6 +19,10 @@ bool head_find(const char *root, const char *path, struct head_entry *entry);
 /* Takes nothing on trust from earlier calls. False if head_find cannot tell what this repository's HEAD has.
  */
 bool head_read_again(const char *root);
+/* head_find, without another look at whether HEAD has moved. */
+bool head_find_again(const char *root, const char *path, struct head_entry *entry);
+/* The files that differ in a commit, given by its id. NULL if that cannot be told at once. */
+GPtrArray *head_changes(const char *root, const char *commit);
 /* The value of HEAD, a branch or the like, as a loose ref would read. NULL or "" if there is none. */
 char *head_ref(const char *root, const char *name);
 /* The size of an entry that was just found, or -1. */

@@ -36,12 +36,15 @@ static uint64_t take_varint(struct reader *reader)
 }
 
 /* `name` is the one before, which version 4 builds on. */
-static bool read_entry(struct reader *reader, struct index *index, GString *name)
+static bool read_entry(struct reader *reader, struct index *index, GString *name, struct index_entry *read)
 {
     const uint8_t *start = reader->at;
     struct index_entry entry = {0};
+    if (!take(reader, sizeof entry.stat))
+        return false;
+    memcpy(entry.stat, start, sizeof entry.stat);
     for (int i = 0; i < AT_END; i++)
-        entry.stat[i] = (uint32_t)take_number(reader, 4);
+        entry.stat[i] = GUINT32_FROM_BE(entry.stat[i]);
     const uint8_t *id = take(reader, index->id_size);
     uint32_t flags = (uint32_t)take_number(reader, 2);
     entry.flags = (flags & ~(uint32_t)(EXTENDED | LENGTH)) |
@@ -57,7 +60,7 @@ static bool read_entry(struct reader *reader, struct index *index, GString *name
                                      : (size_t)(((nul - start + 8) & ~7) - (reader->at - start)));
     memcpy(entry.id, id, index->id_size);
     entry.name = g_string_chunk_insert_len(index->names, name->str, (gssize)name->len);
-    g_array_append_val(index->entries, entry);
+    *read = entry;
     return reader->at && MIN(name->len, LENGTH) == (flags & LENGTH);
 }
 
@@ -156,8 +159,11 @@ static struct index *parse_with(const GString *bytes, int directory, size_t id_s
     memcpy(index->checksum, reader.end, id_size);
     index->version = (unsigned)take_number(&reader, 4);
     bool sound = index->version >= 2 && index->version <= 4;
-    for (uint64_t count = take_number(&reader, 4); sound && count > 0; count--)
-        sound = read_entry(&reader, index, name);
+    uint64_t count = take_number(&reader, 4);
+    sound = sound && count < bytes->len / sizeof ENTRY_AT(index, 0)->stat;
+    g_array_set_size(index->entries, sound ? (unsigned)count : 0);
+    for (unsigned i = 0; sound && i < count; i++)
+        sound = read_entry(&reader, index, name, ENTRY_AT(index, i));
     while (sound && reader.at != reader.end)
         sound = read_extension(&reader, index, directory);
     return sound && is_in_order(index) ? g_steal_pointer(&index) : NULL;

@@ -3,6 +3,7 @@
  * that and then renames it. A failed close stops it cleanly; a failed rename comes too late.
  */
 #include "fs/git/staged.h"
+#include "fs/git/head.h"
 #include "fs/git/layout.h"
 #include "fs/git/program.h"
 #include "fs/git/reftable.h"
@@ -68,6 +69,11 @@ static int commit_changes(const char *root, const char *ref, const char *commit,
     const char *const difference[] = {"diff-tree", "-r",   "-z", "--name-only", "--no-renames",
                                       "HEAD",      commit, "--", NULL};
     const char *const first_commit[] = {"ls-tree", "-r", "-z", "--name-only", commit, "--", NULL};
+    GPtrArray *known = head_changes(root, commit);
+    if (known) {
+        g_ptr_array_extend_and_steal(changed, known);
+        return 0;
+    }
     g_autoptr(GString) output = git_run(root, NULL, difference, paths);
     g_autofree char *head = output ? NULL : git_line(GIT(root, "rev-parse", "--revs-only", "HEAD"));
     bool unborn = same(head, "");

@@ -129,18 +129,23 @@ char *fd_location(int fd)
 
 GString *read_all(int fd, size_t limit)
 {
-    g_autoptr(GString) content = g_string_new(NULL);
-    char buffer[16384];
-    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, buffer, sizeof buffer))) != 0;) {
-        if (size < 0)
-            return NULL;
-        g_string_append_len(content, buffer, size);
-        if (content->len > limit) {
-            errno = EFBIG;
-            return NULL;
-        }
+    enum { FIRST = 16384 };
+    char buffer[FIRST];
+    ssize_t size = TEMP_FAILURE_RETRY(read(fd, buffer, sizeof buffer));
+    struct stat file;
+    /* Room for the whole of a large file at once, or it would be copied as it grows. */
+    size_t expected = size == FIRST && fstat(fd, &file) == 0 ? MIN((size_t)file.st_size, limit) : 0;
+    g_autoptr(GString) content = g_string_sized_new(MAX(expected, (size_t)MAX(size, 0)) + 1);
+    for (g_string_append_len(content, buffer, MAX(size, 0)); size > 0 && content->len <= limit;) {
+        size_t length = content->len;
+        if (content->allocated_len - length < 2)
+            g_string_set_size(content, 2 * length);
+        size = TEMP_FAILURE_RETRY(read(fd, content->str + length, content->allocated_len - length - 1));
+        g_string_set_size(content, length + (size_t)MAX(size, 0));
     }
-    return g_steal_pointer(&content);
+    if (size >= 0 && content->len > limit)
+        errno = EFBIG;
+    return size < 0 || content->len > limit ? NULL : g_steal_pointer(&content);
 }
 
 GString *read_content(int fd, const struct stat *file, size_t limit)

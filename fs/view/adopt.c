@@ -16,7 +16,7 @@ static bool is_free(const struct caller *caller, const char *path)
     g_autoptr(GPtrArray) all = history_work_at(path);
     const char *owner = all->len ? ((const struct work *)all->pdata[0])->owner : NULL;
     struct stat file;
-    return (!owner || same(owner, caller->agent.name)) &&
+    return (!owner || same(owner, caller->family.name)) &&
            !(tree_stat(guard.tree, path, &file) == 0 && S_ISDIR(file.st_mode));
 }
 

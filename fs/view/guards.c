@@ -9,11 +9,12 @@
 
 #define SYMBOLIC "ref: "
 
-static int check_files(const struct flush *flush, const struct hidden *hidden, const GPtrArray *names)
+static int check_files(const struct flush *flush, const GPtrArray *names)
 {
     if (!names)
         return refuse_for(flush->refusal, flush->caller, flush->path, NULL,
                           "git could not tell whether this takes in another agent's work. Try again");
+    g_autoptr(Hidden) hidden = hidden_among(flush->caller, flush->process, names);
     for (unsigned i = 0; i < names->len; i++) {
         g_autofree char *path = path_join(flush->process->root, names->pdata[i]);
         const struct hidden_file *file = hidden_at(hidden, path, false);
@@ -25,16 +26,14 @@ static int check_files(const struct flush *flush, const struct hidden *hidden, c
 
 static int check_stash(const struct flush *flush, const char *commit)
 {
-    g_autoptr(GitIndex) real = NULL;
-    g_autoptr(Hidden) hidden = may_hide(flush->caller) ? look_again(flush, &real) : NULL;
-    if (!hidden || hidden->files->len == 0)
+    if (!may_hide(flush->caller))
         return 0;
     g_autoptr(GString) files = stash_files(flush->process->root, commit);
     g_autoptr(GPtrArray) names = files ? g_ptr_array_new() : NULL;
     if (files)
         FOR_EACH_ITEM (name, files)
             g_ptr_array_add(names, (char *)name);
-    return check_files(flush, hidden, names);
+    return check_files(flush, names);
 }
 
 /* The branch that a value of HEAD stands for; "" for none. */
@@ -46,14 +45,14 @@ static char *branch_of(const char *root, const char *head)
     return g_strdup(rebased && g_str_has_prefix(rebased, "refs/") ? rebased : "");
 }
 
-static int check_branch(const struct flush *flush, const struct hidden *hidden, const char *branch,
-                        const char *head)
+static int check_branch(const struct flush *flush, const char *branch, const char *head)
 {
     const char *root = flush->process->root;
     g_autofree char *next = branch_of(root, head);
     /* One kind of rebase detaches HEAD before it notes where to return. */
     if (same(next, branch) || (!*next && same(flush->caller->subcommand, "rebase")))
         return 0;
+    g_autoptr(Hidden) hidden = hidden_among(flush->caller, flush->process, NULL);
     FOR_EACH_HIDDEN (file, hidden)
         if (file->live)
             return refuse_for(
@@ -93,26 +92,24 @@ static int check_refs(const struct flush *flush, GHashTable *refs)
     const char *tip = g_hash_table_lookup(refs, branch);
     if (!(next_head && *next_head) && !is_commit(tip))
         return commit_guard_check(caller, flush->path, flush->fd, flush->refusal);
-    g_autoptr(GitIndex) real = NULL;
-    g_autoptr(Hidden) hidden = (may_hide(caller) ? look_again(flush, &real) : NULL) ?: hidden_none();
     bool rebasing = same(unfinished_operation(root), "rebase") || same(caller->subcommand, "rebase");
     int error = guard_unfinished(caller, flush->process, flush->refusal);
     if (!error && next_head && *next_head)
-        error = check_branch(flush, hidden, branch, next_head);
+        error = check_branch(flush, branch, next_head);
     if (!error && is_commit(tip))
         error = check_history(flush, branch, tip, rebasing);
     else if (!error && is_commit(next_head) && !rebasing && !*branch &&
              !same(caller->subcommand, "checkout") && !same(caller->subcommand, "switch"))
         error = check_history(flush, "HEAD", next_head, false);
     bool restages = flush->process->command.traits & RESTAGES;
-    if (error || (hidden->files->len == 0 && !restages))
+    if (error || (!may_hide(caller) && !restages))
         return error ?: commit_guard_check(caller, flush->path, flush->fd, flush->refusal);
     const char *commit = is_commit(next_head)                                 ? next_head
                          : g_str_has_prefix(head, SYMBOLIC) && is_commit(tip) ? tip
                                                                               : NULL;
     g_autoptr(GPtrArray) changed =
         commit ? changes_to(root, is_commit(next_head) ? "HEAD" : branch, commit) : g_ptr_array_new();
-    error = check_files(flush, hidden, changed) ?: commit_guard_paths(caller, root, changed, flush->refusal);
+    error = check_files(flush, changed) ?: commit_guard_paths(caller, root, changed, flush->refusal);
     if (!error && restages)
         adopt(flush, changed);
     return error;

@@ -47,12 +47,23 @@ struct holdings {
     unsigned enough;
 };
 
+/* The other agent whose lock it is, as `others` has its name; or NULL. */
+static const char *other_holding(GHashTable *others, const struct lock *lock)
+{
+    g_autofree char *family =
+        g_strndup(lock->holder, lock->subagent ? lock->subagent - 1 : strlen(lock->holder));
+    void *name = NULL;
+    if (!(lock->flags & LOCK_DIRECTORY))
+        g_hash_table_lookup_extended(others, family, &name, NULL);
+    return name;
+}
+
 static bool add_holdings(GPtrArray *page, void *data)
 {
     struct holdings *holdings = data;
     for (unsigned i = 0; i < page->len; i++) {
         const struct lock *lock = page->pdata[i];
-        if (!(lock->flags & LOCK_DIRECTORY) && g_hash_table_contains(holdings->others, lock->holder))
+        if (other_holding(holdings->others, lock))
             g_ptr_array_add(holdings->locks, g_steal_pointer(&page->pdata[i]));
     }
     return holdings->locks->len < holdings->enough;
@@ -96,16 +107,19 @@ bool may_hide(const struct caller *caller)
     return answer.hides;
 }
 
-static void add_work_of(struct hidden *hidden, const char *root, const char *owner, bool live)
+/* Takes over `found`, which are struct work. */
+static void add_work(struct hidden *hidden, const char *root, GHashTable *others, GPtrArray *found)
 {
-    g_autoptr(GPtrArray) all = history_work_of(owner);
+    g_autoptr(GPtrArray) all = found;
     for (unsigned i = 0; i < all->len; i++) {
         const struct work *work = all->pdata[i];
-        if (!work->owner || !path_within(work->path, root) || same(work->path, root))
+        void *live;
+        if (!work->owner || !g_hash_table_lookup_extended(others, work->owner, NULL, &live) ||
+            !path_within(work->path, root) || same(work->path, root))
             continue;
         struct hidden_file file = {.path = g_string_chunk_insert(hidden->texts, work->path),
-                                   .owner = g_string_chunk_insert_const(hidden->texts, owner),
-                                   .live = live,
+                                   .owner = g_string_chunk_insert_const(hidden->texts, work->owner),
+                                   .live = live != NULL,
                                    .file = work->file};
         file.name = path_within(file.path, root);
         g_array_append_val(hidden->files, file);
@@ -117,20 +131,36 @@ static int by_path(const void *one, const void *other)
     return strcmp(((const struct hidden_file *)one)->path, ((const struct hidden_file *)other)->path);
 }
 
-static void add_held(struct hidden *hidden, const char *root, GHashTable *others)
+static GPtrArray *held_among(GHashTable *others, const GPtrArray *paths)
 {
-    g_autoptr(GPtrArray) locks = held_by(others, root, UINT_MAX);
+    struct holdings holdings = {others, g_ptr_array_new_with_free_func((GDestroyNotify)lock_free), UINT_MAX};
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        g_ptr_array_set_size(holdings.locks, 0);
+        for (unsigned i = 0; i < paths->len; i++) {
+            g_autoptr(GPtrArray) locks =
+                lockdb_locks(guard.db, &(struct lock_target){.path = paths->pdata[i]}, NULL, 1);
+            add_holdings(locks, &holdings);
+        }
+    }
+    return holdings.locks;
+}
+
+static void add_held(struct hidden *hidden, const char *root, GHashTable *others, const GPtrArray *paths)
+{
+    g_autoptr(GPtrArray) locks = paths ? held_among(others, paths) : held_by(others, root, UINT_MAX);
     g_autoptr(GArray) added = g_array_new(false, false, sizeof(struct hidden_file));
     for (unsigned i = 0; i < locks->len; i++) {
         const struct lock *lock = locks->pdata[i];
-        struct hidden_file file = {.live = g_hash_table_lookup(others, lock->holder), .by_lock = true};
         if (hidden_at(hidden, lock->path, false) || !path_within(lock->path, root) || same(lock->path, root))
             continue;
+        const char *owner = other_holding(others, lock);
+        struct hidden_file file = {.live = g_hash_table_lookup(others, owner), .by_lock = true};
         if (tree_stat(guard.tree, lock->path, &file.file) < 0 || S_ISDIR(file.file.st_mode))
             file.file = (struct stat){0};
         file.path = g_string_chunk_insert(hidden->texts, lock->path);
         file.name = path_within(file.path, root);
-        file.owner = g_string_chunk_insert_const(hidden->texts, lock->holder);
+        file.owner = g_string_chunk_insert_const(hidden->texts, owner);
         g_array_append_val(added, file);
     }
     if (added->len)
@@ -175,7 +205,7 @@ static bool look_up_head(struct hidden *hidden, const char *root, bool waits)
     for (unsigned i = 0; i < hidden->files->len; i++) {
         struct hidden_file *file = &g_array_index(hidden->files, struct hidden_file, i);
         struct head_entry entry;
-        if (head_find(root, file->path, &entry)) {
+        if (head_find_again(root, file->path, &entry)) {
             file->head_mode = entry.mode;
             memcpy(file->head_id, entry.id, sizeof entry.id);
         }
@@ -231,8 +261,8 @@ static void drop_committed(struct hidden *hidden, const struct index *index)
     g_array_set_size(hidden->files, kept);
 }
 
-struct hidden *hidden_find(const struct caller *caller, const char *root, const struct index *index,
-                           bool waits)
+/* What others own or hold, of `paths` or of all if that is NULL. Some of it may have been committed. */
+static struct hidden *find_candidates(const struct caller *caller, const char *root, const GPtrArray *paths)
 {
     struct hidden *hidden = hidden_none();
     g_autoptr(GHashTable) others = may_hide(caller) ? others_of(caller) : NULL;
@@ -240,19 +270,53 @@ struct hidden *hidden_find(const struct caller *caller, const char *root, const 
         return hidden;
     GHashTableIter position;
     g_hash_table_iter_init(&position, others);
-    for (void *name, *live; g_hash_table_iter_next(&position, &name, &live);)
-        add_work_of(hidden, root, name, live != NULL);
+    for (void *name; !paths && g_hash_table_iter_next(&position, &name, NULL);)
+        add_work(hidden, root, others, history_work_of(name));
+    for (unsigned i = 0; paths && i < paths->len; i++)
+        add_work(hidden, root, others, history_work_at(paths->pdata[i]));
     history_unlock();
     g_array_sort(hidden->files, by_path);
-    add_held(hidden, root, others);
+    add_held(hidden, root, others, paths);
+    return hidden;
+}
+
+static void keep_work(const struct caller *caller, struct hidden *hidden, const char *root,
+                      const struct index *index, bool waits)
+{
     if (hidden->files->len == 0)
-        return hidden;
+        return;
     if (look_up_head(hidden, root, waits)) {
         drop_committed(hidden, index);
     } else if (waits) {
         tell_once(caller, "HEAD", "git shows you other agents' work too, since HEAD cannot be read");
         g_array_set_size(hidden->files, 0);
     }
+}
+
+struct hidden *hidden_find(const struct caller *caller, const char *root, const struct index *index,
+                           bool waits)
+{
+    struct hidden *hidden = find_candidates(caller, root, NULL);
+    keep_work(caller, hidden, root, index, waits);
+    return hidden;
+}
+
+struct hidden *hidden_among(const struct caller *caller, const struct git_process *process,
+                            const GPtrArray *names)
+{
+    if (!process->hides || (names && names->len == 0))
+        return hidden_none();
+    g_autoptr(GPtrArray) paths =
+        names && names->len <= LOCKDB_PAGE ? g_ptr_array_new_with_free_func(g_free) : NULL;
+    for (unsigned i = 0; paths && i < names->len; i++)
+        g_ptr_array_add(paths, path_join(process->root, names->pdata[i]));
+    struct hidden *hidden = find_candidates(caller, process->root, paths);
+    AUTO_FD fd = -1;
+    g_autoptr(GitIndex) index = hidden->files->len ? real_index(process, &fd) : NULL;
+    if (index)
+        keep_work(caller, hidden, process->root, index, true);
+    else
+        g_array_set_size(hidden->files, 0);
     return hidden;
 }
 

@@ -3,18 +3,6 @@
 #include "fs/util/path.h"
 #include "fs/view/parts.h"
 
-struct hidden *look_again(const struct flush *flush, struct index **real)
-{
-    AUTO_FD fd = -1;
-    *real = real_index(flush->process, &fd);
-    if (!*real)
-        return NULL;
-    struct hidden *hidden =
-        flush->process->hides ? hidden_find(flush->caller, flush->process->root, *real, true) : hidden_none();
-    process_saw(flush->process, hidden);
-    return hidden;
-}
-
 /* Another agent's temporary file, which git has found and which is gone again. */
 static bool has_vanished(const struct flush *flush, const struct index *real, const char *name)
 {
@@ -24,30 +12,38 @@ static bool has_vanished(const struct flush *flush, const struct index *real, co
            !guard_inode_at(path) && commit_guard_holds(flush->caller, path);
 }
 
+static void drop_left_out(struct git_process *process, GPtrArray *names)
+{
+    for (unsigned i = names->len; i-- > 0;)
+        if (process_leaves_out(process, names->pdata[i]) || g_str_has_suffix(names->pdata[i], "/"))
+            g_ptr_array_remove_index_fast(names, i);
+}
+
 /* What it says of hidden files is not refused: their real entries are put back. */
 static int check_entries(const struct flush *flush)
 {
     struct git_process *process = flush->process;
-    g_autoptr(GitIndex) real = NULL;
-    g_autoptr(Hidden) hidden = may_hide(flush->caller) || process->served ? look_again(flush, &real) : NULL;
-    if (!process_leaves_out(process, NULL))
+    if (!process_leaves_out(process, NULL) && !(process->hides && may_hide(flush->caller)))
         return commit_guard_check(flush->caller, flush->path, flush->fd, flush->refusal);
     AUTO_FD directory = tree_open(guard.tree, process->directory, O_PATH | O_DIRECTORY);
     AUTO_FD fd = -1;
-    real = real ?: real_index(process, &fd);
-    g_autoptr(GitIndex) written = index_read(flush->fd, directory);
+    g_autoptr(GitIndex) real = real_index(process, &fd), written = index_read(flush->fd, directory);
+    if ((!real || !written) && !process_leaves_out(process, NULL))
+        return commit_guard_check(flush->caller, flush->path, flush->fd, flush->refusal);
     if (!real || !written)
         return refuse_for(
             flush->refusal, flush->caller, flush->path, NULL,
             "axisfs does not understand the index that git has written, so cannot keep other agents' "
             "entries in it. Upgrade axisfs, or start this agent with axisfs run");
     g_autoptr(GPtrArray) changed = index_differences(real, written);
-    for (unsigned i = changed->len; i-- > 0;) {
-        if (!process_leaves_out(process, changed->pdata[i]) && has_vanished(flush, real, changed->pdata[i]))
+    drop_left_out(process, changed);
+    g_autoptr(Hidden) late = hidden_among(flush->caller, process, changed);
+    FOR_EACH_HIDDEN (file, late)
+        process_leave_out(process, file->name);
+    for (unsigned i = 0; i < changed->len; i++)
+        if (has_vanished(flush, real, changed->pdata[i]))
             process_leave_out(process, changed->pdata[i]);
-        if (process_leaves_out(process, changed->pdata[i]) || g_str_has_suffix(changed->pdata[i], "/"))
-            g_ptr_array_remove_index_fast(changed, i);
-    }
+    drop_left_out(process, changed);
     return commit_guard_paths(flush->caller, process->root, changed, flush->refusal);
 }
 

@@ -38,6 +38,10 @@ struct hidden *hidden_find(const struct caller *caller, const char *root, const 
                            bool waits);
 /* Removes from `names` those for which the index has what HEAD has. Waits for git. */
 void keep_staged(const char *root, const struct index *index, GPtrArray *names);
+struct git_process;
+/* The same of these names at least, or of all if that is NULL. It may be more than the process was shown. */
+struct hidden *hidden_among(const struct caller *caller, const struct git_process *process,
+                            const GPtrArray *names);
 struct hidden *hidden_none(void);
 struct hidden *hidden_share(struct hidden *hidden);
 void hidden_release(struct hidden *hidden);
@@ -181,9 +185,6 @@ int guard_stash(const struct caller *caller, const struct git_process *process, 
 /* As a new index or ref is closed. */
 int guard_flush(const struct caller *caller, const char *path, int fd, struct refusal *refusal);
 int guard_index(const struct flush *flush);
-/* Others' work as it is now, which may be more than the process was shown. NULL if the index is not
- * understood. */
-struct hidden *look_again(const struct flush *flush, struct index **real);
 /* The branch moves from `old` to `tip`. With `carries`, a copy of a commit is as good as the commit. */
 int guard_commits(const struct caller *caller, const char *root, const char *old, const char *tip,
                   bool carries, struct refusal *refusal);

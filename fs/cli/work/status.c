@@ -6,28 +6,42 @@
 #include "fs/util/path.h"
 
 #include <stdio.h>
+#include <sys/prctl.h>
 
-/* Counting a file's lines takes a copy of it. */
-enum { LARGEST_COUNTED = 4 << 20 };
+/* git tries each path given against each file, so past this it is quicker to ask about everything. */
+enum { MOST_PATHS = 32, LARGEST_COUNTED = 4 << 20 };
+/* As in git, a file is binary if it has a NUL so early. */
+enum { TEXT_SAMPLE = 8000 };
 
-/* Sets "lines" in each row that git can count. */
-static void count_lines(struct checkout *checkout, const json_t *rows)
+static void count_new(const struct checkout *checkout, json_t *row, const char *path)
 {
-    g_autoptr(json_t) counted = json_array();
-    g_autoptr(GHashTable) by_path = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        char *path = json_get_path(json_array_get(rows, i));
-        g_autofree char *place = path_join(checkout->root, path);
-        struct stat file;
-        g_hash_table_insert(by_path, path, json_array_get(rows, i));
-        if (lstat(place, &file) < 0 || (!S_ISDIR(file.st_mode) && file.st_size <= LARGEST_COUNTED &&
-                                        (S_ISLNK(file.st_mode) || access(place, R_OK) == 0)))
-            json_array_append(counted, json_array_get(rows, i));
-    }
-    g_autofree char *head = json_array_size(counted) ? git_set_apart(checkout) : NULL;
+    g_autofree char *place = path_join(checkout->root, path);
+    AUTO_FD fd = open(place, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat file;
+    g_autoptr(GString) bytes = fstat(fd, &file) == 0 && file.st_size <= LARGEST_COUNTED
+                                   ? read_content(fd, &file, LARGEST_COUNTED)
+                                   : NULL;
+    size_t lines = 0;
+    for (size_t i = 0; bytes && i < bytes->len; i++)
+        lines += bytes->str[i] == '\n' || i + 1 == bytes->len;
+    if (bytes)
+        json_object_set_new(row, "lines",
+                            memchr(bytes->str, 0, MIN(bytes->len, TEXT_SAMPLE))
+                                ? json_string("binary")
+                                : json_sprintf("+%zu -0", lines));
+}
+
+static void count_changed(const struct checkout *checkout, GHashTable *by_path)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "--literal-pathspecs", "-c", "core.safecrlf=false", "diff-index",
+                            "--numstat", "-z", "--no-renames", "HEAD", "--", NULL);
+    g_autofree const char **paths = (const char **)g_hash_table_get_keys_as_array(by_path, NULL);
+    if (g_hash_table_size(by_path) <= MOST_PATHS)
+        g_strv_builder_addv(builder, paths);
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
     g_autoptr(GString) output = g_string_new(NULL);
-    if (head && git_stage(checkout, counted))
-        GIT_CALL(checkout, NULL, output, "diff-index", "--cached", "--numstat", "-z", "--no-renames", head);
+    git_call(checkout, NULL, output, (const char *const *)arguments);
     FOR_EACH_ITEM (item, output) {
         g_auto(GStrv) fields = g_strsplit(item, "\t", 3);
         json_t *row = g_strv_length(fields) == 3 ? g_hash_table_lookup(by_path, fields[2]) : NULL;
@@ -36,6 +50,22 @@ static void count_lines(struct checkout *checkout, const json_t *rows)
                                 *item == '-' ? json_string("binary")
                                              : json_sprintf("+%s -%s", fields[0], fields[1]));
     }
+}
+
+/* Sets "lines" in each row whose lines can be counted. */
+static void count_lines(const struct checkout *checkout, const json_t *rows)
+{
+    g_autoptr(GHashTable) changed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        g_autofree char *path = json_get_path(row);
+        if (same(json_text(row, "change"), "added"))
+            count_new(checkout, row, path);
+        else
+            g_hash_table_insert(changed, g_steal_pointer(&path), row);
+    }
+    if (g_hash_table_size(changed))
+        count_changed(checkout, changed);
 }
 
 static char *remark_on(const json_t *row)
@@ -99,6 +129,7 @@ int command_status(char **arguments)
     gboolean as_json = false;
     const GOptionEntry options[] = {OPTION_FLAG("json", &as_json, "Print a JSON array"), {0}};
     g_auto(GStrv) given = parse_options(arguments, options, 0, G_MAXUINT);
+    prctl(PR_SET_NAME, COUNTING);
     AUTO_CHECKOUT checkout;
     g_autoptr(json_t) rows = checkout_open(&checkout, given, NEED_STATE) ? work_list(&checkout, false) : NULL;
     if (!rows)

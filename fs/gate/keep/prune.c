@@ -41,7 +41,7 @@ static void prune(const GPtrArray *all)
     GHashTableIter position;
     g_hash_table_iter_init(&position, groups);
     for (void *root, *paths; g_hash_table_iter_next(&position, &root, &paths);) {
-        GHashTable *listed = uncommitted_paths(root, paths, fold);
+        GHashTable *listed = uncommitted_paths(guard.tree, root, paths, fold);
         if (listed)
             g_hash_table_insert(listings, root, listed);
     }
