@@ -63,8 +63,9 @@ def test_forced_locks(scene, layout):
 
 
 def test_an_expired_lock_that_nobody_has_met(scene):
-    alice = scene.mount("alice", "--own-view", "--ttl", "500ms")
-    alice.write(MAIN)
+    alice = scene.mount("alice", "--own-view", "--ttl", "2s")
+    # A written file would be met when it is compared with HEAD.
+    alice.sh("axisfs lock " + MAIN)
     claim(alice, None, "README")
     told, = wait_until(lambda: notices(alice))
     assert told.startswith(f"your lock on {MAIN} expired.") and notices(alice) == []
