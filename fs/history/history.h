@@ -83,6 +83,8 @@ GPtrArray *history_work(const char *after, unsigned limit);
 GPtrArray *history_work_at(const char *path);
 GPtrArray *history_work_of(const char *owner);
 bool history_has_work(const char *owner);
+/* Moves whenever the owner's work does. 0 while some of it is unreviewed. */
+uint64_t history_state_of(const char *owner);
 /* Ends an ownership, unless the file has changed again. */
 void history_disown(const struct work *work);
 /* Whose work the command has replaced at this path, or is replacing. May be NULL. */

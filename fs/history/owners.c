@@ -229,6 +229,13 @@ bool history_has_work(const char *owner)
     return SQL("SELECT 1 FROM owners WHERE owner = ? LIMIT 1", "t", owner);
 }
 
+uint64_t history_state_of(const char *owner)
+{
+    return (uint64_t)SQL(
+        "SELECT iif(max(review), 0, ifnull(sum(serial & 0xffffffffff), 0) + 1) FROM owners WHERE owner = ?",
+        "t", owner);
+}
+
 void history_disown(const struct work *work)
 {
     SQL("DELETE FROM owners WHERE key = ? AND serial = ?", "ki", work->path, work->serial);

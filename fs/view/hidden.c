@@ -11,13 +11,20 @@
 #include <stdlib.h>
 
 enum { PATIENCE = 20000 /* ms */, TRUSTED = 1000 /* ms */, REMEMBERED = 61, MOST_PATHS = 32 };
+/* How long a change behind the mount may go unnoticed, in ms. */
+enum { FOUND_STANDS = 10000 };
 
-static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `answers` */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
 static struct answer {
     uint64_t question;
     int64_t until;
     bool hides;
 } answers[REMEMBERED];
+static struct finding {
+    uint64_t state;
+    int64_t until;
+    struct hidden *candidates;
+} findings[REMEMBERED];
 
 GHashTable *others_of(const struct caller *caller)
 {
@@ -261,6 +268,52 @@ static void drop_committed(struct hidden *hidden, const struct index *index)
     g_array_set_size(hidden->files, kept);
 }
 
+static struct hidden *hidden_copy(const struct hidden *hidden)
+{
+    struct hidden *copy = hidden_none();
+    FOR_EACH_HIDDEN (original, hidden) {
+        struct hidden_file file = *original;
+        file.path = g_string_chunk_insert(copy->texts, original->path);
+        file.name = file.path + (original->name - original->path);
+        file.owner = g_string_chunk_insert_const(copy->texts, original->owner);
+        g_array_append_val(copy->files, file);
+    }
+    return copy;
+}
+
+/* Moves with anything that others do through a mount. 0 while one of their files is being written. */
+static uint64_t state_of(const char *root, GHashTable *others)
+{
+    uint64_t state = lockdb_hash(lockdb_counter(guard.db, COUNT_RELEASES) + 1, root, strlen(root));
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, others);
+    for (void *name, *live; g_hash_table_iter_next(&position, &name, &live);) {
+        uint64_t work = history_state_of(name);
+        if (!work)
+            return 0;
+        state += lockdb_hash(work + (live != NULL), name, strlen(name));
+    }
+    return state;
+}
+
+static struct hidden *recall(const struct caller *caller, uint64_t state)
+{
+    HOLD(&mutex);
+    const struct finding *last = &findings[caller->agent.id % REMEMBERED];
+    return state && last->state == state && lockdb_now() < last->until ? hidden_share(last->candidates)
+                                                                       : NULL;
+}
+
+static void remember(const struct caller *caller, uint64_t state, const struct hidden *candidates)
+{
+    struct hidden *copy = hidden_copy(candidates);
+    HOLD(&mutex);
+    for (struct finding *old = findings; old < findings + REMEMBERED; old++)
+        if (lockdb_now() >= old->until || old == &findings[caller->agent.id % REMEMBERED])
+            g_clear_pointer(&old->candidates, hidden_release);
+    findings[caller->agent.id % REMEMBERED] = (struct finding){state, lockdb_now() + FOUND_STANDS, copy};
+}
+
 /* What others own or hold, of `paths` or of all if that is NULL. Some of it may have been committed. */
 static struct hidden *find_candidates(const struct caller *caller, const char *root, const GPtrArray *paths)
 {
@@ -268,6 +321,13 @@ static struct hidden *find_candidates(const struct caller *caller, const char *r
     g_autoptr(GHashTable) others = may_hide(caller) ? others_of(caller) : NULL;
     if (!others || !enter_history(caller, others))
         return hidden;
+    uint64_t state = paths ? 0 : state_of(root, others);
+    g_autoptr(Hidden) known = recall(caller, state);
+    if (known) {
+        history_unlock();
+        hidden_release(hidden);
+        return hidden_copy(known);
+    }
     GHashTableIter position;
     g_hash_table_iter_init(&position, others);
     for (void *name; !paths && g_hash_table_iter_next(&position, &name, NULL);)
@@ -277,6 +337,8 @@ static struct hidden *find_candidates(const struct caller *caller, const char *r
     history_unlock();
     g_array_sort(hidden->files, by_path);
     add_held(hidden, root, others, paths);
+    if (state)
+        remember(caller, state, hidden);
     return hidden;
 }
 
