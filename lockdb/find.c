@@ -212,8 +212,9 @@ bool locks_sift(struct lockdb *db, GPtrArray *locks)
     for (unsigned i = 0; i < locks->len;) {
         struct lock *lock = locks->pdata[i];
         if (!g_hash_table_contains(gone, &lock->holder_id))
-            g_hash_table_insert(gone, g_memdup2(&lock->holder_id, sizeof lock->holder_id),
-                                GINT_TO_POINTER(agent_is_gone(db, lock->holder_id)));
+            g_hash_table_insert(
+                gone, g_memdup2(&lock->holder_id, sizeof lock->holder_id),
+                GINT_TO_POINTER(lock->holder_id != db->actor && agent_is_gone(db, lock->holder_id)));
         if (g_hash_table_lookup(gone, &lock->holder_id)) {
             lockdb_release(db, lock, GONE);
         } else if (lock->expired) {
