@@ -3,6 +3,10 @@
 #include "fs/gate/recent.h"
 #include "fs/git/repository.h"
 
+#define INSTEAD_OF_REBASE                                                                                    \
+    "axisfs: a rebase rewrites the files of every commit that it replays. A merge may do: git pull "         \
+    "--no-rebase\n"
+
 enum {
     RETRY = 3000, /* ms within which the same refusal is a retry */
     REMEMBERED = 256,
@@ -111,10 +115,12 @@ void refusal_deliver(struct refusal *refusal, const struct caller *caller)
     if (refusal->undoes)
         refusal->undone = guard.journal->roll_back(caller);
     if (refusal->kind) {
+        bool rebases = caller->own_view && refusal->error == -EBUSY && same(caller->subcommand, "rebase") &&
+                       !is_git_path(refusal->path);
         g_autofree char *sentence = was_just_told(caller, refusal) ? NULL : refusal_sentence(refusal);
         g_autofree char *first = sentence ? refusal_line(sentence) : NULL;
         g_autofree char *second = refusal->undone ? refusal_line(refusal->undone) : NULL;
-        g_autofree char *both = g_strconcat(first ?: "", second, NULL);
+        g_autofree char *both = g_strconcat(first ?: "", second, rebases ? INSTEAD_OF_REBASE : NULL, NULL);
         recent_add(caller->agent.name, refusal);
         if (*both)
             tell(caller->thread, both, guard.tree->root);
