@@ -37,6 +37,10 @@ $(BUILD)/%.o: %.c | dependencies
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+# Texts that EMBED puts into the program.
+$(BUILD)/fs/cli/programs/claude.o: fs/cli/programs/claude.sh
+$(BUILD)/fs/cli/programs/opencode.o: fs/cli/programs/opencode.js
+
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(filter-out $(BUILD)/fs/cli/%,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 

@@ -98,12 +98,37 @@ static const struct program *match(char **place, bool script)
     return NULL;
 }
 
+static const struct interpreter *interpreter_of(const char *path)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(interpreters); i++)
+        if (fits(interpreters[i].name, path_name(path)))
+            return &interpreters[i];
+    return NULL;
+}
+
 const struct program *program_of(char **arguments)
 {
     if (!*arguments)
         return NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(interpreters); i++)
-        if (fits(interpreters[i].name, path_name(*arguments)))
-            return match(script_of(&interpreters[i], arguments), true);
-    return match(arguments, false);
+    const struct interpreter *interpreter = interpreter_of(*arguments);
+    return interpreter ? match(script_of(interpreter, arguments), true) : match(arguments, false);
+}
+
+unsigned program_place(char **arguments)
+{
+    const struct interpreter *interpreter = interpreter_of(*arguments);
+    char **script = interpreter ? script_of(interpreter, arguments) : NULL;
+    return script ? (unsigned)(script - arguments) : 0;
+}
+
+const char *subagent_in(char **environment)
+{
+    const char *id = g_environ_getenv(environment, "AXIS_SUBAGENT");
+    if (id && *id)
+        return id;
+    /* Codex has no way to set a variable for one subagent, but gives each command these. */
+    const char *thread = g_environ_getenv(environment, "CODEX_THREAD_ID");
+    const char *session = g_environ_getenv(environment, "CODEX_SESSION_ID");
+    return g_environ_getenv(environment, LAUNCH_VARIABLE) && session && !same(thread, session) ? thread
+                                                                                               : NULL;
 }

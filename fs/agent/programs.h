@@ -3,6 +3,9 @@
 
 #include "fs/util/base.h"
 
+/* Set by `axisfs start`, to the launch's private directory or to "-". */
+#define LAUNCH_VARIABLE "AXIS_LAUNCH"
+
 struct program {
     const char *name;
     const char *paths[3];   /* parts of the path of its executable or script, where that has another name */
@@ -13,3 +16,7 @@ struct program {
 
 /* The program that a command line starts, or NULL. A program that runs itself as a tool is none. */
 const struct program *program_of(char **arguments);
+/* Which argument names the program: 0, or that of an interpreter's script. */
+unsigned program_place(char **arguments);
+/* The id of the subagent whose command has this environment, or NULL. It points into `environment`. */
+const char *subagent_in(char **environment);

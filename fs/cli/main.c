@@ -41,7 +41,7 @@ static const struct command {
     {"agents", command_agents, "[--json]", "List the live agents"},
     {"watch", command_watch, "", "Show agents, their files and the latest refusals, live"},
     {"doctor", command_doctor, "", "Check this machine and this tree, with a cure for each problem"},
-    {"hook", command_hook, "claude|gemini|codex [--print-config]",
+    {"hook", command_hook, "claude|codex|copilot|cursor|gemini|opencode [--print-config]",
      "Answer an agent program's tool event, so that its model sees refusals"},
 };
 

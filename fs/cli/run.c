@@ -1,7 +1,10 @@
+#include "fs/agent/programs.h"
 #include "fs/cli/commands.h"
 #include "fs/cli/link.h"
 #include "fs/cli/mounting.h"
 #include "fs/cli/options.h"
+#include "fs/cli/packages.h"
+#include "fs/cli/programs/launch.h"
 #include "fs/cli/supervise.h"
 #include "fs/mount/daemon/daemon.h"
 #include "fs/tree/mounts.h"
@@ -85,7 +88,22 @@ static int join(struct link *link, const char *here, const char *program, const 
     }
 }
 
-static int launch(char **arguments, bool own_view)
+static int supervise_prepared(char **command, const char *point, const char *here)
+{
+    /* An agent that a subagent starts is an agent of its own. */
+    g_unsetenv("AXIS_SUBAGENT");
+    g_unsetenv("CODEX_SESSION_ID");
+    g_autoptr(GArray) settings = package_settings(point, here);
+    for (unsigned i = 0; i < settings->len; i++) {
+        const struct package_setting *setting = &g_array_index(settings, struct package_setting, i);
+        g_setenv(setting->variable, setting->value, true);
+    }
+    __attribute__((cleanup(launch_clear))) struct launch launch;
+    launch_prepare(&launch, command);
+    return supervise((char **)launch.command->pdata);
+}
+
+static int run_agent(char **arguments, bool own_view)
 {
     g_autofree char *name = NULL, *intent = NULL, *here = NULL;
     const GOptionEntry options[] = {
@@ -105,7 +123,8 @@ static int launch(char **arguments, bool own_view)
         return status;
 
     link_close(&link);
-    status = supervise(command);
+    g_unsetenv(LAUNCH_VARIABLE);
+    status = own_view ? supervise_prepared(command, point, here) : supervise(command);
     /* Our end frees the locks in any case. This wakes those who wait, and the daemon may be a new one by now.
      */
     if (link_connect(&link, point) == 0)
@@ -115,10 +134,10 @@ static int launch(char **arguments, bool own_view)
 
 int command_run(char **arguments)
 {
-    return launch(arguments, false);
+    return run_agent(arguments, false);
 }
 
 int command_start(char **arguments)
 {
-    return launch(arguments, true);
+    return run_agent(arguments, true);
 }

@@ -54,15 +54,20 @@ static void check_tree(const char *here)
     g_autoptr(GPtrArray) mounts = mounts_list(0);
     const struct mounted *around = mounts_find_axisfs(mounts, here);
     g_autofree char *root = around ? g_strdup(around->source) : tree_root_of(here);
+    bool answers = false;
     for (unsigned i = 0; i < mounts->len; i++) {
         const struct mounted *mount = mounts->pdata[i];
         bool related = path_within(mount->source, root) || path_within(root, mount->source) ||
                        path_within(mount->point, root);
-        if (mount == around || (mount->axisfs && related && same(mount->root, "/")))
+        if (mount == around)
+            answers = check_mount(mount);
+        else if (mount->axisfs && related && same(mount->root, "/"))
             check_mount(mount);
     }
     if (!around)
         check_unmounted(root);
+    if (!around || answers)
+        check_packages(around ? around->point : root, here);
 }
 
 int command_doctor(char **arguments)

@@ -14,9 +14,12 @@ void doctor_problem(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void check_fuse(void);
 void check_inotify(const char *tree, unsigned directories);
 
+/* packages.c */
+void check_packages(const char *root, const char *here);
+
 /* rules.c. `git_dir` is NULL without git. */
 void check_rules(const char *root, const char *git_dir);
 
-/* tree.c */
-void check_mount(const struct mounted *mount);
+/* tree.c. check_mount says whether the mount answers. */
+bool check_mount(const struct mounted *mount);
 void check_unmounted(const char *root);

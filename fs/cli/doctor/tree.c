@@ -162,7 +162,7 @@ static void report_dead(const struct mounted *mount)
             mount->point, source, point);
 }
 
-void check_mount(const struct mounted *mount)
+bool check_mount(const struct mounted *mount)
 {
     g_autofree char *condition = run_bounded(probe, mount->point);
     AUTO_LINK link = NO_LINK;
@@ -179,6 +179,7 @@ void check_mount(const struct mounted *mount)
                        mount->point, g_strerror(-error));
     else
         check_live_mount(mount, &link);
+    return same(condition, "live") && !error;
 }
 
 void check_unmounted(const char *root)

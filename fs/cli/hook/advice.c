@@ -1,4 +1,4 @@
-/* What a hook has to tell the model. It takes no lock, and whatever goes wrong, it has nothing to tell. */
+/* What a hook has to tell the model. Whatever goes wrong, it has nothing to tell. */
 #include "fs/cli/hook/tool_event.h"
 #include "fs/cli/link.h"
 #include "fs/cli/paths.h"
@@ -19,10 +19,18 @@ static json_t *reach(struct link *link, const char *path)
     return link_paths(link, (char *[]){resolved, NULL}, false);
 }
 
+/* Asks as the event's subagent, if it has one. Takes over `request`. */
+static json_t *ask(struct link *link, const struct tool_event *event, json_t *request)
+{
+    if (event->subagent)
+        json_object_set_new(request, "subagent", json_string(event->subagent));
+    return link_ask(link, request);
+}
+
 static json_t *ask_unreported(struct link *link, json_t *paths, const struct tool_event *event)
 {
     json_int_t within = event->duration < 0 ? UNTIMED_TOOL : event->duration + SLACK;
-    return link_ask(link, json_pack("{ss sO* sI}", "do", "untold", "paths", paths, "within", within));
+    return ask(link, event, json_pack("{ss sO* sI}", "do", "untold", "paths", paths, "within", within));
 }
 
 static void add_line(GPtrArray *lines, char *line)
@@ -60,7 +68,7 @@ static void advise_on_file(GPtrArray *lines, const struct tool_event *event, con
         return;
     if (event->moment == TOOL_BEFORE_EDIT) {
         g_autoptr(json_t) reply =
-            link_ask(&link, json_pack("{ss sO sb}", "do", "check", "paths", paths, "record", true));
+            ask(&link, event, json_pack("{ss sO sb}", "do", "check", "paths", paths, "record", true));
         if (reply_status_of(reply) == STATUS_HELD)
             add_line(lines, first_message(reply));
     }
@@ -73,12 +81,30 @@ static void advise_on_file(GPtrArray *lines, const struct tool_event *event, con
         add_line(lines, g_strdup(json_text(newest, "line")));
 }
 
-/* A command's refusal normally reaches its own stderr. This is for when it did not. */
-static void advise_on_shell(GPtrArray *lines, const struct tool_event *event)
+/*
+ * The program itself writes for all its subagents, so the mount cannot tell whose an edit is. The files are
+ * claimed together, or a denied patch would keep some of them.
+ */
+static void claim_files(GPtrArray *lines, const struct tool_event *event)
 {
     AUTO_LINK link = NO_LINK;
-    g_autoptr(json_t) directory = reach(&link, event->directory);
-    g_autoptr(json_t) reply = directory ? ask_unreported(&link, NULL, event) : NULL;
+    g_autoptr(json_t) all = json_array();
+    for (unsigned i = 0; i < event->files->len; i++) {
+        g_autofree char *file = tool_path(event, event->files->pdata[i]);
+        g_autoptr(json_t) paths =
+            json_array_size(all) ? link_paths(&link, (char *[]){file, NULL}, false) : reach(&link, file);
+        json_array_extend(all, paths);
+    }
+    g_autoptr(json_t) reply =
+        json_array_size(all) ? ask(&link, event, json_pack("{ss sO}", "do", "claim", "paths", all)) : NULL;
+    if (reply_status_of(reply) == STATUS_HELD)
+        add_line(lines, first_message(reply));
+}
+
+/* A command's refusal normally reaches its own stderr. This is for when it did not. */
+static void advise_on_shell(GPtrArray *lines, struct link *link, const struct tool_event *event)
+{
+    g_autoptr(json_t) reply = ask_unreported(link, NULL, event);
     const json_t *refusals = json_object_get(reply, "result");
     bool shows_errno = g_regex_match_simple("EBUSY|ESTALE|resource busy|stale file handle", event->outcome,
                                             G_REGEX_CASELESS, 0);
@@ -93,14 +119,45 @@ static void advise_on_shell(GPtrArray *lines, const struct tool_event *event)
     }
 }
 
+/* The mount gives each notice once, so none may be dropped for being too many. */
+static void add_notices(GPtrArray *lines, struct link *link, const struct tool_event *event)
+{
+    g_autoptr(json_t) reply = ask(link, event, json_pack("{ss}", "do", "notices"));
+    const json_t *notices = json_object_get(reply, "result");
+    for (size_t i = 0; i < json_array_size(notices); i++)
+        g_ptr_array_add(lines, g_strconcat("axisfs: ", json_string_value(json_array_get(notices, i)), NULL));
+}
+
+/* All that concerns the agent, not one file. */
+static void advise_on_agent(GPtrArray *lines, const struct tool_event *event)
+{
+    AUTO_LINK link = NO_LINK;
+    g_autoptr(json_t) directory = reach(&link, event->directory);
+    if (!directory)
+        return;
+    if (event->moment == TOOL_SESSION_START) {
+        g_ptr_array_add(lines, g_strdup(hook_guidance));
+    } else if (event->moment == TOOL_SUBAGENT_STOP) {
+        if (event->subagent)
+            json_decref(ask(&link, event, json_pack("{ss}", "do", "retire")));
+    } else {
+        if (event->moment == TOOL_AFTER_SHELL)
+            advise_on_shell(lines, &link, event);
+        if (event->started)
+            add_notices(lines, &link, event);
+    }
+}
+
 char *hook_advice(const void *tool_event)
 {
     const struct tool_event *event = tool_event;
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    if (event->moment == TOOL_AFTER_SHELL)
-        advise_on_shell(lines, event);
     for (unsigned i = 0; i < event->files->len; i++)
         advise_on_file(lines, event, event->files->pdata[i]);
+    if (event->moment != TOOL_BEFORE_EDIT)
+        advise_on_agent(lines, event);
+    else if (event->subagent && !lines->len)
+        claim_files(lines, event);
     g_ptr_array_add(lines, NULL);
     return g_strjoinv("\n", (char **)lines->pdata);
 }

@@ -1,5 +1,7 @@
-/* The events of Claude Code, Gemini CLI and Codex differ only in names, so one reader takes them all. */
+/* The events of the programs differ only in names, so one reader takes them all. */
 #include "fs/cli/hook/tool_event.h"
+
+#include "fs/agent/programs.h"
 
 enum { ESCAPE = sizeof "\\uXXXX" - 1 };
 
@@ -112,15 +114,27 @@ static const char *error_of(const json_t *json)
 
 static enum tool_moment moment_of(const char *name, const char *tool, bool failed)
 {
-    bool edits =
-        IS_ONE_OF(tool, "Write", "Edit", "MultiEdit", "NotebookEdit", "write_file", "replace", "apply_patch");
-    if (IS_ONE_OF(name, "PreToolUse", "BeforeTool"))
-        return edits ? TOOL_BEFORE_EDIT : TOOL_UNRELATED;
-    if (!IS_ONE_OF(name, "PostToolUse", "PostToolUseFailure", "AfterTool"))
+    bool edits = IS_ONE_OF(tool, "Write", "Edit", "MultiEdit", "NotebookEdit", "Delete", "write_file",
+                           "replace", "apply_patch");
+    bool is_shell = IS_ONE_OF(tool, "Bash", "Shell", "run_shell_command");
+    if (IS_ONE_OF(name, "SessionStart", "sessionStart", "SubagentStart"))
+        return TOOL_SESSION_START;
+    if (same(name, "SubagentStop"))
+        return TOOL_SUBAGENT_STOP;
+    if (IS_ONE_OF(name, "PreToolUse", "preToolUse", "BeforeTool"))
+        return edits ? TOOL_BEFORE_EDIT : is_shell ? TOOL_BEFORE_SHELL : TOOL_UNRELATED;
+    if (!IS_ONE_OF(name, "PostToolUse", "postToolUse", "PostToolUseFailure", "AfterTool"))
         return TOOL_UNRELATED;
-    if (IS_ONE_OF(tool, "Bash", "run_shell_command"))
+    if (is_shell)
         return TOOL_AFTER_SHELL;
-    return edits && failed ? TOOL_EDIT_FAILED : TOOL_UNRELATED;
+    return edits && failed ? TOOL_EDIT_FAILED : TOOL_AFTER_OTHER;
+}
+
+static const char *directory_of(const json_t *json)
+{
+    /* Cursor runs a plugin's hooks elsewhere, and gives no cwd with some events. */
+    const char *workspace = json_string_value(json_array_get(json_object_get(json, "workspace_roots"), 0));
+    return *json_text(json, "cwd") ? json_text(json, "cwd") : workspace ?: ".";
 }
 
 void tool_event_read(const json_t *json, struct tool_event *event)
@@ -131,12 +145,19 @@ void tool_event_read(const json_t *json, struct tool_event *event)
     GString *outcome = g_string_new(NULL);
     append_texts(outcome, json_object_get(json, "error"));
     append_texts(outcome, json_object_get(json, "tool_response"));
+    append_texts(outcome, json_object_get(json, "tool_result"));
+    append_texts(outcome, json_object_get(json, "tool_output"));
+    /* Settings that were installed by hand have no SubagentStop, so a subagent's locks would never pass on.
+     */
+    bool started = g_getenv(LAUNCH_VARIABLE) != NULL;
     *event = (struct tool_event){
+        .started = started,
+        .subagent = started && *json_text(json, "agent_id") ? json_text(json, "agent_id") : NULL,
         .name = json_text(json, "hook_event_name"),
         .tool = json_text(json, "tool_name"),
-        .directory = *json_text(json, "cwd") ? json_text(json, "cwd") : ".",
+        .directory = directory_of(json),
         .files = g_ptr_array_new_with_free_func(g_free),
-        .command = json_text(input, "command"),
+        .command = json_string_value(input) ?: json_text(input, "command"),
         .outcome = g_string_free(outcome, false),
         .error = error ?: "",
         .duration =
@@ -145,9 +166,12 @@ void tool_event_read(const json_t *json, struct tool_event *event)
     /* A remote tool's paths are not this machine's. */
     if (!json_is_true(json_object_get(json, "tool_target_is_remote")))
         event->moment = moment_of(event->name, event->tool, error != NULL);
+    if (!started && event->moment > TOOL_AFTER_SHELL)
+        event->moment = TOOL_UNRELATED;
     if (event->moment == TOOL_BEFORE_EDIT || event->moment == TOOL_EDIT_FAILED) {
         add_file(event, json_text(input, "file_path"));
         add_file(event, json_text(input, "notebook_path"));
+        add_file(event, json_text(input, "path"));
         add_patched_files(event, event->command);
     }
 }

@@ -8,10 +8,17 @@ enum tool_moment {
     TOOL_BEFORE_EDIT,
     TOOL_EDIT_FAILED,
     TOOL_AFTER_SHELL, /* failed or not: some programs do not say */
+    /* Only under `axisfs start`: */
+    TOOL_BEFORE_SHELL,
+    TOOL_AFTER_OTHER,
+    TOOL_SESSION_START, /* of a subagent too */
+    TOOL_SUBAGENT_STOP,
 };
 
 struct tool_event {
     enum tool_moment moment;
+    bool started;                        /* the program runs under `axisfs start` */
+    const char *subagent;                /* its id, under `axisfs start`; else NULL */
     const char *name, *tool, *directory; /* these point into the JSON */
     GPtrArray *files;                    /* of an edit; as the model wrote them */
     const char *command;                 /* of a shell */
@@ -29,5 +36,8 @@ void tool_event_clear(struct tool_event *event);
 /* tool_path.c. The absolute path that the tool means by one of `files`. May hang, as hook_advice may. */
 char *tool_path(const struct tool_event *event, const char *written);
 
-/* advice.c. The refusal lines that the model should see, or "". May hang, so is for run_bounded. */
+/* guidance.c */
+extern const char hook_guidance[];
+
+/* advice.c. The lines that the model should see, or "". May hang, so is for run_bounded. */
 char *hook_advice(const void *tool_event);
