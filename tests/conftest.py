@@ -19,6 +19,11 @@ def pytest_sessionstart(session):
 
 def pytest_addoption(parser):
     parser.addoption("--recent-git", action="store_true", help="also run the tests that need git 2.54 or later")
+    parser.addoption("--programs", help="also run tests/programs, with the programs in these directories (A:B)")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return True if collection_path.parent.name == "programs" and not config.getoption("--programs") else None
 
 
 @pytest.hookimpl(hookwrapper=True)

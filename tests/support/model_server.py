@@ -1,7 +1,7 @@
 """A model on loopback that follows scripts, in the protocols of Anthropic, OpenAI (Responses) and Gemini.
 
 A conversation follows the script that its prompt names, as in "SCRIPT:main". A script is a generator function: it
-yields a Call, and is sent the text that the program then adds to the conversation.
+yields a Call or a list of them, and is sent the text that the program then adds to the conversation.
 """
 import collections
 import http.server
@@ -23,41 +23,43 @@ def texts(value):
     return value if isinstance(value, str) else ""
 
 
-def anthropic(call, number):
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}
-    if call:
-        block = {"type": "tool_use", "id": f"toolu_{number}", "name": call.tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(call.input)}
+def anthropic(calls, number):
+    blocks = [({"type": "tool_use", "id": f"toolu_{number}_{index}", "name": call.tool, "input": {}},
+               {"type": "input_json_delta", "partial_json": json.dumps(call.input)})
+              for index, call in enumerate(calls)]
     usage = {"input_tokens": 1, "output_tokens": 1}
-    return [{"type": "message_start", "message": {"id": f"msg_{number}", "type": "message", "role": "assistant",
-                                                  "model": "scripted", "content": [], "usage": usage}},
-            {"type": "content_block_start", "index": 0, "content_block": block},
-            {"type": "content_block_delta", "index": 0, "delta": delta},
-            {"type": "content_block_stop", "index": 0},
-            {"type": "message_delta", "delta": {"stop_reason": "tool_use" if call else "end_turn"}, "usage": usage},
-            {"type": "message_stop"}]
+    yield {"type": "message_start", "message": {"id": f"msg_{number}", "type": "message", "role": "assistant",
+                                                "model": "scripted", "content": [], "usage": usage}}
+    for index, (block, delta) in enumerate(blocks or [({"type": "text", "text": ""},
+                                                       {"type": "text_delta", "text": DONE})]):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    yield {"type": "message_delta", "delta": {"stop_reason": "tool_use" if calls else "end_turn"}, "usage": usage}
+    yield {"type": "message_stop"}
 
 
-def openai(call, number):
-    item = {"type": "message", "role": "assistant",
-            "content": [{"type": "output_text", "text": DONE, "annotations": []}]}
-    if call:
-        item = {"call_id": f"call_{number}", "name": call.tool,
-                **({"namespace": call.namespace} if call.namespace else {}),
-                **({"type": "custom_tool_call", "input": call.input} if isinstance(call.input, str) else
-                   {"type": "function_call", "arguments": json.dumps(call.input)})}
-    item.update(id=f"item_{number}", status="completed")
-    response = {"id": f"resp_{number}", "created_at": 1, "model": "scripted", "output": [item],
-                "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}
-    return [{"type": "response.created", "response": {**response, "output": []}},
-            {"type": "response.output_item.added", "output_index": 0, "item": item},
-            {"type": "response.output_item.done", "output_index": 0, "item": item},
-            {"type": "response.completed", "response": response}]
+def openai(calls, number):
+    items = [{"call_id": f"call_{number}_{index}", "name": call.tool,
+              **({"namespace": call.namespace} if call.namespace else {}),
+              **({"type": "custom_tool_call", "input": call.input} if isinstance(call.input, str) else
+                 {"type": "function_call", "arguments": json.dumps(call.input)})} for index, call in enumerate(calls)]
+    items = items or [{"type": "message", "role": "assistant",
+                       "content": [{"type": "output_text", "text": DONE, "annotations": []}]}]
+    response = {"id": f"resp_{number}", "created_at": 1, "model": "scripted", "output": []}
+    yield {"type": "response.created", "response": response}
+    for index, item in enumerate(items):
+        item.update(id=f"item_{number}_{index}", status="completed")
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    yield {"type": "response.completed", "response": {
+        **response, "status": "completed", "output": items,
+        "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}}
 
 
-def gemini(call, number):
-    part = {"functionCall": {"id": f"call_{number}", "name": call.tool, "args": call.input}} if call else {"text": DONE}
-    return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
+def gemini(calls, _):
+    parts = [{"functionCall": {"name": call.tool, "args": call.input}} for call in calls] or [{"text": DONE}]
+    yield {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
 
 
 PROTOCOLS = {"messages": anthropic, "input": openai, "contents": gemini}
@@ -73,7 +75,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         field = next((field for field in PROTOCOLS if field in request), None)
         if not field or "count" in self.path:
             return self.send_error(404)
-        events = PROTOCOLS[field](self.server.next_call(request, request[field]), next(self.server.numbers))
+        step = self.server.next_step(request, request[field]) or []
+        events = PROTOCOLS[field]([step] if isinstance(step, Call) else step, next(self.server.numbers))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -93,7 +96,7 @@ class ModelServer(http.server.ThreadingHTTPServer):
         self.scripts, self.running, self.openings, self.finished, self.errors = {}, {}, {}, set(), []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
-    def next_call(self, request, turns):
+    def next_step(self, request, turns):
         names = re.findall(r"SCRIPT:(\w+)", texts(list(itertools.takewhile(lambda t: not is_the_models(t), turns))))
         # A request without tools asks for a title or the like.
         if not names or not request.get("tools"):
