@@ -124,7 +124,7 @@ unsigned program_place(char **arguments)
 const char *subagent_in(char **environment)
 {
     const char *id = g_environ_getenv(environment, "AXIS_SUBAGENT");
-    if (id && *id)
+    if (id)
         return id;
     /* Codex has no way to set a variable for one subagent, but gives each command these. */
     const char *thread = g_environ_getenv(environment, "CODEX_THREAD_ID");

@@ -1,11 +1,12 @@
 /* Which subagent a process is. */
 #include "fs/agent/caller.h"
+#include "fs/agent/programs.h"
 #include "fs/util/text.h"
 
 static char *variable_of(pid_t pid)
 {
     g_auto(GStrv) environment = process_strings(pid, "environ");
-    return g_strdup(g_environ_getenv(environment, "AXIS_SUBAGENT"));
+    return g_strdup(subagent_in(environment));
 }
 
 static bool is_agents_own(const struct process *process, const struct agent *agent)

@@ -105,6 +105,7 @@ class ModelServer(http.server.ThreadingHTTPServer):
         news = texts(list(itertools.takewhile(lambda turn: not is_the_models(turn), reversed(turns))))
         try:
             if name in self.running:
+                print(f"{name} reads: {news[:600]!r}")
                 return self.running[name].send(news)
             self.openings[name], self.running[name] = request, self.scripts[name]()
             return next(self.running[name])

@@ -10,11 +10,6 @@ from support.model_server import Call
 from support.scene import wait_until
 
 
-def patch_of(files):
-    return "*** Begin Patch\n" + "".join(f"*** Add File: {path}\n+{text}\n" for path, text in files.items()) + \
-        "*** End Patch\n"
-
-
 class Program:
     """The methods that use a tool are steps of a script, for `yield from`. They give what the model then reads."""
 
@@ -36,6 +31,12 @@ class Program:
         assert (done.returncode, self.server.finished) == (0, {"main", *subagents}), done.stdout + done.stderr
         return done
 
+    def patch_of(self, files):
+        def part(path, old, new):
+            return f"*** Update File: {path}\n@@\n-{old}+{new}\n" if old else f"*** Add File: {path}\n+{new}\n"
+        parts = "".join(part(path, self.scene.on_disk(path), text) for path, text in files.items())
+        return f"*** Begin Patch\n{parts}*** End Patch\n"
+
     def path(self, name):
         return os.path.join(self.scene.repo, name)
 
@@ -44,13 +45,13 @@ class Claude(Program):
     def configure(self):
         self.scene.environment.update(ANTHROPIC_BASE_URL=self.server.url, ANTHROPIC_API_KEY="none",
                                       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
-        self.put(".claude/settings.json", {"permissions": {"allow": ["Bash", "Edit"]}})
+        self.put(".claude/settings.json", {"permissions": {"allow": ["Bash", "Edit", "Write"]}})
 
     def command(self, prompt, flags):
         return ["claude", "--permission-mode", "default", *flags, "-p", prompt]
 
     def sandbox(self):
-        self.put(".claude/settings.json", {"permissions": {"allow": ["Edit"]}, "sandbox": {
+        self.put(".claude/settings.json", {"permissions": {"allow": ["Bash", "Edit", "Write"]}, "sandbox": {
             "enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}})
 
     def shell(self, command):
@@ -91,7 +92,7 @@ class Codex(Program):
         return (yield Call("exec_command", {"cmd": command, "yield_time_ms": 30000}))
 
     def patch(self, files):
-        return (yield Call("apply_patch", patch_of(files)))
+        return (yield Call("apply_patch", self.patch_of(files)))
 
     def write(self, path, text):
         return self.patch({path: text})
@@ -123,7 +124,7 @@ class Opencode(Program):
         return (yield Call("bash", {"command": command, "description": "a step"}))
 
     def patch(self, files):
-        return (yield Call("apply_patch", {"patchText": patch_of(files)}))
+        return (yield Call("apply_patch", {"patchText": self.patch_of(files)}))
 
     def write(self, path, text):
         return self.patch({path: text})
@@ -154,7 +155,7 @@ class Copilot(Program):
         return (yield Call("bash", {"command": command, "description": "a step"}))
 
     def patch(self, files):
-        return (yield Call("apply_patch", patch_of(files)))
+        return (yield Call("apply_patch", self.patch_of(files)))
 
     def write(self, path, text):
         return self.patch({path: text})
