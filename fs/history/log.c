@@ -6,7 +6,7 @@
 
 #define LOG "log"
 
-/* The last byte is the format version. Each record starts and ends with this. */
+/* The last byte is the format version. Each record starts with this. */
 static const uint32_t magic = 0x01487841;
 
 enum { LARGEST_RECORD = 64 << 20, CHUNK = 1 << 16 };
@@ -61,6 +61,17 @@ static uint64_t checksum_of(struct record_head head, const void *names, size_t s
     return lockdb_hash(lockdb_hash(LOCKDB_HASH_SEED, &head, sizeof head), names, size);
 }
 
+/* What a record ends with. No part of the records after it may pass for this, should it be half written. */
+static uint32_t seal_of(const struct record_head *head)
+{
+    return (uint32_t)head->checksum | 0x80808080;
+}
+
+static uint64_t content_checksum(const struct record *record)
+{
+    return lockdb_hash(LOCKDB_HASH_SEED, record->content, content_size(&record->head));
+}
+
 /* Somebody may have moved the history aside, as the cure for damage is. */
 static int open_appender(struct stat *file)
 {
@@ -93,11 +104,14 @@ int log_append(struct record *record)
     head->magic = magic;
     head->size = (uint32_t)(sizeof *head + names->len + content_size(head) + sizeof magic);
     head->time = head->time ?: g_get_real_time() / 1000;
+    if (content_size(head))
+        head->file_stamp = content_checksum(record);
     head->checksum = checksum_of(*head, names->str, names->len);
+    uint32_t seal = seal_of(head);
     struct iovec parts[] = {{head, sizeof *head},
                             {names->str, names->len},
                             {(void *)record->content, content_size(head)},
-                            {(void *)&magic, sizeof magic}};
+                            {&seal, sizeof seal}};
     ssize_t written = writev(appender, parts, G_N_ELEMENTS(parts));
     backlog = MIN(file.st_size, file.st_blocks * 512);
     if (written == head->size)
@@ -122,7 +136,7 @@ static bool read_record(int log, int64_t offset, int64_t end, GByteArray *buffer
     size_t rest = head->size - sizeof *head, names = rest - content_size(head) - sizeof magic;
     const char *bytes = (const char *)g_byte_array_set_size(buffer, (unsigned)rest)->data;
     if (pread(log, buffer->data, rest, offset + (off_t)sizeof *head) != (ssize_t)rest ||
-        memcmp(bytes + rest - sizeof magic, &magic, sizeof magic) != 0 ||
+        memcmp(bytes + rest - sizeof magic, &(uint32_t){seal_of(head)}, sizeof magic) != 0 ||
         checksum_of(*head, bytes, names) != head->checksum)
         return false;
     record->content = bytes + names;
@@ -133,6 +147,10 @@ static bool read_record(int log, int64_t offset, int64_t end, GByteArray *buffer
             return false;
         *texts[i] = bytes;
         bytes = nul + 1;
+    }
+    if (content_size(head) && content_checksum(record) != head->file_stamp) {
+        head->found = FOUND_NOT_KEPT;
+        record->damage = true;
     }
     return true;
 }
@@ -152,10 +170,31 @@ static int64_t find_magic(int log, int64_t offset, int64_t end)
     return end;
 }
 
+/* Whether bytes that are no record are neither erased, nor the start of one whose daemon was killed. */
+static bool is_damage(int log, int64_t offset, int64_t end)
+{
+    struct record_head head = {0};
+    int64_t length = end - offset;
+    if (pread(log, &head, (size_t)MIN(length, (int64_t)sizeof head), offset) > 0 && head.magic == magic)
+        return length == sizeof magic ||
+               (length >= (int64_t)sizeof head && length + (int64_t)sizeof magic >= head.size);
+    g_autofree char *chunk = g_malloc(CHUNK);
+    for (ssize_t size; (offset = MAX(lseek(log, offset, SEEK_DATA), offset)) < end; offset += size) {
+        if ((size = pread(log, chunk, (size_t)MIN(end - offset, CHUNK), offset)) <= 0)
+            return size < 0;
+        if (*chunk || memcmp(chunk, chunk + 1, (size_t)size - 1) != 0)
+            return true;
+    }
+    return false;
+}
+
 bool log_next(int log, int64_t *offset, int64_t end, GByteArray *buffer, struct record *record)
 {
-    while (*offset < end && !read_record(log, *offset, end, buffer, record))
-        *offset = find_magic(log, *offset + 1, end);
+    while (*offset < end && !read_record(log, *offset, end, buffer, record)) {
+        int64_t next = find_magic(log, *offset + 1, end);
+        record->damage |= is_damage(log, *offset, next);
+        *offset = next;
+    }
     if (*offset >= end)
         return false;
     *offset += record->head.size;

@@ -43,8 +43,10 @@ void owner_touch(const char *path, int64_t changed, int64_t time)
 
 void owner_from(struct owner *owner, const struct version *version)
 {
+    /* Whoever took a file over by locking it has found it so, and discard goes no further back. */
+    if (version->id != owner->base || !same(version->owner, owner->name))
+        owner->base = version->base;
     g_strlcpy(owner->name, version->owner ?: "", sizeof owner->name);
-    owner->base = version->base;
     owner->same = version->id;
 }
 
@@ -89,7 +91,8 @@ static void review(const struct current *now, GArray *given)
 {
     struct owner owner = owner_get(now->path, 0), before = owner;
     g_autoptr(Version) base = history_version(owner.base);
-    bool as_found = owner.base == BASE_NOTHING ? now->fd < 0 : is_as_in(now, base);
+    bool as_found =
+        !(owner.review & REVIEW_LOCKED) && (owner.base == BASE_NOTHING ? now->fd < 0 : is_as_in(now, base));
     g_autoptr(Version) returned = as_found ? g_steal_pointer(&base) : put_back(now, &owner);
     if (returned)
         owner_from(&owner, returned);
@@ -134,7 +137,7 @@ struct newer {
 static bool has_changed_again(struct newer *newer, const char *path)
 {
     g_autoptr(GByteArray) buffer = g_byte_array_new();
-    struct record record;
+    struct record record = {0};
     for (int64_t end = history_log_end(); log_next(store.log, &newer->offset, end, buffer, &record);) {
         g_hash_table_add(newer->paths, g_strdup(record.path));
         g_hash_table_add(newer->paths, g_strdup(record.other));
@@ -193,10 +196,11 @@ static GPtrArray *work_read(sqlite3_stmt *query)
                             sqlite3_column_int64(query, 3),
                             sqlite3_column_int64(query, 4),
                             sqlite3_column_int64(query, 5),
-                            sqlite3_column_int(query, 7) != 0};
-        struct stat file;
-        if (tree_stat(store.tree, work.path, &file) == 0 && !S_ISDIR(file.st_mode) &&
-            last_change(&file) > sqlite3_column_int64(query, 6) + SLACK)
+                            sqlite3_column_int(query, 7) != 0,
+                            {0}};
+        if (tree_stat(store.tree, work.path, &work.file) < 0 || S_ISDIR(work.file.st_mode))
+            work.file = (struct stat){0};
+        if (last_change(&work.file) > sqlite3_column_int64(query, 6) + SLACK)
             g_clear_pointer(&work.owner, g_free);
         g_ptr_array_add(all, g_memdup2(&work, sizeof work));
     }
@@ -213,6 +217,16 @@ GPtrArray *history_work(const char *after, unsigned limit)
 GPtrArray *history_work_at(const char *path)
 {
     return work_read(statement(SELECT_WORK "WHERE key = ?", "k", path));
+}
+
+GPtrArray *history_work_of(const char *owner)
+{
+    return work_read(statement(SELECT_WORK "WHERE owner = ?", "t", owner));
+}
+
+bool history_has_work(const char *owner)
+{
+    return SQL("SELECT 1 FROM owners WHERE owner = ? LIMIT 1", "t", owner);
 }
 
 void history_disown(const struct work *work)

@@ -98,8 +98,7 @@ static bool prepare(struct putting *putting, const json_t *rows)
         if (json_object_get(put.row, "remove"))
             g_hash_table_add(putting->removed, put.path);
     }
-    FOR_EACH_PUT(put, putting)
-    {
+    FOR_EACH_PUT (put, putting) {
         if (json_object_get(put->row, "remove"))
             continue;
         g_autofree char *room = find_room(putting, put->path);
@@ -113,8 +112,7 @@ static bool prepare(struct putting *putting, const json_t *rows)
 
 static bool stage(struct putting *putting)
 {
-    FOR_EACH_PUT(put, putting)
-    {
+    FOR_EACH_PUT (put, putting) {
         g_autofree char *place = put->staged ? place_of(putting, put->staged) : NULL;
         put->written = place != NULL;
         if (place && !copy_out(putting->checkout, put->row, place))
@@ -196,8 +194,7 @@ static bool apply_all(const struct putting *putting)
     unsigned done = 0;
     /* Removals first, to make room. */
     for (int removes = 1; removes >= 0; removes--)
-        FOR_EACH_PUT(put, putting)
-        {
+        FOR_EACH_PUT (put, putting) {
             if ((put->staged == NULL) != removes)
                 continue;
             int error = apply(putting, put);
@@ -210,18 +207,27 @@ static bool apply_all(const struct putting *putting)
             g_autofree char *escaped = text_escape(put->path);
             printf("%s %s\n", removes ? "removed" : "put back", escaped);
         }
-    FOR_EACH_PUT(put, putting)
-    if (!put->staged)
-        remove_empty_parents(putting, put->path);
+    FOR_EACH_PUT (put, putting)
+        if (!put->staged)
+            remove_empty_parents(putting, put->path);
     return true;
 }
 
 static void say_how_to_undo(struct link *link)
 {
     g_autoptr(json_t) reply = link_ask(link, json_pack("{ss}", "do", "versions"));
-    const json_t *first = json_array_get(json_object_get(reply, "result"), 0);
-    if (first)
-        printf("To bring back what this replaced, run: axisfs restore %s\n", json_text(first, "id"));
+    const json_t *versions = json_object_get(reply, "result");
+    const char *id = NULL;
+    for (size_t i = 0; i < json_array_size(versions); i++) {
+        const json_t *version = json_array_get(versions, i);
+        g_autofree char *path = json_get_path(version);
+        if (json_is_true(json_object_get(version, "kept")))
+            id = json_text(version, "id");
+        else
+            say("what was in %s is gone for good, being over axisfs.historyFileSize or unreadable", path);
+    }
+    if (id)
+        printf("To bring back what this replaced, run: axisfs restore %s\n", id);
 }
 
 static int put_prepared(struct putting *putting, json_t *rows)
@@ -235,8 +241,7 @@ static int put_prepared(struct putting *putting, json_t *rows)
         status = apply_all(putting) ? STATUS_DONE : STATUS_ERROR;
         say_how_to_undo(&checkout->link);
     }
-    FOR_EACH_PUT(put, putting)
-    {
+    FOR_EACH_PUT (put, putting) {
         g_autofree char *place = put->written ? place_of(putting, put->staged) : NULL;
         if (place)
             unlink(place);

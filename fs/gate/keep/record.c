@@ -29,12 +29,25 @@ struct id_text id_text(int64_t command)
     return id;
 }
 
+/*
+ * What these write comes from commits, and is the caller's even if somebody once had the same bytes. So is
+ * all that git writes in an own view, which has displaced nobody's work, unless it comes from a stash or a
+ * patch.
+ */
+static bool may_return_work(const struct caller *caller)
+{
+    static const char *const merging[] = {"merge", "rebase", "cherry-pick", "revert", "am", NULL};
+    if (caller->is_git && caller->own_view)
+        return same(caller->subcommand, "stash") || same(caller->subcommand, "apply");
+    return caller->puts_back && !g_strv_contains(merging, caller->subcommand);
+}
+
 struct record record_by(const struct caller *caller, enum record_type type, const char *path)
 {
     return (struct record){{.type = type,
                             .command = command_id(caller),
                             .agent_id = caller->agent.id,
-                            .flags = caller->puts_back ? PUTS_BACK : 0},
+                            .flags = may_return_work(caller) ? PUTS_BACK : 0},
                            .path = path,
                            .agent = caller->family.name,
                            .program = caller->program};
@@ -97,7 +110,7 @@ int record_with_copy(struct record *record, int fd)
     if (error)
         return error;
     record_describe(record, fd, &file);
-    bool fits = (head->flags & ANY_SIZE) || file.st_size <= settings_limits().file_size;
+    bool fits = (head->flags & ANY_SIZE) || settings_admit(file.st_size);
     head->found = fits ? FOUND_CONTENT : FOUND_NOT_KEPT;
     g_autoptr(GString) bytes =
         fits && file.st_size <= RECORD_CONTENT_MAX ? read_content(fd, &file, RECORD_CONTENT_MAX) : NULL;
@@ -126,6 +139,8 @@ void keep_take_over(const struct caller *caller, const char *path)
         record.head.found = FOUND_NOTHING;
     }
     record_append(&record);
+    /* The file may have no work in it. */
+    keeper_prune();
 }
 
 void keep_intent(const char *agent, const char *intent)
