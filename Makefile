@@ -38,6 +38,7 @@ $(BUILD)/%.o: %.c | dependencies
 	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # Texts that EMBED puts into the program.
+$(BUILD)/fs/cli/hook/advice.o: fs/cli/programs/guidance.txt
 $(BUILD)/fs/cli/programs/claude.o: fs/cli/programs/claude.sh
 $(BUILD)/fs/cli/programs/opencode.o: fs/cli/programs/opencode.js
 

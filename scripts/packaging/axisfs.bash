@@ -18,12 +18,12 @@ _axisfs() {
     local words='' i
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        words='run mount unmount status diff commit discard history restore'
+        words='start run mount unmount status diff commit discard history restore'
         words+=' locks lock unlock wait log agents watch doctor hook --help --version'
         _axisfs_offer "${words// /$'\n'}" "$current"
         return 0
     fi
-    if [[ $command == run ]] && declare -F _command_offset >/dev/null; then
+    if [[ $command == start || $command == run ]] && declare -F _command_offset >/dev/null; then
         for ((i = 2; i < COMP_CWORD; i++)); do
             [[ ${COMP_WORDS[i]} == -- ]] && _command_offset $((i + 1)) && return 0
         done
@@ -31,7 +31,7 @@ _axisfs() {
     case $previous in
     --intent | --option | -o | --message | -m) return 0 ;;
     --agent)
-        [[ $command == run || $command == mount ]] || _axisfs_offer "$(_axisfs_owners)" "$current"
+        [[ $command =~ ^(start|run|mount)$ ]] || _axisfs_offer "$(_axisfs_owners)" "$current"
         return 0
         ;;
     --branch)
@@ -46,8 +46,8 @@ _axisfs() {
     esac
     if [[ ! $words && $current == -* ]]; then
         case $command in
-        run) words='--agent --intent' ;;
-        mount) words='--agent --ttl --fold-names --foreground --option' ;;
+        start | run) words='--agent --intent' ;;
+        mount) words='--agent --ttl --fold-names --own-view --foreground --option' ;;
         status | locks | agents) words='--json' ;;
         diff) words='--agent --all' ;;
         commit) words='--agent --branch --message' ;;
@@ -63,8 +63,8 @@ _axisfs() {
         words+="${words:+ }--help"
     elif [[ ! $words ]]; then
         case $command in
-        hook) words='claude gemini codex' ;;
-        run) mapfile -t COMPREPLY < <(compgen -c -- "$current") ;;
+        hook) words='claude codex copilot cursor gemini opencode' ;;
+        start | run) mapfile -t COMPREPLY < <(compgen -c -- "$current") ;;
         mount | unmount) compopt -o dirnames 2>/dev/null ;;
         status | diff | commit | discard | history | restore) compopt -o default 2>/dev/null ;;
         locks | lock | unlock | wait) compopt -o default 2>/dev/null ;;

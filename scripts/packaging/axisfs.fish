@@ -18,6 +18,7 @@ set -l durations '30s 5m 30m 2h'
 complete -c axisfs -f
 complete -c axisfs -s h -l help -d 'Show help'
 complete -c axisfs -n __fish_use_subcommand -l version -d 'Show the version'
+complete -c axisfs -n __fish_use_subcommand -a start -d 'Start an agent that uses git as if it were alone'
 complete -c axisfs -n __fish_use_subcommand -a run -d 'Run a command as one agent'
 complete -c axisfs -n __fish_use_subcommand -a mount -d 'Mount a repository'
 complete -c axisfs -n __fish_use_subcommand -a unmount -d 'End a mount'
@@ -37,10 +38,11 @@ complete -c axisfs -n __fish_use_subcommand -a watch -d 'Show agents, their file
 complete -c axisfs -n __fish_use_subcommand -a doctor -d 'Check this machine and this tree'
 complete -c axisfs -n __fish_use_subcommand -a hook -d 'Explain refusals to the edit tools of an agent program'
 
-complete -c axisfs -n '__axisfs_is run mount' -l agent -x -d 'Name of the agent'
-complete -c axisfs -n '__axisfs_is run lock' -l intent -x -d 'Tell refused agents why'
+complete -c axisfs -n '__axisfs_is start run mount' -l agent -x -d 'Name of the agent'
+complete -c axisfs -n '__axisfs_is start run lock' -l intent -x -d 'Tell refused agents why'
 complete -c axisfs -n '__axisfs_is mount' -l ttl -x -a $durations -d 'End idle locks after'
 complete -c axisfs -n '__axisfs_is mount' -l fold-names -d 'Ignore case and Unicode form'
+complete -c axisfs -n '__axisfs_is mount' -l own-view -d 'Give each agent its own view of git'
 complete -c axisfs -n '__axisfs_is mount' -l foreground -d 'Stay in the foreground'
 complete -c axisfs -n '__axisfs_is mount' -s o -l option -x -d 'Pass an option to FUSE'
 complete -c axisfs -n '__axisfs_is status history locks log agents' -l json -d 'Print JSON'
@@ -59,7 +61,7 @@ complete -c axisfs -n '__axisfs_is wait' -l timeout -x -a $durations -d 'Give up
 complete -c axisfs -n '__axisfs_is log' -l follow -d 'Go on printing new events'
 complete -c axisfs -n '__axisfs_is hook' -l print-config -d 'Print the settings to paste'
 
-complete -c axisfs -n '__axisfs_is run' -a '(__fish_complete_subcommand --fcs-skip=2 --agent --intent)'
+complete -c axisfs -n '__axisfs_is start run' -a '(__fish_complete_subcommand --fcs-skip=2 --agent --intent)'
 complete -c axisfs -n '__axisfs_is mount unmount' -a '(__fish_complete_directories)'
 complete -c axisfs -n '__axisfs_is status diff commit discard history restore locks lock unlock wait' -F
-complete -c axisfs -n '__axisfs_is hook' -a 'claude gemini codex'
+complete -c axisfs -n '__axisfs_is hook' -a 'claude codex copilot cursor gemini opencode'

@@ -16,6 +16,7 @@ _axisfs_branches() {
 }
 
 local -a commands=(
+    'start:start an agent that uses git as if it were alone'
     'run:run a command as one agent'
     'mount:mount a repository'
     'unmount:end a mount'
@@ -46,10 +47,12 @@ fi
 shift words
 ((CURRENT--))
 case $words[1] in
-run) _arguments -S $help '--agent[name of the agent]:name:' '--intent[what it is doing]:text:' '*::command:_normal' ;;
+start | run)
+    _arguments -S $help '--agent[name of the agent]:name:' '--intent[what it is doing]:text:' '*::command:_normal' ;;
 mount)
     _arguments -S $help '--agent[count everything as this agent]:name:' "--ttl[end idle locks after]:$duration" \
         '--fold-names[ignore case and Unicode form]' '--foreground[stay in the foreground]' \
+        '--own-view[give each agent its own view of git]' \
         '*'{-o,--option}'[pass an option to FUSE]:option:' '1:repository:_directories' '2::mountpoint:_directories' ;;
 unmount) _arguments -S $help '1:mountpoint:_directories' ;;
 diff) _arguments -S $help "(--all)$owner" '(--agent)--all[all work]' '*:path:_files' ;;
@@ -67,6 +70,6 @@ unlock)
 wait) _arguments -S $help "--timeout[give up after]:$duration" '*:path:_files' ;;
 log) _arguments $help '--json[print JSON lines]' '--follow[go on printing new events]' ;;
 agents) _arguments $help '--json[print JSON]' ;;
-hook) _arguments $help '--print-config[print the settings to paste]' '1:program:(claude gemini codex)' ;;
+hook) _arguments $help '--print-config[print the settings to paste]' '1:program:(claude codex copilot cursor gemini opencode)' ;;
 watch | doctor) _arguments $help ;;
 esac

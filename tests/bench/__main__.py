@@ -7,7 +7,7 @@ import statistics
 import sys
 import time
 
-from bench import bystander, chart, growth, history, repository, scaling, stage, targets, view, workloads
+from bench import bystander, chart, growth, history, hooks, repository, scaling, stage, targets, view, workloads
 from support.requests import RequestLog
 from support.scene import Scene
 
@@ -132,7 +132,7 @@ def main():
         on_generated_repository(options)
     if options.only in ("", "bystander") and not options.no_bystander:
         stage.table("A bystander's longest save (and the work's time) during", bystander.CASES, options)
-        stage.table("Time of", scaling.CASES, options)
+        stage.table("Time of", scaling.CASES + hooks.CASES, options)
 
 
 main()

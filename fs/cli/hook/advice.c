@@ -2,8 +2,11 @@
 #include "fs/cli/hook/tool_event.h"
 #include "fs/cli/link.h"
 #include "fs/cli/paths.h"
+#include "fs/cli/programs/embed.h"
 #include "fs/tree/mounts.h"
 #include "fs/util/path.h"
+
+EMBED(hook_guidance, "guidance.txt");
 
 /* How long before its tool's start, in ms, a refusal may have been logged: hooks are slow to start. */
 enum { SLACK = 3000, UNTIMED_TOOL = 10000, MOST_LINES = 10 };

@@ -150,14 +150,16 @@ void tool_event_read(const json_t *json, struct tool_event *event)
     /* Settings that were installed by hand have no SubagentStop, so a subagent's locks would never pass on.
      */
     bool started = g_getenv(LAUNCH_VARIABLE) != NULL;
+    const char *id = json_text(json, "agent_id");
     *event = (struct tool_event){
         .started = started,
-        .subagent = started && *json_text(json, "agent_id") ? json_text(json, "agent_id") : NULL,
+        .subagent = started && is_agent_name(id) && !strchr(id, '/') ? id : NULL,
         .name = json_text(json, "hook_event_name"),
         .tool = json_text(json, "tool_name"),
         .directory = directory_of(json),
         .files = g_ptr_array_new_with_free_func(g_free),
         .command = json_string_value(input) ?: json_text(input, "command"),
+        .in_background = json_is_true(json_object_get(input, "run_in_background")),
         .outcome = g_string_free(outcome, false),
         .error = error ?: "",
         .duration =

@@ -22,6 +22,7 @@ struct tool_event {
     const char *name, *tool, *directory; /* these point into the JSON */
     GPtrArray *files;                    /* of an edit; as the model wrote them */
     const char *command;                 /* of a shell */
+    bool in_background;                  /* the shell may not even have started when its tool returns */
     char *outcome;                       /* all the text that the tool gave back */
     const char *error;                   /* the message of a failed edit, or "" */
     int64_t duration;                    /* in ms; -1 if not given */
@@ -35,9 +36,6 @@ void tool_event_clear(struct tool_event *event);
 
 /* tool_path.c. The absolute path that the tool means by one of `files`. May hang, as hook_advice may. */
 char *tool_path(const struct tool_event *event, const char *written);
-
-/* guidance.c */
-extern const char hook_guidance[];
 
 /* advice.c. The lines that the model should see, or "". May hang, so is for run_bounded. */
 char *hook_advice(const void *tool_event);

@@ -1,5 +1,6 @@
 /* Claude Code. */
 #include "fs/agent/programs.h"
+#include "fs/cli/programs/embed.h"
 #include "fs/cli/programs/launch.h"
 #include "fs/util/path.h"
 
@@ -50,7 +51,7 @@ static void prepare(struct launch *launch)
 static void observe(const struct tool_event *event)
 {
     const char *directory = g_getenv(LAUNCH_VARIABLE), *name = event->subagent ?: "-";
-    if (!g_path_is_absolute(directory) || strchr(name, '/'))
+    if (!g_path_is_absolute(directory))
         return;
     g_autofree char *file = g_build_filename(directory, "commands", name, NULL);
     if (event->moment == TOOL_BEFORE_SHELL) {
@@ -60,7 +61,7 @@ static void observe(const struct tool_event *event)
         g_file_set_contents_full(file, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
     } else if (event->moment == TOOL_SUBAGENT_STOP) {
         unlink(file);
-    } else if (event->moment == TOOL_AFTER_SHELL) {
+    } else if (event->moment == TOOL_AFTER_SHELL && !event->in_background) {
         (void)!truncate(file, 0);
     }
 }

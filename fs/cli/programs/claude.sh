@@ -4,7 +4,8 @@
 if [ -z "${AXIS_SUBAGENT-}" ] && [ -e "${AXIS_LAUNCH-}/commands/-" ]; then
     axis_script=${BASH_EXECUTION_STRING-${ZSH_EXECUTION_STRING-}} axis_id=
     for axis_file in "$AXIS_LAUNCH"/commands/*; do
-        if [ -s "$axis_file" ] && [[ $axis_script == *"$(<"$axis_file")"* ]]; then
+        axis_command=$(<"$axis_file")
+        if [[ -n $axis_command && $axis_script == *"$axis_command"* ]]; then
             [ -z "$axis_id" ] && axis_id=${axis_file##*/} || axis_id=-
         fi
     done 2>/dev/null
@@ -13,5 +14,5 @@ if [ -z "${AXIS_SUBAGENT-}" ] && [ -e "${AXIS_LAUNCH-}/commands/-" ]; then
         AXIS_SUBAGENT=$axis_id "${BASH:-${ZSH_ARGZERO:-zsh}}" -c "$axis_script"
         exit
     fi
-    unset axis_script axis_id axis_file
+    unset axis_script axis_id axis_file axis_command
 fi

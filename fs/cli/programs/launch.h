@@ -63,8 +63,3 @@ char *launch_write(struct launch *launch, const char *name, const char *text);
 
 /* plugin.c. Gives the program `hooks` by --plugin-dir. `manifest` is where it looks for a plugin's name. */
 void launch_add_plugin(struct launch *launch, const char *manifest, const json_t *hooks);
-
-/* Defines `name` as the text of a file in this folder. The Makefile knows which objects have one. */
-#define EMBED(name, file)                                                                                    \
-    extern const char(name)[] __attribute__((visibility("hidden")));                                         \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"fs/cli/programs/" file "\"\n.byte 0\n.popsection")

@@ -1,4 +1,5 @@
 /* opencode. It has plugins in place of hooks, and opencode.js is one that calls the hook. */
+#include "fs/cli/programs/embed.h"
 #include "fs/cli/programs/launch.h"
 
 #define CONFIGURATION "OPENCODE_CONFIG_CONTENT"
