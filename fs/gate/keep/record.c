@@ -139,7 +139,7 @@ void keep_take_over(const struct caller *caller, const char *path)
         record.head.found = FOUND_NOTHING;
     }
     record_append(&record);
-    /* The file may have no work in it. */
+    /* There may be no work at this path. */
     keeper_prune();
 }
 
