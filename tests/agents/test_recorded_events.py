@@ -85,6 +85,15 @@ def test_a_subagent_claims_all_of_a_patch_or_none(agents):
     assert alice.locks() == {"README": "alice", "a": "lead/one", "b": "lead/one"}
 
 
+def test_a_subagent_that_stops_outside_the_tree_passes_its_locks_on(scene, agents):
+    alice, lead = agents
+    hook(lead, "claude", patch("one", "notes.txt"))
+    lead.write("notes.txt")
+    lead.run("CLAUDE_PROJECT_DIR=$PWD axisfs hook claude",
+             input=json.dumps({"hook_event_name": "SubagentStop", "agent_id": "one", "cwd": "/"}))
+    assert alice.locks()["notes.txt"] == "lead"
+
+
 def test_an_unusable_id_denies_no_free_file_and_hides_no_holder(agents):
     _, lead = agents
     for subagent in ["a/b", "x" * 9000, "\n", 7, None]:
@@ -110,5 +119,5 @@ def test_a_dead_mount_blocks_no_event(scene):
     scene.daemons[0].send_signal(signal.SIGKILL)
     scene.daemons[0].wait(10)
     for program in RECORDED:
-        assert [hook(lead, program, event) for event in recorded(scene, program)].count(None) == len(
-            recorded(scene, program))
+        for event in recorded(scene, program):
+            assert hook(lead, program, event) is None

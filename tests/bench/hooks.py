@@ -1,4 +1,4 @@
-"""What the hooks of `axisfs start` add to a tool call: one before it and one after, each through a shell."""
+"""The time of one hook under `axisfs start`, called through a shell as the programs do."""
 import json
 import statistics
 import subprocess
@@ -7,29 +7,25 @@ import time
 from bench.stage import Case, call
 
 
-def median_time(events, rounds):
+def times_of(event, rounds):
     def once():
         start = time.perf_counter()
-        for event in events:
-            subprocess.run(["sh", "-c", "axisfs hook claude"], input=json.dumps(event).encode(), check=True)
-        return time.perf_counter() - start
-    return statistics.median(once() for _ in range(rounds))
+        subprocess.run(["sh", "-c", "axisfs hook claude"], input=json.dumps(event).encode(), check=True)
+        return (time.perf_counter() - start) * 1000
+    return [once() for _ in range(rounds)]
 
 
-def hooks_of(tool, **fields):
+def case(moment, name, tool, **fields):
     def measure(stage, count):
+        stage.scene.environment["AXIS_LAUNCH"] = "-"
         stage.alice, lead = stage.scene.viewers(stage.layout, "alice", "lead")
-        if stage.layout == "separate":
-            lead = stage.scene.agent("lead", lead.root, environment={"AXIS_LAUNCH": "-"})
         stage.hold(count)
-        events = [{"hook_event_name": name, "cwd": lead.root, "tool_name": tool, **fields,
-                   "tool_input": {"file_path": "README", "command": "ls"}} for name in ("PreToolUse", "PostToolUse")]
-        return f"{call(lead, median_time, events, 200) * 1000:.1f} ms"
-    return measure
+        times = call(lead, times_of, {"hook_event_name": name, "cwd": lead.root, "tool_name": tool, **fields,
+                                      "tool_input": {"file_path": "README", "command": "ls"}}, 200)
+        return f"{statistics.median(times):.1f} ms (fastest {min(times):.1f})"
+    return Case(f"the hook {moment}, {{:,}} locks (goal: 20 ms)", 10000, measure)
 
 
-CASES = [
-    Case("both hooks of an edit, {:,} locks (goal: 20 ms)", 10000, hooks_of("Edit")),
-    Case("both hooks of a subagent's edit, {:,} locks (goal: 20 ms)", 10000, hooks_of("Edit", agent_id="one")),
-    Case("both hooks of a shell command, {:,} locks (goal: 20 ms)", 10000, hooks_of("Bash")),
-]
+CASES = [case("before an edit", "PreToolUse", "Edit"),
+         case("before a subagent's edit", "PreToolUse", "Edit", agent_id="one"),
+         case("after a shell command", "PostToolUse", "Bash")]

@@ -7,10 +7,8 @@ import threading
 import pytest
 
 from support.model_server import ModelServer, texts
-from support.real_programs import Claude, Codex, Copilot, Gemini, Opencode, OpencodeWriting
+from support.real_programs import Claude, Codex, Copilot, CopilotEditing, Gemini, Opencode, OpencodeWriting
 from support.scene import wait_until
-
-ALL = [Claude, Codex, Opencode, OpencodeWriting, Copilot, Gemini]
 
 
 def each(*kinds):
@@ -33,7 +31,7 @@ def alice(scene):
     return alice
 
 
-@each(*ALL)
+@each(Claude, Codex, Opencode, OpencodeWriting, Copilot, CopilotEditing, Gemini)
 def test_a_denied_edit_names_the_holder(scene, program, alice):
     def main():
         assert "README is locked by alice" in (yield from program.write("README", "lead"))

@@ -144,9 +144,11 @@ class OpencodeWriting(Opencode):
 
 
 class Copilot(Program):
+    model = "gpt-5.4"
+
     def configure(self):
         self.scene.environment.update(COPILOT_OFFLINE="true", COPILOT_PROVIDER_BASE_URL=self.server.url + "/v1",
-                                      COPILOT_PROVIDER_WIRE_API="responses", COPILOT_MODEL="gpt-5.4")
+                                      COPILOT_PROVIDER_WIRE_API="responses", COPILOT_MODEL=self.model)
 
     def command(self, prompt, flags):
         return ["copilot", "--allow-all-tools", *flags, "-p", prompt]
@@ -163,6 +165,15 @@ class Copilot(Program):
     def delegate(self, *names):
         yield [Call("task", {"description": name, "name": name, "prompt": "SCRIPT:" + name,
                              "agent_type": "general-purpose", "mode": "sync"}) for name in names]
+
+
+class CopilotEditing(Copilot):
+    """With this model, it offers edit and create."""
+    model = "gpt-4.1"
+
+    def write(self, path, text):
+        return (yield Call("edit", {"path": self.path(path), "old_str": self.scene.on_disk(path),
+                                    "new_str": text + "\n"}))
 
 
 class Gemini(Program):

@@ -136,6 +136,9 @@ static void advise_on_agent(GPtrArray *lines, const struct tool_event *event)
 {
     AUTO_LINK link = NO_LINK;
     g_autoptr(json_t) directory = reach(&link, event->directory);
+    /* Claude Code's shell may have left the tree. */
+    if (!directory && event->started && g_getenv("CLAUDE_PROJECT_DIR"))
+        directory = reach(&link, g_getenv("CLAUDE_PROJECT_DIR"));
     if (!directory)
         return;
     if (event->moment == TOOL_SESSION_START) {
