@@ -11,7 +11,7 @@ $(PROGRAMS)/node_modules/.bin/claude:
 
 # It reads its store from another variable than later versions do.
 $(PROGRAMS)/node_modules/.bin/pnpm10: $(PROGRAMS)/node_modules/.bin/claude
-	npm install --no-fund --no-audit --prefix $(PROGRAMS)/older pnpm@10
+	npm install --no-fund --no-audit --prefix $(PROGRAMS)/older pnpm@10.34.10
 	ln -sf $(PROGRAMS)/older/node_modules/.bin/pnpm $@
 
 $(PROGRAMS)/conda/bin/uv:

@@ -51,15 +51,13 @@ static bool can_start(const struct link *link)
     g_autofree char *mounted = path_join(link->root, link->prefix);
     if (!json_object_get(link->about, "starts")) {
         say("the mount at %s is of an earlier release, which has axisfs run but not start. To replace it, "
-            "end its "
-            "agents and run: axisfs unmount %s",
+            "end its agents and run: axisfs unmount %s",
             link->point, quoted);
         return false;
     }
     if (git_dir && !path_within(git_dir, mounted))
         say("the git directory %s lies outside the mount, so git shows this agent everybody's work. Files "
-            "are still "
-            "locked",
+            "are still locked",
             git_dir);
     return true;
 }

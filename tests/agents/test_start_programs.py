@@ -73,8 +73,9 @@ def test_claudes_shell_runs_as_the_subagent_that_announced_the_command(scene, sh
     prelude = lead.sh('cat "$CLAUDE_ENV_FILE"')
     command = "read -r name < .axis/whoami; echo 'I am' $name; exit 3"
 
-    def announce(name, subagent, text=command):
-        event = {"hook_event_name": name, "agent_id": subagent, "tool_name": "Bash", "tool_input": {"command": text}}
+    def announce(name, subagent, text=command, **more):
+        event = {"hook_event_name": name, "agent_id": subagent, "tool_name": "Bash",
+                 "tool_input": {"command": text, **more}}
         done = lead.run("axisfs hook claude", input=json.dumps(event))
         assert (done.returncode, done.stdout) == (0, "")
 
@@ -91,8 +92,11 @@ def test_claudes_shell_runs_as_the_subagent_that_announced_the_command(scene, sh
         assert runs_as() == "lead"
         announce("PostToolUse", other)
         assert runs_as() == "lead/one"
+    announce("PostToolUse", "one", run_in_background=True)
+    assert runs_as() == "lead/one"
     announce("SubagentStop", "one")
     assert runs_as() == "lead"
+    assert lead.finish() == 0
 
 
 def test_codex(scene):

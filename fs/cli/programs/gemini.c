@@ -27,9 +27,8 @@ static void prepare(struct launch *launch G_GNUC_UNUSED)
 {
     if (!has_hook(g_getenv("GEMINI_CLI_HOME") ?: g_get_home_dir()) && !has_hook(".") && is_first_time())
         say("Gemini CLI takes no hooks for one launch. Files are still locked. For its edit tools to name "
-            "the "
-            "holder, merge the output of this into ~/.gemini/settings.json: axisfs hook gemini "
-            "--print-config");
+            "the holder, merge the output of this into ~/.gemini/settings.json: "
+            "axisfs hook gemini --print-config");
 }
 
 static json_t *reply(const struct tool_event *event, const char *text)
