@@ -7,16 +7,24 @@
 #include "fs/util/stamp.h"
 #include "fs/view/parts.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 enum { PATIENCE = 20000 /* ms */, TRUSTED = 1000 /* ms */, REMEMBERED = 61, MOST_PATHS = 32 };
+/* How long a change behind the mount may go unnoticed, in ms. */
+enum { FOUND_STANDS = 10000 };
 
-static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `answers` */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
 static struct answer {
     uint64_t question;
     int64_t until;
     bool hides;
 } answers[REMEMBERED];
+static struct finding {
+    uint64_t state;
+    int64_t until;
+    struct hidden *candidates;
+} findings[REMEMBERED];
 
 GHashTable *others_of(const struct caller *caller)
 {
@@ -38,6 +46,42 @@ static bool enter_history(const struct caller *caller, GHashTable *others)
     tell_once(caller, "history", "git shows you other agents' work too, since its owners are not known: %s",
               history_why());
     return false;
+}
+
+struct holdings {
+    GHashTable *others;
+    GPtrArray *locks;
+    unsigned enough;
+};
+
+/* The other agent whose lock it is, as `others` has its name; or NULL. */
+static const char *other_holding(GHashTable *others, const struct lock *lock)
+{
+    g_autofree char *family =
+        g_strndup(lock->holder, lock->subagent ? lock->subagent - 1 : strlen(lock->holder));
+    void *name = NULL;
+    if (!(lock->flags & LOCK_DIRECTORY))
+        g_hash_table_lookup_extended(others, family, &name, NULL);
+    return name;
+}
+
+static bool add_holdings(GPtrArray *page, void *data)
+{
+    struct holdings *holdings = data;
+    for (unsigned i = 0; i < page->len; i++) {
+        const struct lock *lock = page->pdata[i];
+        if (other_holding(holdings->others, lock))
+            g_ptr_array_add(holdings->locks, g_steal_pointer(&page->pdata[i]));
+    }
+    return holdings->locks->len < holdings->enough;
+}
+
+/* A file that was staged and then put back has no owner, but stays locked. */
+static GPtrArray *held_by(GHashTable *others, const char *root, unsigned enough)
+{
+    struct holdings holdings = {others, g_ptr_array_new_with_free_func((GDestroyNotify)lock_free), enough};
+    section_each_page(root, add_holdings, &holdings);
+    return holdings.locks;
 }
 
 bool may_hide(const struct caller *caller)
@@ -62,22 +106,27 @@ bool may_hide(const struct caller *caller)
         for (void *name; !answer.hides && g_hash_table_iter_next(&position, &name, NULL);)
             answer.hides = history_has_work(name);
         history_unlock();
+        g_autoptr(GPtrArray) locks = answer.hides ? NULL : held_by(others, "", 1);
+        answer.hides = answer.hides || locks->len;
     }
     HOLD(&mutex);
     *known = answer;
     return answer.hides;
 }
 
-static void add_work_of(struct hidden *hidden, const char *root, const char *owner, bool live)
+/* Takes over `found`, which are struct work. */
+static void add_work(struct hidden *hidden, const char *root, GHashTable *others, GPtrArray *found)
 {
-    g_autoptr(GPtrArray) all = history_work_of(owner);
+    g_autoptr(GPtrArray) all = found;
     for (unsigned i = 0; i < all->len; i++) {
         const struct work *work = all->pdata[i];
-        if (!work->owner || !path_within(work->path, root) || same(work->path, root))
+        void *live;
+        if (!work->owner || !g_hash_table_lookup_extended(others, work->owner, NULL, &live) ||
+            !path_within(work->path, root) || same(work->path, root))
             continue;
         struct hidden_file file = {.path = g_string_chunk_insert(hidden->texts, work->path),
-                                   .owner = g_string_chunk_insert_const(hidden->texts, owner),
-                                   .live = live,
+                                   .owner = g_string_chunk_insert_const(hidden->texts, work->owner),
+                                   .live = live != NULL,
                                    .file = work->file};
         file.name = path_within(file.path, root);
         g_array_append_val(hidden->files, file);
@@ -87,6 +136,42 @@ static void add_work_of(struct hidden *hidden, const char *root, const char *own
 static int by_path(const void *one, const void *other)
 {
     return strcmp(((const struct hidden_file *)one)->path, ((const struct hidden_file *)other)->path);
+}
+
+static GPtrArray *held_among(GHashTable *others, const GPtrArray *paths)
+{
+    struct holdings holdings = {others, g_ptr_array_new_with_free_func((GDestroyNotify)lock_free), UINT_MAX};
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        g_ptr_array_set_size(holdings.locks, 0);
+        for (unsigned i = 0; i < paths->len; i++) {
+            g_autoptr(GPtrArray) locks =
+                lockdb_locks(guard.db, &(struct lock_target){.path = paths->pdata[i]}, NULL, 1);
+            add_holdings(locks, &holdings);
+        }
+    }
+    return holdings.locks;
+}
+
+static void add_held(struct hidden *hidden, const char *root, GHashTable *others, const GPtrArray *paths)
+{
+    g_autoptr(GPtrArray) locks = paths ? held_among(others, paths) : held_by(others, root, UINT_MAX);
+    g_autoptr(GArray) added = g_array_new(false, false, sizeof(struct hidden_file));
+    for (unsigned i = 0; i < locks->len; i++) {
+        const struct lock *lock = locks->pdata[i];
+        if (hidden_at(hidden, lock->path, false) || !path_within(lock->path, root) || same(lock->path, root))
+            continue;
+        const char *owner = other_holding(others, lock);
+        struct hidden_file file = {.live = g_hash_table_lookup(others, owner), .by_lock = true};
+        if (tree_stat(guard.tree, lock->path, &file.file) < 0 || S_ISDIR(file.file.st_mode))
+            file.file = (struct stat){0};
+        file.path = g_string_chunk_insert(hidden->texts, lock->path);
+        file.name = path_within(file.path, root);
+        file.owner = g_string_chunk_insert_const(hidden->texts, owner);
+        g_array_append_val(added, file);
+    }
+    if (added->len)
+        g_array_sort(g_array_append_vals(hidden->files, added->data, added->len), by_path);
 }
 
 /* An item of `git ls-tree`: "MODE TYPE ID\tNAME". */
@@ -127,7 +212,7 @@ static bool look_up_head(struct hidden *hidden, const char *root, bool waits)
     for (unsigned i = 0; i < hidden->files->len; i++) {
         struct hidden_file *file = &g_array_index(hidden->files, struct hidden_file, i);
         struct head_entry entry;
-        if (head_find(root, file->path, &entry)) {
+        if (head_find_again(root, file->path, &entry)) {
             file->head_mode = entry.mode;
             memcpy(file->head_id, entry.id, sizeof entry.id);
         }
@@ -135,46 +220,165 @@ static bool look_up_head(struct hidden *hidden, const char *root, bool waits)
     return true;
 }
 
-static bool is_committed(const struct hidden_file *file, const struct index *index)
+/* A submodule never is: HEAD's entry for it is not known here, and hiding it would commit its removal. */
+static bool is_staged(const struct hidden_file *file, const struct index *index)
 {
-    unsigned first, count = index_find(index, file->name, &first);
-    if (!count || !file->head_mode || !file->file.st_mode)
-        return !count && !file->head_mode && !file->file.st_mode;
+    unsigned first;
+    if (!index_find(index, file->name, &first))
+        return file->head_mode && !index_is_sparse_at(index, file->name);
     const struct index_entry *entry = ENTRY_AT(index, first);
-    return !(entry->flags & (ENTRY_STAGE | ENTRY_INTENT_TO_ADD)) && entry->stat[AT_MODE] == file->head_mode &&
-           memcmp(entry->id, file->head_id, sizeof entry->id) == 0 && entry_has_stat(entry, &file->file);
+    return !(entry->stat[AT_MODE] & S_IFDIR) &&
+           ((entry->flags & (ENTRY_STAGE | ENTRY_INTENT_TO_ADD)) || entry->stat[AT_MODE] != file->head_mode ||
+            memcmp(entry->id, file->head_id, sizeof entry->id) != 0);
+}
+
+static bool is_work(const struct hidden_file *file, const struct index *index)
+{
+    if (file->by_lock || is_staged(file, index))
+        return is_staged(file, index);
+    unsigned first;
+    if (!index_find(index, file->name, &first) || !file->head_mode)
+        return file->file.st_mode;
+    return !file->file.st_mode || !entry_has_stat(ENTRY_AT(index, first), &file->file);
+}
+
+void keep_staged(const char *root, const struct index *index, GPtrArray *names)
+{
+    g_autoptr(Hidden) all = hidden_none();
+    for (unsigned i = 0; i < names->len; i++) {
+        g_autofree char *path = path_join(root, names->pdata[i]);
+        struct hidden_file file = {.path = g_string_chunk_insert(all->texts, path), .name = names->pdata[i]};
+        g_array_append_val(all->files, file);
+    }
+    g_array_sort(all->files, by_path);
+    if (names->len == 0 || !look_up_head(all, root, true))
+        return;
+    g_ptr_array_set_size(names, 0);
+    FOR_EACH_HIDDEN (file, all)
+        if (is_staged(file, index))
+            g_ptr_array_add(names, (char *)file->name);
 }
 
 static void drop_committed(struct hidden *hidden, const struct index *index)
 {
     unsigned kept = 0;
     FOR_EACH_HIDDEN (file, hidden)
-        if (!is_committed(file, index))
+        if (is_work(file, index))
             g_array_index(hidden->files, struct hidden_file, kept++) = *file;
     g_array_set_size(hidden->files, kept);
 }
 
-struct hidden *hidden_find(const struct caller *caller, const char *root, const struct index *index,
-                           bool waits)
+static struct hidden *hidden_copy(const struct hidden *hidden)
+{
+    struct hidden *copy = hidden_none();
+    FOR_EACH_HIDDEN (original, hidden) {
+        struct hidden_file file = *original;
+        file.path = g_string_chunk_insert(copy->texts, original->path);
+        file.name = file.path + (original->name - original->path);
+        file.owner = g_string_chunk_insert_const(copy->texts, original->owner);
+        g_array_append_val(copy->files, file);
+    }
+    return copy;
+}
+
+/* Moves with anything that others do through a mount. 0 while one of their files is being written. */
+static uint64_t state_of(const char *root, GHashTable *others)
+{
+    uint64_t state = lockdb_hash(lockdb_counter(guard.db, COUNT_RELEASES) + 1, root, strlen(root));
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, others);
+    for (void *name, *live; g_hash_table_iter_next(&position, &name, &live);) {
+        uint64_t work = history_state_of(name);
+        if (!work)
+            return 0;
+        state += lockdb_hash(work + (live != NULL), name, strlen(name));
+    }
+    return state;
+}
+
+static struct hidden *recall(const struct caller *caller, uint64_t state)
+{
+    HOLD(&mutex);
+    const struct finding *last = &findings[caller->agent.id % REMEMBERED];
+    return state && last->state == state && lockdb_now() < last->until ? hidden_share(last->candidates)
+                                                                       : NULL;
+}
+
+static void remember(const struct caller *caller, uint64_t state, const struct hidden *candidates)
+{
+    struct hidden *copy = hidden_copy(candidates);
+    HOLD(&mutex);
+    for (struct finding *old = findings; old < findings + REMEMBERED; old++)
+        if (lockdb_now() >= old->until || old == &findings[caller->agent.id % REMEMBERED])
+            g_clear_pointer(&old->candidates, hidden_release);
+    findings[caller->agent.id % REMEMBERED] = (struct finding){state, lockdb_now() + FOUND_STANDS, copy};
+}
+
+/* What others own or hold, of `paths` or of all if that is NULL. Some of it may have been committed. */
+static struct hidden *find_candidates(const struct caller *caller, const char *root, const GPtrArray *paths)
 {
     struct hidden *hidden = hidden_none();
     g_autoptr(GHashTable) others = may_hide(caller) ? others_of(caller) : NULL;
     if (!others || !enter_history(caller, others))
         return hidden;
+    uint64_t state = paths ? 0 : state_of(root, others);
+    g_autoptr(Hidden) known = recall(caller, state);
+    if (known) {
+        history_unlock();
+        hidden_release(hidden);
+        return hidden_copy(known);
+    }
     GHashTableIter position;
     g_hash_table_iter_init(&position, others);
-    for (void *name, *live; g_hash_table_iter_next(&position, &name, &live);)
-        add_work_of(hidden, root, name, live != NULL);
+    for (void *name; !paths && g_hash_table_iter_next(&position, &name, NULL);)
+        add_work(hidden, root, others, history_work_of(name));
+    for (unsigned i = 0; paths && i < paths->len; i++)
+        add_work(hidden, root, others, history_work_at(paths->pdata[i]));
     history_unlock();
     g_array_sort(hidden->files, by_path);
+    add_held(hidden, root, others, paths);
+    if (state)
+        remember(caller, state, hidden);
+    return hidden;
+}
+
+static void keep_work(const struct caller *caller, struct hidden *hidden, const char *root,
+                      const struct index *index, bool waits)
+{
     if (hidden->files->len == 0)
-        return hidden;
+        return;
     if (look_up_head(hidden, root, waits)) {
         drop_committed(hidden, index);
     } else if (waits) {
         tell_once(caller, "HEAD", "git shows you other agents' work too, since HEAD cannot be read");
         g_array_set_size(hidden->files, 0);
     }
+}
+
+struct hidden *hidden_find(const struct caller *caller, const char *root, const struct index *index,
+                           bool waits)
+{
+    struct hidden *hidden = find_candidates(caller, root, NULL);
+    keep_work(caller, hidden, root, index, waits);
+    return hidden;
+}
+
+struct hidden *hidden_among(const struct caller *caller, const struct git_process *process,
+                            const GPtrArray *names)
+{
+    if (!process->hides || (names && names->len == 0))
+        return hidden_none();
+    g_autoptr(GPtrArray) paths =
+        names && names->len <= LOCKDB_PAGE ? g_ptr_array_new_with_free_func(g_free) : NULL;
+    for (unsigned i = 0; paths && i < names->len; i++)
+        g_ptr_array_add(paths, path_join(process->root, names->pdata[i]));
+    struct hidden *hidden = find_candidates(caller, process->root, paths);
+    AUTO_FD fd = -1;
+    g_autoptr(GitIndex) index = hidden->files->len ? real_index(process, &fd) : NULL;
+    if (index)
+        keep_work(caller, hidden, process->root, index, true);
+    else
+        g_array_set_size(hidden->files, 0);
     return hidden;
 }
 

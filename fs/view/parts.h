@@ -11,6 +11,7 @@ struct hidden_file {
     const char *path, *name; /* in the tree; in the repository */
     const char *owner;
     bool live;
+    bool by_lock;     /* the file is as its owner found it, so only what is staged can be work */
     mode_t head_mode; /* 0 if HEAD lacks it */
     uint8_t head_id[INDEX_ID_MAX];
     struct stat file; /* its mode is 0 if there is none */
@@ -35,6 +36,12 @@ bool may_hide(const struct caller *caller);
 /* `index` is the real one. Without `waits`, git is not asked, and more may count as hidden. */
 struct hidden *hidden_find(const struct caller *caller, const char *root, const struct index *index,
                            bool waits);
+/* Removes from `names` those for which the index has what HEAD has. Waits for git. */
+void keep_staged(const char *root, const struct index *index, GPtrArray *names);
+struct git_process;
+/* The same of these names at least, or of all if that is NULL. It may be more than the process was shown. */
+struct hidden *hidden_among(const struct caller *caller, const struct git_process *process,
+                            const GPtrArray *names);
 struct hidden *hidden_none(void);
 struct hidden *hidden_share(struct hidden *hidden);
 void hidden_release(struct hidden *hidden);
@@ -58,9 +65,11 @@ enum command_trait {
     STASHES = 512,
     UNSTASHES = 1024, /* `entry` says which */
     AMENDS = 2048,
+    MEANS_OWN = 4096, /* names no stash entry */
+    RESTAGES = 8192,  /* may make work without writing a file */
 };
 
-enum { EVERY_ENTRY = -1 };
+enum { EVERY_ENTRY = -1, NO_ENTRY = -2 };
 
 struct command {
     unsigned traits;
@@ -116,6 +125,15 @@ GPtrArray *process_left_out(struct git_process *process);
 bool command_note_turn(const struct caller *caller, const char *directory);
 void command_note_litter(const struct caller *caller, const char *path);
 
+/* ---- view.c ---- */
+
+/* The caller's process, if others' work is hidden from it; or NULL. */
+struct git_process *viewer(const struct caller *caller);
+bool is_index(const struct git_process *process, const char *path);
+/* Finds what to hide from the process, and notes that. Sets `index` and `fd` as real_index does. */
+struct hidden *view_look(const struct caller *caller, struct git_process *process, struct index **index,
+                         int *fd, bool waits);
+
 /* ---- derive.c ---- */
 
 /* The real index. `fd` is negative and the index empty if there is none. NULL if it is not understood. */
@@ -145,21 +163,41 @@ GPtrArray *lock_files_clear(const struct caller *caller, const char *directory, 
 /* Whether that process is the caller, or one of its ancestors. */
 bool is_above(const struct caller *caller, const struct life *life);
 
-/* ---- guards.c, commits.c and stash.c. Outside the critical section, and free to wait for git. ---- */
+/* ---- The guards. Outside the critical section, and free to wait for git. ---- */
+
+/* A new index or ref that is being closed. */
+struct flush {
+    const struct caller *caller;
+    struct git_process *process;
+    const char *path;
+    int fd;
+    struct refusal *refusal;
+};
 
 /* "merge", "rebase" or the like, or NULL. */
 const char *unfinished_operation(const char *root);
+/* The branch that a rebase will return to, or NULL. */
+char *rebased_branch(const char *root);
+int guard_unfinished(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
 /* As a command begins. */
 int guard_operation(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
 int guard_stash(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
 /* As a new index or ref is closed. */
 int guard_flush(const struct caller *caller, const char *path, int fd, struct refusal *refusal);
+int guard_index(const struct flush *flush);
 /* The branch moves from `old` to `tip`. With `carries`, a copy of a commit is as good as the commit. */
 int guard_commits(const struct caller *caller, const char *root, const char *old, const char *tip,
                   bool carries, struct refusal *refusal);
 /* The files of a stash entry, each ended by a NUL; or NULL. */
 GString *stash_files(const char *root, const char *commit);
 void keep_unstashed(const char *root, GPtrArray *locks);
+
+/* ---- adopt.c. Likewise. ---- */
+
+/* Makes those files the caller's work, unless they are somebody else's. */
+void adopt(const struct flush *flush, const GPtrArray *names);
+/* Those that the new index stages. */
+void adopt_staged(const struct flush *flush);
 
 /* ---- refusals.c. In or outside the critical section. ---- */
 

@@ -83,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             write_line(data + start, length, wholes);
     }
     g_autoptr(GByteArray) buffer = g_byte_array_new();
-    struct record record;
+    struct record record = {0};
     unsigned found = 0;
     for (int64_t offset = 0, end = log_end(), before = 0; log_next(log_fd, &offset, end, buffer, &record);
          before = offset) {
