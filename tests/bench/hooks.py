@@ -1,5 +1,6 @@
 """The time of one hook under `axisfs start`, called through a shell as the programs do."""
 import json
+import resource
 import statistics
 import subprocess
 import time
@@ -12,7 +13,9 @@ def times_of(event, rounds):
         start = time.perf_counter()
         subprocess.run(["sh", "-c", "axisfs hook claude"], input=json.dumps(event).encode(), check=True)
         return (time.perf_counter() - start) * 1000
-    return [once() for _ in range(rounds)]
+    times = [once() for _ in range(rounds)]
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return times, (used.ru_utime + used.ru_stime) * 1000 / rounds
 
 
 def case(moment, name, tool, **fields):
@@ -20,9 +23,9 @@ def case(moment, name, tool, **fields):
         stage.scene.environment["AXIS_LAUNCH"] = "-"
         stage.alice, lead = stage.scene.viewers(stage.layout, "alice", "lead")
         stage.hold(count)
-        times = call(lead, times_of, {"hook_event_name": name, "cwd": lead.root, "tool_name": tool, **fields,
-                                      "tool_input": {"file_path": "README", "command": "ls"}}, 200)
-        return f"{statistics.median(times):.1f} ms (fastest {min(times):.1f})"
+        times, cpu = call(lead, times_of, {"hook_event_name": name, "cwd": lead.root, "tool_name": tool, **fields,
+                                           "tool_input": {"file_path": "README", "command": "ls"}}, 200)
+        return f"{statistics.median(times):.1f} ms (fastest {min(times):.1f}, CPU {cpu:.1f})"
     return Case(f"the hook {moment}, {{:,}} locks (goal: 20 ms)", 10000, measure)
 
 
