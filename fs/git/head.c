@@ -197,6 +197,13 @@ bool head_find(const char *root, const char *path, struct head_entry *entry)
     return S_ISREG(entry->mode) || S_ISLNK(entry->mode);
 }
 
+bool head_has_tree(const char *root, const char *path, const uint8_t *id)
+{
+    struct head_entry entry = {0};
+    head_find(root, path, &entry);
+    return S_ISDIR(entry.mode) && memcmp(entry.id, id, sizeof entry.id) == 0;
+}
+
 int64_t head_size(const char *root, const struct head_entry *entry)
 {
     git_oid id;

@@ -14,8 +14,9 @@ struct head_entry {
     mode_t mode;
 };
 
-/* `path` lies in the work tree at `root`. */
+/* `path` lies in the work tree at `root`. False for a directory or a submodule too, but `entry` is set. */
 bool head_find(const char *root, const char *path, struct head_entry *entry);
+bool head_has_tree(const char *root, const char *path, const uint8_t *id);
 /* Takes nothing on trust from earlier calls. False if head_find cannot tell what this repository's HEAD has.
  */
 bool head_read_again(const char *root);

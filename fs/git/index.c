@@ -41,8 +41,8 @@ unsigned index_find(const struct index *index, const char *name, unsigned *first
     return high - low;
 }
 
-/* Whether a directory above the name has an entry, as a sparse one (`slash`) or as a file. */
-static bool has_above(const struct index *index, const char *name, bool slash)
+/* The entry of a directory above the name, as a sparse one (`slash`) or as a file; or NULL. */
+static const struct index_entry *entry_above(const struct index *index, const char *name, bool slash)
 {
     g_autofree char *above = g_strdup(name);
     unsigned first;
@@ -51,14 +51,14 @@ static bool has_above(const struct index *index, const char *name, bool slash)
             continue;
         above[end + slash] = '\0';
         if (index_find(index, above, &first))
-            return true;
+            return ENTRY_AT(index, first);
     }
-    return false;
+    return NULL;
 }
 
-bool index_is_sparse_at(const struct index *index, const char *name)
+const struct index_entry *index_sparse_at(const struct index *index, const char *name)
 {
-    return index->extensions->len && has_above(index, name, true);
+    return index->extensions->len ? entry_above(index, name, true) : NULL;
 }
 
 static bool collides(const struct index *index, const char *name)
@@ -66,7 +66,7 @@ static bool collides(const struct index *index, const char *name)
     g_autofree char *beneath = g_strconcat(name, "/", NULL);
     unsigned first;
     index_find(index, beneath, &first);
-    return has_above(index, name, false) ||
+    return entry_above(index, name, false) ||
            (first < index->entries->len && g_str_has_prefix(ENTRY_AT(index, first)->name, beneath));
 }
 

@@ -6,7 +6,7 @@
 
 #include "fs/util/base.h"
 
-enum { INDEX_ID_MAX = 32 };
+enum { INDEX_ID_MAX = 32, MODE_SUBMODULE = 0160000 };
 
 /* The numbers that an entry keeps of its file, in the order in which they are stored. */
 enum {
@@ -67,8 +67,8 @@ GString *index_bytes(const struct index *index, bool hashed);
 
 /* Sets `first` to the place of the name's entries, and returns how many there are. */
 unsigned index_find(const struct index *index, const char *name, unsigned *first);
-/* Whether the name lies in a directory that a sparse index has one entry for. */
-bool index_is_sparse_at(const struct index *index, const char *name);
+/* The one entry that a sparse index has for a directory around the name; or NULL. */
+const struct index_entry *index_sparse_at(const struct index *index, const char *name);
 /* Gives `names` the entries in `entries`, and no others. One that is a directory of the rest, or lies in a
  * file, is left out. True if that made any difference. */
 bool index_replace(struct index *index, const GPtrArray *names, GArray *entries);

@@ -1,5 +1,6 @@
 /* From the real index and info/exclude to an agent's, and from the index that it writes back to the real one.
  */
+#include "fs/git/head.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
 #include "fs/view/parts.h"
@@ -75,7 +76,7 @@ int derive_index(const struct git_process *process, struct index *index, int rea
     FOR_EACH_HIDDEN (file, hidden) {
         struct index_entry entry = as_in_head(file);
         g_ptr_array_add(names, (char *)file->name);
-        if (file->head_mode && !index_is_sparse_at(index, file->name))
+        if (file->head_mode && !index_sparse_at(index, file->name))
             g_array_append_val(entries, entry);
     }
     if (!index_replace(index, names, entries))
@@ -118,17 +119,45 @@ int derive_exclude(const struct hidden *hidden, int real)
     return serve(g_string_append_c(text, '\n'), &about);
 }
 
+/*
+ * git has folded a directory in which another has something staged into one entry. If that is HEAD's tree,
+ * the real entries are still right, and are added to `names`. False if it is not.
+ */
+static bool unfold(const struct git_process *process, const struct index_entry *folded,
+                   const struct index *real, GPtrArray *names)
+{
+    g_autofree char *name = g_strndup(folded->name, strlen(folded->name) - 1),
+                    *path = path_join(process->root, name);
+    if (!head_has_tree(process->root, path, folded->id))
+        return false;
+    unsigned place;
+    index_find(real, folded->name, &place);
+    for (; place < real->entries->len && g_str_has_prefix(ENTRY_AT(real, place)->name, folded->name); place++)
+        g_ptr_array_add(names, g_strdup(ENTRY_AT(real, place)->name));
+    g_ptr_array_add(names, g_strdup(folded->name));
+    return true;
+}
+
+/* NULL if that cannot be done. */
 static GPtrArray *names_to_put_back(struct git_process *process, const struct index *written,
                                     const struct index *real)
 {
     for (unsigned i = 0; i < written->entries->len; i++)
         if (ENTRY_AT(written, i)->stat[AT_DEVICE] == MARK)
             process_leave_out(process, ENTRY_AT(written, i)->name);
-    GPtrArray *names = process_left_out(process);
-    for (unsigned i = names->len; i-- > 0;)
-        if (index_is_sparse_at(written, names->pdata[i]) || index_is_sparse_at(real, names->pdata[i]))
-            g_ptr_array_remove_index_fast(names, i);
-    return names;
+    g_autoptr(GPtrArray) left_out = process_left_out(process), names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) unfolded = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < left_out->len; i++) {
+        const char *name = left_out->pdata[i];
+        const struct index_entry *folded = index_sparse_at(written, name);
+        if (index_sparse_at(real, name))
+            continue;
+        if (!folded)
+            g_ptr_array_add(names, g_strdup(name));
+        else if (g_hash_table_add(unfolded, (void *)folded) && !unfold(process, folded, real, names))
+            return NULL;
+    }
+    return g_steal_pointer(&names);
 }
 
 static int rewrite(int fd, const struct index *index)
@@ -154,6 +183,8 @@ int put_back_entries(const struct caller *caller, struct git_process *process, i
     struct stat about = {0};
     fstat(real_fd, &about);
     g_autoptr(GPtrArray) names = names_to_put_back(process, written, real);
+    if (!names)
+        return -EXDEV;
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct index_entry));
     for (unsigned i = 0, first; i < names->len; i++)
         for (unsigned count = index_find(real, names->pdata[i], &first); count > 0; count--) {

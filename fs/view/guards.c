@@ -17,6 +17,11 @@ static int check_files(const struct flush *flush, const struct hidden *hidden, c
     for (unsigned i = 0; i < names->len; i++) {
         g_autofree char *path = path_join(flush->process->root, names->pdata[i]);
         const struct hidden_file *file = hidden_at(hidden, path, false);
+        if (file && flush->shown && !hidden_at(flush->shown, path, false))
+            return refuse_for(
+                flush->refusal, flush->caller, file->path, file->owner,
+                "%s began to change %s while this command ran, and it met that work. Run it again",
+                file->owner, file->path);
         if (file)
             return refuse_hidden(flush->refusal, flush->caller, file);
     }
@@ -145,7 +150,8 @@ static bool is_own(const struct git_process *process, const char *path)
 int guard_flush(const struct caller *caller, const char *path, int fd, struct refusal *refusal)
 {
     g_autoptr(GitProcess) process = caller->is_git ? process_find(&caller->life) : NULL;
-    struct flush flush = {caller, process, path, fd, refusal};
+    g_autoptr(Hidden) shown = process ? process_shown(process) : NULL;
+    struct flush flush = {caller, process, path, fd, refusal, shown};
     bool guarded = caller->own_view && is_own(process, path);
     if (same(path_name(path), "index.lock"))
         return guarded ? guard_index(&flush) : commit_guard_check(caller, path, fd, refusal);

@@ -68,7 +68,8 @@ static GPtrArray *held_by(GHashTable *others, const char *root, unsigned enough)
 
 bool may_hide(const struct caller *caller)
 {
-    /* Work appears only with a record in the log, and an agent becomes another only as the agents change. */
+    /* A file becomes work only with a record in the log, and an agent becomes another only as the agents
+     * change. */
     struct stat log = {0};
     fstatat(guard.tree->state_fd, "history/log", &log, 0);
     uint64_t parts[] = {(uint64_t)caller->agent.id, content_stamp(&log),
@@ -89,7 +90,7 @@ bool may_hide(const struct caller *caller)
             answer.hides = history_has_work(name);
         history_unlock();
         g_autoptr(GPtrArray) locks = answer.hides ? NULL : held_by(others, "", 1);
-        answer.hides = answer.hides || locks->len;
+        answer.hides = answer.hides || locks->len || has_submodules();
     }
     HOLD(&mutex);
     *known = answer;
@@ -140,13 +141,13 @@ static void add_held(struct hidden *hidden, const char *root, GHashTable *others
 /* An item of `git ls-tree`: "MODE TYPE ID\tNAME". */
 static void take_listed(struct hidden *hidden, const char *root, const char *item)
 {
-    const char *tab = strchr(item, '\t'), *id = strstr(item, " blob ");
-    g_autofree char *path = tab && id && id < tab ? path_join(root, tab + 1) : NULL;
+    const char *tab = strchr(item, '\t'), *id = tab ? memrchr(item, ' ', (size_t)(tab - item)) : NULL;
+    g_autofree char *path = id ? path_join(root, tab + 1) : NULL;
     struct hidden_file *file = path ? (struct hidden_file *)hidden_at(hidden, path, false) : NULL;
     if (!file)
         return;
     file->head_mode = (mode_t)strtoul(item, NULL, 8);
-    id += strlen(" blob ");
+    id++;
     for (size_t i = 0; i < INDEX_ID_MAX && id + 2 * i < tab; i++)
         file->head_id[i] =
             (uint8_t)(g_ascii_xdigit_value(id[2 * i]) * 16 + g_ascii_xdigit_value(id[2 * i + 1]));
@@ -174,8 +175,8 @@ static bool look_up_head(struct hidden *hidden, const char *root, bool waits)
         return waits && ask_git_about_head(hidden, root);
     for (unsigned i = 0; i < hidden->files->len; i++) {
         struct hidden_file *file = &g_array_index(hidden->files, struct hidden_file, i);
-        struct head_entry entry;
-        if (head_find(root, file->path, &entry)) {
+        struct head_entry entry = {0};
+        if (head_find(root, file->path, &entry) || entry.mode == MODE_SUBMODULE) {
             file->head_mode = entry.mode;
             memcpy(file->head_id, entry.id, sizeof entry.id);
         }
@@ -183,24 +184,24 @@ static bool look_up_head(struct hidden *hidden, const char *root, bool waits)
     return true;
 }
 
-/* A submodule never is: HEAD's entry for it is not known here, and hiding it would commit its removal. */
 static bool is_staged(const struct hidden_file *file, const struct index *index)
 {
     unsigned first;
     if (!index_find(index, file->name, &first))
-        return file->head_mode && !index_is_sparse_at(index, file->name);
+        return file->head_mode && !index_sparse_at(index, file->name);
     const struct index_entry *entry = ENTRY_AT(index, first);
-    return !(entry->stat[AT_MODE] & S_IFDIR) &&
-           ((entry->flags & (ENTRY_STAGE | ENTRY_INTENT_TO_ADD)) || entry->stat[AT_MODE] != file->head_mode ||
-            memcmp(entry->id, file->head_id, sizeof entry->id) != 0);
+    return (entry->flags & (ENTRY_STAGE | ENTRY_INTENT_TO_ADD)) || entry->stat[AT_MODE] != file->head_mode ||
+           memcmp(entry->id, file->head_id, sizeof entry->id) != 0;
 }
 
 static bool is_work(const struct hidden_file *file, const struct index *index)
 {
+    if (file->commit)
+        return submodule_has_moved(file);
     if (file->by_lock || is_staged(file, index))
         return is_staged(file, index);
     unsigned first;
-    if (!index_find(index, file->name, &first) || !file->head_mode)
+    if (!index_find(index, file->name, &first) || file->head_mode == MODE_SUBMODULE)
         return file->file.st_mode;
     return !file->file.st_mode || !entry_has_stat(ENTRY_AT(index, first), &file->file);
 }
@@ -243,6 +244,7 @@ struct hidden *hidden_find(const struct caller *caller, const char *root, const 
     for (void *name, *live; g_hash_table_iter_next(&position, &name, &live);)
         add_work_of(hidden, root, name, live != NULL);
     history_unlock();
+    add_submodules(hidden, root, index, others);
     g_array_sort(hidden->files, by_path);
     add_held(hidden, root, others);
     if (hidden->files->len == 0)

@@ -37,7 +37,10 @@ static void put_back(struct change *change)
     change->viewed = true;
     if (error)
         refuse_for(&change->refusal, change->caller, change->ends[1].path, NULL,
-                   "cannot keep other agents' entries in %s: %s", change->ends[1].path, g_strerror(-error));
+                   "cannot keep other agents' entries in %s: %s", change->ends[1].path,
+                   error == -EXDEV ? "this changes a directory outside the sparse checkout in which they "
+                                     "have work. See: axisfs status"
+                                   : g_strerror(-error));
 }
 
 /* Nothing is lost if these do not write the index, and a lock file of theirs would fail another's command. */
@@ -64,10 +67,24 @@ static int check(struct change *change, struct end *end)
     return caller->own_view ? lock_file_check(change, end) : 0;
 }
 
+/* With core.splitIndex, even the index that `git stash` builds on the side gets a shared one, which has the
+ * view in it. */
+static void finish(const struct change *change)
+{
+    const char *path = change->operation == OP_RENAME ? change->ends[1].path : NULL;
+    lock_file_note(change);
+    if (!path || !change->caller->own_view || !g_str_has_prefix(path_name(path), "sharedindex.") ||
+        !is_git_path(path))
+        return;
+    g_autoptr(GitProcess) command = process_find(&change->caller->command);
+    if (command && command->served && (command->command.traits & (STASHES | COMMITS)))
+        command_note_litter(change->caller, path);
+}
+
 void view_start(void)
 {
     static const struct view_hooks hooks = {
-        .check = check, .finish = lock_file_note, .flush = guard_flush, .keep_unstashed = keep_unstashed};
+        .check = check, .finish = finish, .flush = guard_flush, .keep_unstashed = keep_unstashed};
     guard.view = guard.guards_git ? &hooks : NULL;
     processes_start();
 }

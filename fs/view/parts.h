@@ -11,8 +11,9 @@ struct hidden_file {
     const char *path, *name; /* in the tree; in the repository */
     const char *owner;
     bool live;
-    bool by_lock;     /* the file is as its owner found it, so only what is staged can be work */
-    mode_t head_mode; /* 0 if HEAD lacks it */
+    bool by_lock;       /* the file is as its owner found it, so only what is staged can be work */
+    const char *commit; /* that a submodule has checked out; NULL for a file */
+    mode_t head_mode;   /* 0 if HEAD lacks it */
     uint8_t head_id[INDEX_ID_MAX];
     struct stat file; /* its mode is 0 if there is none */
 };
@@ -45,6 +46,13 @@ typedef struct hidden Hidden;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hidden, hidden_release)
 /* The file at the path or, with `beneath`, one in it. May be NULL. */
 const struct hidden_file *hidden_at(const struct hidden *hidden, const char *path, bool beneath);
+
+/* ---- submodules.c ---- */
+
+bool has_submodules(void);
+/* Appends those that may be others' work. */
+void add_submodules(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others);
+bool submodule_has_moved(const struct hidden_file *file);
 
 /* ---- command.c: what a git command is, going by its arguments ---- */
 
@@ -91,6 +99,7 @@ struct git_process {
     /* Guarded by process.c's mutex. */
     unsigned users;
     struct hidden *hidden; /* as it last saw; NULL before */
+    struct hidden *shown;  /* as it first did */
     GHashTable *left_out;  /* names whose entries in the index are not its to write */
     GPtrArray *turns;      /* git directories, of an outermost git */
     GHashTable *litter;    /* path -> inode key, of files to remove when it ends */
@@ -111,6 +120,7 @@ typedef struct git_process GitProcess;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GitProcess, process_release)
 
 struct hidden *process_hidden(struct git_process *process);
+struct hidden *process_shown(struct git_process *process);
 /* Also leaves those files out. */
 void process_saw(struct git_process *process, struct hidden *hidden);
 void process_leave_out(struct git_process *process, const char *name);
@@ -138,7 +148,8 @@ struct index *real_index(const struct git_process *process, int *fd);
 int derive_index(const struct git_process *process, struct index *index, int real,
                  const struct hidden *hidden);
 int derive_exclude(const struct hidden *hidden, int real);
-/* Puts others' real entries back into the index that the caller has written to `fd`. */
+/* Puts others' real entries back into the index that the caller has written to `fd`. -EXDEV: they lie in a
+ * sparse directory that has changed. */
 int put_back_entries(const struct caller *caller, struct git_process *process, int fd);
 
 /* ---- turn.c ---- */
@@ -168,6 +179,7 @@ struct flush {
     const char *path;
     int fd;
     struct refusal *refusal;
+    const struct hidden *shown; /* what was hidden as the process began; may be NULL */
 };
 
 /* "merge", "rebase" or the like, or NULL. */

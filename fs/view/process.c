@@ -20,6 +20,7 @@ static void process_free(struct git_process *process)
     g_free(process->root);
     g_clear_pointer(&process->command.paths, g_ptr_array_unref);
     hidden_release(process->hidden);
+    hidden_release(process->shown);
     g_hash_table_destroy(process->left_out);
     g_hash_table_destroy(process->litter);
     g_ptr_array_unref(process->turns);
@@ -73,11 +74,18 @@ struct hidden *process_hidden(struct git_process *process)
     return hidden_share(process->hidden);
 }
 
+struct hidden *process_shown(struct git_process *process)
+{
+    HOLD(&mutex);
+    return hidden_share(process->shown);
+}
+
 void process_saw(struct git_process *process, struct hidden *hidden)
 {
     HOLD(&mutex);
     hidden_release(process->hidden);
     process->hidden = hidden_share(hidden);
+    process->shown = process->shown ?: hidden_share(hidden);
     FOR_EACH_HIDDEN (file, hidden)
         g_hash_table_add(process->left_out, g_strdup(file->name));
 }
@@ -129,11 +137,14 @@ void command_note_litter(const struct caller *caller, const char *path)
         g_hash_table_insert(command->litter, g_strdup(path), g_memdup2(&inode, sizeof inode));
 }
 
+/* A shared index, unless the stored one is built on it after all. */
 static void remove_litter(const char *path, uint64_t inode)
 {
     g_autofree char *above = path_parent(path);
     AUTO_FD directory = tree_open(guard.tree, above, O_PATH | O_DIRECTORY);
-    if (lockdb_inode(directory, path_name(path)) == inode)
+    AUTO_FD fd = open_beneath(directory, "index", O_RDONLY | O_NONBLOCK, 0);
+    g_autoptr(GitIndex) index = index_read(fd, directory);
+    if (index && !same(index->shared, path_name(path)) && lockdb_inode(directory, path_name(path)) == inode)
         unlinkat(directory, path_name(path), 0);
 }
 

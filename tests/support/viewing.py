@@ -1,6 +1,5 @@
 """Agents with their own view of git, as the tests in view/ meet them."""
 import os
-import struct
 
 from support import puppet
 from support.checkout import snapshot
@@ -10,7 +9,8 @@ from support.scene import wait_until
 PEER_WORK = ("echo unstaged >README && echo staged >notes.txt && git add notes.txt && echo again >>notes.txt && "
              "echo new >fresh.txt && echo added >src/added.c && git add src/added.c && rm src/net/socket.c")
 PEER_FILES = ["README", "fresh.txt", "notes.txt", "src/added.c", "src/net/socket.c"]
-MARK = struct.pack(">I", 0x61786973)
+# The device of an entry that only a view has.
+MARK = b"axis"
 
 
 def status(agent):
@@ -36,8 +36,7 @@ def peers(scene, layout):
 
 
 def assert_no_trace(scene, sparse=False):
-    with open(scene.behind(".git/index"), "rb") as index:
-        assert MARK not in index.read()
+    assert f"dev: {int.from_bytes(MARK, 'big')}" not in scene.sh("git ls-files --debug")
     tags = {line[0] for line in scene.sh("git ls-files -v && git fsck --no-dangling >&2").splitlines()}
     assert tags <= set("HMS" if sparse else "HM")
     assert "\n/" not in (scene.on_disk(".git/info/exclude") or "")
@@ -66,15 +65,15 @@ def push_upstream(scene, path):
 
 
 class Held:
-    """A command that stays at {wait}, which is a script, until it is let go."""
+    """A command that stays at {wait}, which is a script, until it is let go. As a file system monitor, it fails."""
 
     def __init__(self, scene, agent, command):
         self.agent, self.script = agent, scene.path(f"wait-{agent.name}")
         os.mkfifo(self.script + ".gate")
-        puppet.write(self.script, "#!/bin/sh\necho $$ >$0.new && mv $0.new $0.pid && read go <$0.gate\n")
+        puppet.write(self.script, "#!/bin/sh\ntest -e $0.reached || { : >$0.reached; read go <$0.gate; }\ntest $1 != 2\n")
         os.chmod(self.script, 0o755)
         agent.send(puppet.run, command.format(wait=self.script))
-        wait_until(lambda: os.path.exists(self.script + ".pid"), 30)
+        wait_until(lambda: os.path.exists(self.script + ".reached"), 30)
 
     def let_go(self):
         puppet.write(self.script + ".gate", "go\n")

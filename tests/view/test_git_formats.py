@@ -3,10 +3,13 @@ import hashlib
 
 import pytest
 
+from support.scene import wait_until
 from support.viewing import (MARK, PEER_FILES, PEER_WORK, assert_no_trace, assert_refused, files_of, peers, status,
                              work_in)
 
 FAR = "mkdir far && echo far >far/away && git add far && git commit -qm far && "
+SUBMODULE = ("git clone -q . ../library && git -c protocol.file.allow=always submodule -q add ../library sub && "
+             "git commit -qm sub")
 KINDS = {
     "version 3": "echo x >intended && git add -N intended && git update-index --index-version 3",
     "version 4": "git update-index --index-version 4",
@@ -26,6 +29,11 @@ def test_each_kind(scene, kind):
     scene.sh(KINDS[kind])
     alice, bob, theirs = peers(scene, "shared")
     bob.sh("git add -A && git commit --allow-empty -m before")
+    if "sparse" in kind:
+        # There git brings back every file that the patterns include, whatever its entry says.
+        assert_refused(scene, bob, "git reset --hard", "socket.c", "alice")
+        alice.write("src/net/socket.c")
+        theirs = work_in(scene)
     for command in ["echo b >>src/main.c && echo b >mine && git stash -u", "git stash pop", "git add -A",
                     "git commit -m x", "echo c >mine && echo c >other && git reset --hard", "git clean -fd"]:
         bob.sh(command)
@@ -33,7 +41,7 @@ def test_each_kind(scene, kind):
     assert (files_of(scene), status(bob)) == (["mine", "src/main.c"], [])
     assert "?? fresh.txt" in status(scene) and "?? fresh.txt" in status(alice)
     assert_no_trace(scene, sparse="sparse" in kind)
-    assert MARK not in scene.sh("cat .git/sharedindex.*; true").encode(errors="surrogateescape")
+    wait_until(lambda: MARK.decode() not in scene.run("cat .git/sharedindex.*").stdout)
     if kind == "version 4":
         assert scene.on_disk(".git/index")[7] == "\4"
     if kind == "sparse index":
@@ -48,11 +56,13 @@ def test_what_a_peer_has_staged_outside_a_sparse_cone_stays(scene):
     alice.sh("mkdir far && echo a >far/new && git add --sparse far/new")
     bob.sh("echo b >mine && git add -A && git commit -m x && git reset --hard")
     assert (files_of(scene), status(scene)) == (["mine"], ["A  far/new"])
+    assert_no_trace(scene, sparse=True)
+    alice.sh("git commit -m y")
+    assert files_of(scene) == ["far/new"]
 
 
 def test_a_submodule_has_a_view_of_its_own(scene, layout):
-    scene.sh("git clone -q . ../library && git -c protocol.file.allow=always submodule -q add ../library sub && "
-             "git commit -qm sub")
+    scene.sh(SUBMODULE)
     alice, bob, theirs = peers(scene, layout)
     alice.sh("cd sub && " + PEER_WORK)
     hers = scene.sh("git -C sub status -s")
@@ -62,6 +72,20 @@ def test_a_submodule_has_a_view_of_its_own(scene, layout):
     assert scene.sh("git -C sub show --format= --name-only") == "mine\n"
     assert (files_of(scene), scene.sh("git -C sub status -s"), work_in(scene)) == (["sub"], hers, theirs)
     assert_no_trace(scene)
+
+
+@pytest.mark.parametrize("kind", ["version 4", "sha256"])
+def test_a_peers_commit_in_a_submodule_is_for_the_peer_to_record(scene, kind):
+    scene.sh(KINDS[kind] + " && " + SUBMODULE)
+    alice, bob = scene.viewers("shared", "alice", "bob")
+    for command in ["cd sub && echo a >README && git commit -am hers", "git add sub"]:
+        alice.sh(command)
+        wait_until(lambda: not alice.locks())
+        hers = status(scene)
+        bob.sh("date +%N >mine && git add -A && git commit -m x && git reset --hard")
+        assert (files_of(scene), status(scene), status(bob)) == (["mine"], hers, [])
+    alice.sh("git commit -m bump")
+    assert files_of(scene) == ["sub"]
 
 
 def test_an_index_that_is_not_understood_is_left_to_git(scene, layout):

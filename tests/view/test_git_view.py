@@ -1,5 +1,4 @@
 """What an agent's git sees, and that everyday commands act on its own work alone."""
-import os
 import shlex
 
 import pytest
@@ -82,7 +81,8 @@ def test_naming_a_hidden_file_fails_and_names_its_owner(scene, layout):
     bob.sh(OWN_WORK)
     for command in ["git add README", "git add mine.txt fresh.txt", "git add -f fresh.txt", "git rm -f notes.txt",
                     "git -C src add added.c", "git checkout README", "git restore --staged notes.txt",
-                    "git commit -m x README", "git stash push README", "git mv README elsewhere", "git clean -f fresh.txt"]:
+                    "git commit -m x README", "git stash push README", "git mv README elsewhere",
+                    "git clean -f fresh.txt"]:
         assert_refused(scene, bob, command, "work of alice")
     bob.sh("git clean -n -e fresh.txt && git commit -am README")
 
@@ -206,10 +206,20 @@ def test_work_that_begins_during_a_command_stays_out_of_it(scene, layout):
     alice, bob, _ = peers(scene, layout)
     bob.sh(OWN_WORK)
     adding = Held(scene, bob, "git -c core.fsmonitor={wait} add -A")
-    os.truncate(adding.script, 0)
     alice.sh("echo late >src/util.c && echo late >late.txt")
     assert adding.let_go().returncode == 0
     assert scene.sh("git diff --cached --name-only").split() == ["mine.txt", "notes.txt", "src/added.c", "src/main.c"]
+
+
+def test_a_command_that_has_taken_such_work_is_to_be_run_again(scene, layout):
+    alice, bob, _ = peers(scene, layout)
+    bob.sh(OWN_WORK)
+    committing = Held(scene, bob, "git -c core.fsmonitor={wait} commit -am x")
+    alice.write("src/util.c")
+    alice.unlock("src/util.c")
+    assert "alice began to change src/util.c while this command ran" in committing.let_go().stderr
+    bob.sh("git commit -am x")
+    assert files_of(scene) == ["src/main.c"]
 
 
 def test_a_killed_daemon_leaves_an_ordinary_index(scene):
