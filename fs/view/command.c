@@ -31,6 +31,7 @@ static const struct {
     {"rebase", MERGES},
     {"pull", MERGES},
     {"fetch", TAKES_TURN}, /* FETCH_HEAD is what a pull merges */
+    {"push", TAKES_TURN},  /* it reads HEAD, which a rebase detaches, and moves the refs that a fetch does */
     {"apply", TAKES_TURN | RESTAGES},
     {"read-tree", TAKES_TURN},
     {"write-tree", TAKES_TURN},

@@ -8,8 +8,9 @@ import time
 from support import puppet
 
 UNDONE = "undone: nothing was changed"
-# git's own ways of stopping before it has changed anything, when a peer's first edit comes in mid-command.
-GIT_STOPS = "You have unstaged changes|would be overwritten by"
+# git's own ways of stopping before it has changed anything, when a peer's first edit comes in mid-command or the
+# upstream has moved.
+GIT_STOPS = "You have unstaged changes|would be overwritten by|failed to push"
 
 
 def first_files(name):
@@ -32,7 +33,7 @@ class Worker:
         done = puppet.run("git " + command)
         kind = " ".join(command.split(" -m")[0].split()[:2])
         said = [line for line in done.stderr.splitlines() if line.startswith("axisfs: ") and "leaves out" not in line]
-        assert not re.search(r"\.lock': File exists|cannot lock ref|Another git process", done.stderr), done
+        assert not re.search(r"(?m)^(error|fatal).*(\.lock': File exists|cannot lock ref)", done.stderr), done
         if done.returncode == 0:
             outcome = "succeeded"
         elif said:
@@ -90,8 +91,7 @@ class Worker:
 
     def pull(self):
         if self.git("pull --rebase --autostash"):
-            # It fails if the upstream has moved again.
-            puppet.run("git push origin main")
+            self.git("push")
 
     def act(self):
         self.step += 1

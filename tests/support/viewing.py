@@ -36,6 +36,9 @@ def peers(scene, layout):
 
 
 def assert_no_trace(scene, sparse=False):
+    if sparse:
+        # With a sparse index, a recent git's fsck misses the tree of what is staged, mount or no mount.
+        scene.sh("git write-tree")
     assert f"dev: {int.from_bytes(MARK, 'big')}" not in scene.sh("git ls-files --debug")
     tags = {line[0] for line in scene.sh("git ls-files -v && git fsck --no-dangling >&2").splitlines()}
     assert tags <= set("HMS" if sparse else "HM")
@@ -65,12 +68,12 @@ def push_upstream(scene, path):
 
 
 class Held:
-    """A command that stays at {wait}, which is a script, until it is let go. As a file system monitor, it fails."""
+    """A command that stays at {wait}, which is a script, until it is let go."""
 
     def __init__(self, scene, agent, command):
         self.agent, self.script = agent, scene.path(f"wait-{agent.name}")
         os.mkfifo(self.script + ".gate")
-        puppet.write(self.script, "#!/bin/sh\ntest -e $0.reached || { : >$0.reached; read go <$0.gate; }\ntest $1 != 2\n")
+        puppet.write(self.script, "#!/bin/sh\n: >$0.reached && read go <$0.gate\n")
         os.chmod(self.script, 0o755)
         agent.send(puppet.run, command.format(wait=self.script))
         wait_until(lambda: os.path.exists(self.script + ".reached"), 30)

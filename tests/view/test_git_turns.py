@@ -8,7 +8,7 @@ import pytest
 from support import puppet
 from support.checkout import hook
 from support.scene import wait_until
-from support.viewing import Held, assert_refused, files_of, status
+from support.viewing import Held, add_upstream, assert_refused, files_of, status
 
 IN_EDITOR = "echo a >README && GIT_EDITOR={wait} git commit -aem hers"
 
@@ -46,6 +46,16 @@ def test_writers_wait_and_readers_and_guests_do_not(scene, layout):
     assert editing.let_go().returncode == 0
     assert bob.receive().returncode == 0
     assert (files_of(scene, "HEAD~"), files_of(scene)) == (["README"], ["mine"])
+
+
+def test_a_push_waits_for_a_peers_rebase(scene, layout):
+    add_upstream(scene)
+    alice, bob = scene.viewers(layout, "alice", "bob")
+    bob.sh("echo b >mine && git add -A && git commit -m his && git fetch")
+    rebasing = Held(scene, alice, "git rebase --exec {wait}")
+    start_waiting(scene, bob, "git push")
+    assert (rebasing.let_go().returncode, bob.receive().returncode) == (0, 0)
+    assert files_of(scene, "origin/main") == ["mine"]
 
 
 def test_a_wait_can_be_interrupted(scene, layout):

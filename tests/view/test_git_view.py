@@ -205,7 +205,8 @@ def test_work_that_git_made_without_writing_a_file_is_the_agents(scene, layout, 
 def test_work_that_begins_during_a_command_stays_out_of_it(scene, layout):
     alice, bob, _ = peers(scene, layout)
     bob.sh(OWN_WORK)
-    adding = Held(scene, bob, "git -c core.fsmonitor={wait} add -A")
+    adding = Held(scene, bob, "({wait}; ls mine.txt late.txt src/*.c) | git update-index --add --stdin")
+    wait_until(lambda: scene.on_disk(".git/index.lock") is not None)
     alice.sh("echo late >src/util.c && echo late >late.txt")
     assert adding.let_go().returncode == 0
     assert scene.sh("git diff --cached --name-only").split() == ["mine.txt", "notes.txt", "src/added.c", "src/main.c"]
@@ -214,7 +215,8 @@ def test_work_that_begins_during_a_command_stays_out_of_it(scene, layout):
 def test_a_command_that_has_taken_such_work_is_to_be_run_again(scene, layout):
     alice, bob, _ = peers(scene, layout)
     bob.sh(OWN_WORK)
-    committing = Held(scene, bob, "git -c core.fsmonitor={wait} commit -am x")
+    hook(scene, "pre-commit", '$WAIT; git add -u')
+    committing = Held(scene, bob, "WAIT={wait} git commit -am x")
     alice.write("src/util.c")
     alice.unlock("src/util.c")
     assert "alice began to change src/util.c while this command ran" in committing.let_go().stderr
