@@ -66,8 +66,8 @@ static bool collides(const struct index *index, const char *name)
     g_autofree char *beneath = g_strconcat(name, "/", NULL);
     unsigned first;
     index_find(index, beneath, &first);
-    return entry_above(index, name, false) ||
-           (first < index->entries->len && g_str_has_prefix(ENTRY_AT(index, first)->name, beneath));
+    return (first < index->entries->len && g_str_has_prefix(ENTRY_AT(index, first)->name, beneath)) ||
+           entry_above(index, name, false);
 }
 
 static bool commit_alike(const struct index_entry *one, const struct index_entry *other)

@@ -29,7 +29,8 @@ static int check_entries(const struct flush *flush)
 {
     struct git_process *process = flush->process;
     g_autoptr(GitIndex) real = NULL;
-    g_autoptr(Hidden) hidden = may_hide(flush->caller) || process->served ? look_again(flush, &real) : NULL;
+    if (may_hide(flush->caller) || process->served)
+        hidden_release(look_again(flush, &real));
     if (!process_leaves_out(process, NULL))
         return commit_guard_check(flush->caller, flush->path, flush->fd, flush->refusal);
     AUTO_FD directory = tree_open(guard.tree, process->directory, O_PATH | O_DIRECTORY);
