@@ -280,6 +280,13 @@ GPtrArray *head_changes(const char *root, const char *commit)
     return known ? g_steal_pointer(&names) : NULL;
 }
 
+bool head_has_tree(const char *root, const char *path, const uint8_t *id)
+{
+    struct head_entry entry = {0};
+    head_find(root, path, &entry);
+    return S_ISDIR(entry.mode) && memcmp(entry.id, id, sizeof entry.id) == 0;
+}
+
 int64_t head_size(const char *root, const struct head_entry *entry)
 {
     git_oid id;

@@ -1,0 +1,243 @@
+/* What others own or hold: the files that may be their work. */
+#include "fs/gate/keep/keeper.h"
+#include "fs/gate/section.h"
+#include "fs/util/path.h"
+#include "fs/util/stamp.h"
+#include "fs/view/parts.h"
+
+#include <limits.h>
+
+enum { PATIENCE = 20000 /* ms */, TRUSTED = 1000 /* ms */, REMEMBERED = 61 };
+/* How long a change behind the mount may go unnoticed, in ms. */
+enum { FOUND_STANDS = 10000 };
+
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
+static struct answer {
+    uint64_t question;
+    int64_t until;
+    bool hides;
+} answers[REMEMBERED];
+static struct finding {
+    uint64_t state;
+    int64_t until;
+    struct hidden *candidates;
+} findings[REMEMBERED];
+
+GHashTable *others_of(const struct caller *caller)
+{
+    GHashTable *others = NULL;
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        g_clear_pointer(&others, g_hash_table_unref);
+        others = lockdb_others(guard.db, &caller->family);
+    }
+    return others ?: g_hash_table_new(g_str_hash, g_str_equal);
+}
+
+static bool enter_history(const struct caller *caller, GHashTable *others)
+{
+    if (g_hash_table_size(others) == 0 || !history_exists())
+        return false;
+    if (keeper_enter(PATIENCE) == 0)
+        return true;
+    tell_once(caller, "history", "git shows you other agents' work too, since its owners are not known: %s",
+              history_why());
+    return false;
+}
+
+struct holdings {
+    GHashTable *others;
+    GPtrArray *locks;
+    unsigned enough;
+};
+
+/* The other agent whose lock it is, as `others` has its name; or NULL. */
+static const char *other_holding(GHashTable *others, const struct lock *lock)
+{
+    g_autofree char *family =
+        g_strndup(lock->holder, lock->subagent ? lock->subagent - 1 : strlen(lock->holder));
+    void *name = NULL;
+    if (!(lock->flags & LOCK_DIRECTORY))
+        g_hash_table_lookup_extended(others, family, &name, NULL);
+    return name;
+}
+
+static bool add_holdings(GPtrArray *page, void *data)
+{
+    struct holdings *holdings = data;
+    for (unsigned i = 0; i < page->len; i++) {
+        const struct lock *lock = page->pdata[i];
+        if (other_holding(holdings->others, lock))
+            g_ptr_array_add(holdings->locks, g_steal_pointer(&page->pdata[i]));
+    }
+    return holdings->locks->len < holdings->enough;
+}
+
+/* A file that was staged and then put back has no owner, but stays locked. */
+static GPtrArray *held_by(GHashTable *others, const char *root, unsigned enough)
+{
+    struct holdings holdings = {others, g_ptr_array_new_with_free_func((GDestroyNotify)lock_free), enough};
+    section_each_page(root, add_holdings, &holdings);
+    return holdings.locks;
+}
+
+bool may_hide(const struct caller *caller)
+{
+    /* A file becomes work only with a record in the log, and an agent becomes another only as the agents
+     * change. */
+    struct stat log = {0};
+    fstatat(guard.tree->state_fd, "history/log", &log, 0);
+    uint64_t parts[] = {(uint64_t)caller->agent.id, content_stamp(&log),
+                        lockdb_counter(guard.db, COUNT_AGENTS)};
+    struct answer answer = {lockdb_hash(LOCKDB_HASH_SEED, parts, sizeof parts), lockdb_now() + TRUSTED,
+                            false};
+    struct answer *known = &answers[caller->agent.id % REMEMBERED];
+    {
+        HOLD(&mutex);
+        if (lockdb_now() < known->until && (known->hides || known->question == answer.question))
+            return known->hides;
+    }
+    g_autoptr(GHashTable) others = others_of(caller);
+    if (enter_history(caller, others)) {
+        GHashTableIter position;
+        g_hash_table_iter_init(&position, others);
+        for (void *name; !answer.hides && g_hash_table_iter_next(&position, &name, NULL);)
+            answer.hides = history_has_work(name);
+        history_unlock();
+        g_autoptr(GPtrArray) locks = answer.hides ? NULL : held_by(others, "", 1);
+        answer.hides = answer.hides || locks->len || has_submodules();
+    }
+    HOLD(&mutex);
+    *known = answer;
+    return answer.hides;
+}
+
+/* Takes over `found`, which are struct work. */
+static void add_work(struct hidden *hidden, const char *root, GHashTable *others, GPtrArray *found)
+{
+    g_autoptr(GPtrArray) all = found;
+    for (unsigned i = 0; i < all->len; i++) {
+        const struct work *work = all->pdata[i];
+        void *live;
+        if (!work->owner || !g_hash_table_lookup_extended(others, work->owner, NULL, &live) ||
+            !path_within(work->path, root) || same(work->path, root))
+            continue;
+        struct hidden_file file = {.path = g_string_chunk_insert(hidden->texts, work->path),
+                                   .owner = g_string_chunk_insert_const(hidden->texts, work->owner),
+                                   .live = live != NULL,
+                                   .file = work->file};
+        file.name = path_within(file.path, root);
+        g_array_append_val(hidden->files, file);
+    }
+}
+
+static GPtrArray *held_among(GHashTable *others, const GPtrArray *paths)
+{
+    struct holdings holdings = {others, g_ptr_array_new_with_free_func((GDestroyNotify)lock_free), UINT_MAX};
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        g_ptr_array_set_size(holdings.locks, 0);
+        for (unsigned i = 0; i < paths->len; i++) {
+            g_autoptr(GPtrArray) locks =
+                lockdb_locks(guard.db, &(struct lock_target){.path = paths->pdata[i]}, NULL, 1);
+            add_holdings(locks, &holdings);
+        }
+    }
+    return holdings.locks;
+}
+
+static void add_held(struct hidden *hidden, const char *root, GHashTable *others, const GPtrArray *paths)
+{
+    g_autoptr(GPtrArray) locks = paths ? held_among(others, paths) : held_by(others, root, UINT_MAX);
+    g_autoptr(GArray) added = g_array_new(false, false, sizeof(struct hidden_file));
+    for (unsigned i = 0; i < locks->len; i++) {
+        const struct lock *lock = locks->pdata[i];
+        if (hidden_at(hidden, lock->path, false) || !path_within(lock->path, root) || same(lock->path, root))
+            continue;
+        const char *owner = other_holding(others, lock);
+        struct hidden_file file = {.live = g_hash_table_lookup(others, owner), .by_lock = true};
+        if (tree_stat(guard.tree, lock->path, &file.file) < 0 || S_ISDIR(file.file.st_mode))
+            file.file = (struct stat){0};
+        file.path = g_string_chunk_insert(hidden->texts, lock->path);
+        file.name = path_within(file.path, root);
+        file.owner = g_string_chunk_insert_const(hidden->texts, owner);
+        g_array_append_val(added, file);
+    }
+    if (added->len) {
+        g_array_append_vals(hidden->files, added->data, added->len);
+        hidden_sort(hidden);
+    }
+}
+
+static struct hidden *hidden_copy(const struct hidden *hidden)
+{
+    struct hidden *copy = hidden_none();
+    FOR_EACH_HIDDEN (original, hidden) {
+        struct hidden_file file = *original;
+        file.path = g_string_chunk_insert(copy->texts, original->path);
+        file.name = file.path + (original->name - original->path);
+        file.owner = g_string_chunk_insert_const(copy->texts, original->owner);
+        g_array_append_val(copy->files, file);
+    }
+    return copy;
+}
+
+/* Moves with anything that others do through a mount. 0 while one of their files is being written. */
+static uint64_t state_of(const char *root, GHashTable *others)
+{
+    uint64_t state = lockdb_hash(lockdb_counter(guard.db, COUNT_RELEASES) + 1, root, strlen(root));
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, others);
+    for (void *name, *live; g_hash_table_iter_next(&position, &name, &live);) {
+        uint64_t work = history_state_of(name);
+        if (!work)
+            return 0;
+        state += lockdb_hash(work + (live != NULL), name, strlen(name));
+    }
+    return state;
+}
+
+static struct hidden *recall(const struct caller *caller, uint64_t state)
+{
+    HOLD(&mutex);
+    const struct finding *last = &findings[caller->agent.id % REMEMBERED];
+    return state && last->state == state && lockdb_now() < last->until ? hidden_share(last->candidates)
+                                                                       : NULL;
+}
+
+static void remember(const struct caller *caller, uint64_t state, const struct hidden *candidates)
+{
+    struct hidden *copy = hidden_copy(candidates);
+    HOLD(&mutex);
+    for (struct finding *old = findings; old < findings + REMEMBERED; old++)
+        if (lockdb_now() >= old->until || old == &findings[caller->agent.id % REMEMBERED])
+            g_clear_pointer(&old->candidates, hidden_release);
+    findings[caller->agent.id % REMEMBERED] = (struct finding){state, lockdb_now() + FOUND_STANDS, copy};
+}
+
+struct hidden *find_candidates(const struct caller *caller, const char *root, const GPtrArray *paths)
+{
+    struct hidden *hidden = hidden_none();
+    g_autoptr(GHashTable) others = may_hide(caller) ? others_of(caller) : NULL;
+    if (!others || !enter_history(caller, others))
+        return hidden;
+    uint64_t state = paths ? 0 : state_of(root, others);
+    g_autoptr(Hidden) known = recall(caller, state);
+    if (known) {
+        history_unlock();
+        hidden_release(hidden);
+        return hidden_copy(known);
+    }
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, others);
+    for (void *name; !paths && g_hash_table_iter_next(&position, &name, NULL);)
+        add_work(hidden, root, others, history_work_of(name));
+    for (unsigned i = 0; paths && i < paths->len; i++)
+        add_work(hidden, root, others, history_work_at(paths->pdata[i]));
+    history_unlock();
+    hidden_sort(hidden);
+    add_held(hidden, root, others, paths);
+    if (state)
+        remember(caller, state, hidden);
+    return hidden;
+}
