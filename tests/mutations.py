@@ -363,6 +363,7 @@ MUTATIONS += [
     replace("cycles: a commit has time", WAITING, "CYCLE_PATIENCE = 5000", "CYCLE_PATIENCE = 0", CYCLES + "commit"),
     skip("generators: own outputs", STALE, "reads_own_output", "false", TOOLS + "in_turn"),
     skip("generators: only in one command", "fs/agent/tool_call.c", "tool_call_of", "1", TOOLS + "still_guarded"),
+]
 
 VIEW, VIEW_GUARDS = "view/test_git_view.py -k ", "view/test_git_guards.py -k "
 TURNS, FORMATS = "view/test_git_turns.py -k ", "view/test_git_formats.py -k "

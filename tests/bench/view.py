@@ -7,7 +7,8 @@ from bench import history, stage, workloads
 from support import puppet
 
 PEERS, FILES_EACH, TIMINGS = 8, 125, 15
-WORK = {"git status": "git status", "git add -A && git commit": "echo more >> own.txt && git add -A && git commit -qm x"}
+WORK = {"git status": "git status",
+        "git add -A && git commit": "echo more >> own.txt && git add -A && git commit -qm x"}
 
 
 def copy(scene, template, name):

@@ -120,4 +120,4 @@ def test_watch_shows_every_agent_and_counts_what_it_leaves_out(scene, alice):
     shown = bob.sh("axisfs watch")
     assert f"2 agents, {len(MANY) + 1} locks" in shown and "the-last" in shown
     left_out, = re.findall(r"and (\d+) more", shown)
-    assert shown.lower().count("  held") == len(MANY) - int(left_out) < 1000
+    assert shown.partition("Uncommitted work")[0].lower().count("  held") == len(MANY) - int(left_out) < 1000
