@@ -41,24 +41,24 @@ unsigned index_find(const struct index *index, const char *name, unsigned *first
     return high - low;
 }
 
-/* The entry of a directory above the name, as a sparse one (`slash`) or as a file; or NULL. */
-static const struct index_entry *entry_above(const struct index *index, const char *name, bool slash)
+/* Whether a directory above the name has an entry, as a sparse one (`slash`) or as a file. */
+static bool has_above(const struct index *index, const char *name, bool slash, unsigned *place)
 {
     g_autofree char *above = g_strdup(name);
-    unsigned first;
     for (size_t end = strlen(above); end-- > 0;) {
         if (above[end] != '/')
             continue;
         above[end + slash] = '\0';
-        if (index_find(index, above, &first))
-            return ENTRY_AT(index, first);
+        if (index_find(index, above, place))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 const struct index_entry *index_sparse_at(const struct index *index, const char *name)
 {
-    return index->extensions->len ? entry_above(index, name, true) : NULL;
+    unsigned place;
+    return index->extensions->len && has_above(index, name, true, &place) ? ENTRY_AT(index, place) : NULL;
 }
 
 static bool collides(const struct index *index, const char *name)
@@ -67,7 +67,7 @@ static bool collides(const struct index *index, const char *name)
     unsigned first;
     index_find(index, beneath, &first);
     return (first < index->entries->len && g_str_has_prefix(ENTRY_AT(index, first)->name, beneath)) ||
-           entry_above(index, name, false);
+           has_above(index, name, false, &first);
 }
 
 static bool commit_alike(const struct index_entry *one, const struct index_entry *other)
