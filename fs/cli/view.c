@@ -168,8 +168,7 @@ static void fill(struct view *view, struct viewer *viewer, const json_t *agents,
         add_agent(view->agents, json_array_get(agents, i), locks, sampled);
     if (!agent_count) {
         add_line(view->agents);
-        add(add_line(view->agents), STYLE_FAINT,
-            "No agent is at work. Start one with: axisfs start PROGRAM");
+        add(add_line(view->agents), STYLE_FAINT, "No agent is at work. Start one with: axisfs start PROGRAM");
     }
     add_owners(view->agents, viewer);
     read_log(viewer);
