@@ -370,6 +370,7 @@ VIEW, VIEW_GUARDS = "view/test_git_view.py -k ", "view/test_git_guards.py -k "
 TURNS, FORMATS = "view/test_git_turns.py -k ", "view/test_git_formats.py -k "
 
 MUTATIONS += [
+    skip("view: a renamed reflog is undone", RECORD, "unshare_saved", "0", VIEW_GUARDS + "branch_stays"),
     skip("view: others' entries are put back", "fs/view/derive.c", "put_back_entries", "0", VIEW + "everyday"),
     skip("view: new files are excluded", "fs/view/derive.c", "derive_exclude", "-ENODATA", VIEW + "everyday"),
     skip("view: racy entries", "fs/view/derive.c", "smudge_if_racy", "", VIEW + "same_size"),

@@ -39,6 +39,7 @@ struct journal {
     GHashTable *typed;      /* files of a git directory that its editor or a hook wrote last */
     GHashTable *by_tools;   /* paths in the work tree that those changed -> the state before */
     GHashTable *copies;     /* path -> struct copy */
+    GHashTable *linked;     /* inode number -> the saved file that is a hard link to it */
     uint64_t prunes;        /* what prunes_count gives unless another command removes objects */
     struct saved saved;
     bool rolled_back, moves_head;

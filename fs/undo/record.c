@@ -87,11 +87,25 @@ static int save(struct journal *journal, const char *path, int fd, const struct 
     if (in_place && is_slow_to_copy(fd, file))
         return 0;
     int number = saved_add(guard.tree, &journal->saved, path);
-    if (number < 0 || (!in_place && saved_link(&journal->saved, number, fd) == 0))
+    if (number < 0)
         return number;
+    if (!in_place && saved_link(&journal->saved, number, fd) == 0) {
+        g_hash_table_insert(journal->linked, GSIZE_TO_POINTER(file->st_ino), GINT_TO_POINTER(number));
+        return number;
+    }
     if (!in_place && is_slow_to_copy(fd, file))
         return 0;
     return saved_copy(journal->saved.directory, number, fd) ?: number;
+}
+
+/* A file that was saved by a hard link may live on under another name, as a renamed reflog does. */
+static int unshare_saved(struct journal *journal, const char *path, int fd, const struct stat *file)
+{
+    int link = GPOINTER_TO_INT(g_hash_table_lookup(journal->linked, GSIZE_TO_POINTER(file->st_ino)));
+    if (!link || !saved_is(&journal->saved, link, file))
+        return 0;
+    int copy = save(journal, path, fd, file, state_of(fd), true);
+    return copy > 0 ? saved_replace(&journal->saved, link, copy) : copy ?: JOURNAL_COPIES_FIRST;
 }
 
 static int add_entry(struct journal *journal, const char *path, struct git_file git, bool in_place)
@@ -99,6 +113,11 @@ static int add_entry(struct journal *journal, const char *path, struct git_file 
     AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
     if (fd < 0 && fd != -ENOENT)
         return fd;
+    struct stat file = {0};
+    fstat(fd, &file);
+    int answer = in_place ? unshare_saved(journal, path, fd, &file) : 0;
+    if (answer)
+        return answer;
     uint64_t state = state_of(fd);
     struct entry *known = g_hash_table_lookup(journal->by_path, path);
     if (known && known->after == state)
@@ -107,8 +126,6 @@ static int add_entry(struct journal *journal, const char *path, struct git_file 
     /* Another process wrote here since. Undoing goes back to its version, and no further. */
     if (known)
         known->foreign = true;
-    struct stat file = {0};
-    fstat(fd, &file);
     struct entry entry = {.git = git,
                           .before = state,
                           .after = state,

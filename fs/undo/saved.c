@@ -104,6 +104,18 @@ int saved_copy(int directory, int number, int fd)
     return copy_file(fd, directory, name_of(number).text);
 }
 
+bool saved_is(const struct saved *saved, int number, const struct stat *file)
+{
+    struct stat about;
+    return fstatat(saved->directory, name_of(number).text, &about, AT_SYMLINK_NOFOLLOW) == 0 &&
+           about.st_dev == file->st_dev && about.st_ino == file->st_ino;
+}
+
+int saved_replace(const struct saved *saved, int number, int by)
+{
+    return checked(renameat(saved->directory, name_of(by).text, saved->directory, name_of(number).text));
+}
+
 int saved_set_apart(const struct saved *saved, int number, nlink_t links)
 {
     AUTO_FD file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);

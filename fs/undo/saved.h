@@ -17,6 +17,9 @@ int saved_add(const struct tree *tree, struct saved *saved, const char *path);
 int saved_link(const struct saved *saved, int number, int fd);
 /* Takes the saved files' directory alone, so that it needs nothing that guards the rest. */
 int saved_copy(int directory, int number, int fd);
+/* Whether it is a hard link to that file. */
+bool saved_is(const struct saved *saved, int number, const struct stat *file);
+int saved_replace(const struct saved *saved, int number, int by);
 /* Makes a saved file a copy if it has over `links` names: one that was moved, and has to stay where it is,
  * must not become one with its old name. */
 int saved_set_apart(const struct saved *saved, int number, nlink_t links);

@@ -61,6 +61,7 @@ void journal_release(struct journal *journal)
     g_hash_table_destroy(journal->lock_files);
     g_hash_table_destroy(journal->typed);
     g_hash_table_destroy(journal->copies);
+    g_hash_table_destroy(journal->linked);
     g_hash_table_destroy(journal->by_tools);
     g_ptr_array_unref(journal->entries);
     g_free(journal);
@@ -119,6 +120,7 @@ struct journal *journal_find_or_start(const struct life *command)
         .typed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .by_tools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .linked = g_hash_table_new(NULL, NULL),
         .users = 1,
         .prunes = prunes_count(),
     };

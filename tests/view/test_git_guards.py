@@ -26,9 +26,9 @@ def test_the_branch_stays_while_another_has_work(scene, viewers):
     alice, bob = viewers
     alice.write("README")
     for command in ["git switch side", "git checkout twin", "git switch -c new", "git checkout --detach",
-                    "git checkout --orphan none", "git symbolic-ref HEAD refs/heads/twin", "git rebase main side"]:
+                    "git checkout --orphan none", "git symbolic-ref HEAD refs/heads/twin", "git rebase main side",
+                    "git branch -m other"]:
         assert_refused(scene, bob, command, "alice", "axisfs commit --branch")
-    assert "alice has uncommitted work" in bob.run("git branch -m other").stderr
     bob.sh("git switch main && echo b >mine && axisfs commit --branch aside -m x")
     assert files_of(scene, "aside") == ["mine"]
     alice.sh("git commit -am x")
