@@ -160,7 +160,7 @@ static struct index *parse_with(const GString *bytes, int directory, size_t id_s
     index->version = (unsigned)take_number(&reader, 4);
     bool sound = index->version >= 2 && index->version <= 4;
     uint64_t count = take_number(&reader, 4);
-    sound = sound && count < bytes->len / sizeof ENTRY_AT(index, 0)->stat;
+    sound = sound && count <= bytes->len / sizeof ENTRY_AT(index, 0)->stat;
     g_array_set_size(index->entries, sound ? (unsigned)count : 0);
     for (unsigned i = 0; sound && i < count; i++)
         sound = read_entry(&reader, index, name, ENTRY_AT(index, i));
