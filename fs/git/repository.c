@@ -22,6 +22,12 @@ static struct start start_at(const char *path)
 
 void repositories_start(const struct tree *served)
 {
+    /* `watch` opens a tree that has no state yet again and again. */
+    for (struct start *old = starts; old < starts + G_N_ELEMENTS(starts) && old->path; old++) {
+        g_free(old->path);
+        close_fd(&old->fd);
+    }
+    close_fd(&common_directory);
     tree = served;
     g_autoptr(GPtrArray) mounts = mounts_list(0);
     const struct mounted *disk = mounts_find(mounts, tree->root);
