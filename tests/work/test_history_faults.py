@@ -74,6 +74,7 @@ def test_a_full_disk_changes_nothing(scene):
     assert_fails_closed(scene, bob, "large", "ENOSPC", "large was left as it is", "cannot be kept", "No space")
     done = bob.run("axisfs restore " + command)
     assert done.returncode == 1 and done.stderr.startswith("axisfs: cannot write gone: No space")
+    assert len(done.stderr.splitlines()) == 1
     assert owners(bob) == {"large": "alice"}
     os.unlink(ballast)
     bob.sh(f"echo b > large; axisfs restore {command}")

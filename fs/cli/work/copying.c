@@ -3,6 +3,8 @@
 #include "fs/history/history.h"
 #include "fs/util/path.h"
 
+#include <sys/statvfs.h>
+
 static bool fails(const json_t *row, int error)
 {
     g_autofree char *path = json_get_path(row);
@@ -52,12 +54,22 @@ static int copy_from(const char *file, int to)
     return from < 0 ? from : copy_content(from, to);
 }
 
+/* On a disk that the copy has filled, the mount could not even note its removal. */
+static int check_room(int fd, off_t size)
+{
+    struct statvfs disk;
+    if (fstatvfs(fd, &disk) < 0 || !disk.f_blocks)
+        return 0;
+    return (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize < (uint64_t)size ? -ENOSPC : 0;
+}
+
 bool copy_out(struct checkout *checkout, const json_t *row, const char *place)
 {
     const json_t *version = json_object_get(row, "version");
     g_autofree char *file = json_get_path(json_object_get(row, "file"));
     struct stat was = {.st_mode = (mode_t)json_integer_value(json_object_get(version, "mode")),
-                       .st_uid = (uid_t)json_integer_value(json_object_get(version, "uid"))};
+                       .st_uid = (uid_t)json_integer_value(json_object_get(version, "uid")),
+                       .st_size = json_integer_value(json_object_get(version, "size"))};
     if (file && lstat(file, &was) < 0) {
         say("cannot read %s: %s", file, g_strerror(errno));
         return false;
@@ -67,7 +79,8 @@ bool copy_out(struct checkout *checkout, const json_t *row, const char *place)
     int fd = checked(open(place, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (fails(row, MIN(fd, 0)))
         return false;
-    bool done = file ? !fails(row, copy_from(file, fd)) : fetch(checkout, row, fd, NULL);
+    bool done = !fails(row, check_room(fd, was.st_size)) &&
+                (file ? !fails(row, copy_from(file, fd)) : fetch(checkout, row, fd, NULL));
     bool same_user = was.st_uid == geteuid() || fchown(fd, was.st_uid, (gid_t)-1) == 0;
     /* Some disks have no modes. */
     fchmod(fd, was.st_mode & (same_user ? 07777 : 0777));
