@@ -22,10 +22,26 @@ int byte_lock_set(const struct lockdb *db, int64_t byte, bool on)
     return fcntl(db->options.directory, F_OFD_SETLK, &range) < 0 ? -errno : 0;
 }
 
-bool byte_lock_seen(const struct lockdb *db, int64_t first, int64_t count)
+void byte_locks_drop(const struct lockdb *db, int64_t first, int64_t count)
+{
+    fcntl(db->options.directory, F_OFD_SETLK,
+          &(struct flock){.l_type = F_UNLCK, .l_start = first, .l_len = count});
+}
+
+static bool seen_from(int fd, int64_t first, int64_t count)
 {
     struct flock range = {.l_type = F_WRLCK, .l_start = first, .l_len = count};
-    return fcntl(db->observer, F_OFD_GETLK, &range) < 0 || range.l_type != F_UNLCK;
+    return fcntl(fd, F_OFD_GETLK, &range) < 0 || range.l_type != F_UNLCK;
+}
+
+bool byte_lock_seen(const struct lockdb *db, int64_t first, int64_t count)
+{
+    return seen_from(db->observer, first, count);
+}
+
+bool other_mounts_seen(const struct lockdb *db)
+{
+    return seen_from(db->options.directory, BYTES_MOUNTS, MOUNT_IDS);
 }
 
 bool writer_seen(const struct lockdb *db, int64_t agent, uint64_t inode)

@@ -73,6 +73,12 @@ struct life {
     int64_t pid, start, space;
 };
 
+/* What makes a store one mount's. A later process goes on as that mount if it is given these. */
+struct lockdb_tenure {
+    int64_t mount;
+    int directory, flock;
+};
+
 struct lockdb_options {
     int directory;     /* the state directory, open for reading; the store takes it over */
     const char *shown; /* its path, for messages */
@@ -85,11 +91,20 @@ struct lockdb_options {
     bool serving;                           /* the opener is a mount */
     bool fold;
     int64_t ttl;
+    /* A dead process's, whose descriptors the store takes over. `directory` is that of the tenure. */
+    const struct lockdb_tenure *inherited;
 };
 
 /* A mount gets -EPROTONOSUPPORT while a mount of an earlier release keeps the database in its format. */
 int lockdb_open(const struct lockdb_options *options, struct lockdb **opened);
 void lockdb_close(struct lockdb *db);
+/* The descriptors stay the store's. */
+struct lockdb_tenure lockdb_tenure(const struct lockdb *db);
+/*
+ * An inherited store keeps all other processes out of the critical section, which the dead one may never have
+ * left, until this. By then its write handles have to be announced again.
+ */
+void lockdb_let_go(struct lockdb *db);
 
 /* Explains this thread's last error. */
 const char *lockdb_why(void);

@@ -204,16 +204,19 @@ static void discard(struct lockdb *db, bool checkpoint)
 
 int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
 {
+    const struct lockdb_tenure *inherited = options->inherited;
     struct lockdb *db = g_new(struct lockdb, 1);
     *db = (struct lockdb){
         .options = *options,
         .observer = openat(options->directory, ".", O_RDONLY | O_CLOEXEC),
-        .flock = openat(options->directory, ".", O_RDONLY | O_CLOEXEC),
+        .flock = inherited ? inherited->flock : openat(options->directory, ".", O_RDONLY | O_CLOEXEC),
+        .holds_on = inherited,
         .counters = -1,
         .header = -1,
         .log = -1,
         .index = -1,
-        .mount = (int64_t)((((uint64_t)g_random_int() << 32) | g_random_int()) % MOUNT_IDS),
+        .mount = inherited ? inherited->mount
+                           : (int64_t)((((uint64_t)g_random_int() << 32) | g_random_int()) % MOUNT_IDS),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize),
         .taken = g_ptr_array_new_with_free_func(g_free),
@@ -224,10 +227,15 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
     };
     db->options.shown = g_strdup(options->shown);
     db->options.route = g_strdup(options->route);
+    db->options.inherited = NULL;
 
+    /* First, since another mount may be waiting inside the critical section for a dead process's write. */
+    byte_locks_drop(db, BYTES_WRITING, BYTE_BARRIER - BYTES_WRITING);
     int error = store_lock(db, LOCKDB_PATIENCE);
-    bool in_use = !error && byte_lock_seen(db, BYTES_MOUNTS, MOUNT_IDS);
+    bool in_use = !error && !inherited && byte_lock_seen(db, BYTES_MOUNTS, MOUNT_IDS);
     if (!error) {
+        byte_locks_drop(db, BYTE_BARRIER, 1);
+        byte_locks_drop(db, BYTES_WRITERS, 0);
         error = load_as_owner(db) ?: announce(db);
         lockdb_commit(db);
         store_unlock(db);
@@ -239,6 +247,11 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
     else
         *opened = db;
     return error;
+}
+
+struct lockdb_tenure lockdb_tenure(const struct lockdb *db)
+{
+    return (struct lockdb_tenure){db->mount, db->options.directory, db->flock};
 }
 
 void lockdb_close(struct lockdb *db)

@@ -111,7 +111,7 @@ int schema_load(struct lockdb *db, bool in_use)
     /* Only a power failure can harm what is not synced, and that ends every lock anyway. */
     execute(db, "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=1000;"
                 "PRAGMA temp_store=MEMORY; PRAGMA cache_size=-16384; PRAGMA trusted_schema=OFF");
-    if (!in_use || version == 0)
+    if (!other_mounts_seen(db) || version == 0)
         migrate(db);
     else if (db->options.serving && version < (int64_t)G_N_ELEMENTS(migrations))
         store_fail(db, -EPROTONOSUPPORT, "%s/" LOCKDB_FILE " is in use by an earlier release of axisfs",

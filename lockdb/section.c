@@ -92,8 +92,15 @@ void store_unlock(struct lockdb *db)
 {
     g_assert(db->entered && !db->in_transaction);
     db->entered = false;
-    flock(db->flock, LOCK_UN);
+    if (!db->holds_on)
+        flock(db->flock, LOCK_UN);
     pthread_mutex_unlock(&db->mutex);
+}
+
+void lockdb_let_go(struct lockdb *db)
+{
+    db->holds_on = false;
+    flock(db->flock, LOCK_UN);
 }
 
 void lockdb_yield(struct lockdb *db)

@@ -31,7 +31,7 @@ struct lockdb {
     /* Constant once open. */
     struct lockdb_options options;
     int observer; /* the directory again: a description does not see its own byte locks */
-    int flock;    /* and again: the byte locks may outlive this process, and its critical section must not */
+    int flock;    /* and again: a copy of the byte locks' descriptor must not keep the critical section */
     int counters;
     /* The database, its -wal and its -shm. Closing them would drop SQLite's locks, so they are closed last.
      */
@@ -60,6 +60,7 @@ struct lockdb {
     unsigned ended;    /* locks, by this section */
     int64_t actor;     /* has passed lockdb_acts in this section */
     bool entered;
+    bool holds_on; /* to the flock; see lockdb_let_go */
 
     pthread_mutex_t bytes; /* guards this group; may be taken inside a critical section */
     GHashTable *held;      /* byte -> how often this process has locked it */
@@ -85,7 +86,7 @@ void sql_done(sqlite3_stmt **query);
 #define QUERY __attribute__((cleanup(sql_done))) sqlite3_stmt
 
 /* schema.c */
-/* Migrates, unless the database is `in_use` by a mount, which would then fail every change. */
+/* Migrates, unless the database is `in_use` by another mount, which would then fail every change. */
 int schema_load(struct lockdb *db, bool in_use);
 /* Fails the section if a newer axisfs has migrated the database. Returns its format version. */
 int64_t schema_check(struct lockdb *db);
@@ -105,6 +106,9 @@ void store_count(struct lockdb *db, enum lockdb_counter counter);
 /* fence.c */
 int byte_lock_set(const struct lockdb *db, int64_t byte, bool on);
 bool byte_lock_seen(const struct lockdb *db, int64_t first, int64_t count);
+bool other_mounts_seen(const struct lockdb *db);
+/* Of those that an inherited store has. A count of 0 means all that follow. */
+void byte_locks_drop(const struct lockdb *db, int64_t first, int64_t count);
 bool writer_seen(const struct lockdb *db, int64_t agent, uint64_t inode);
 
 /* agents.c */

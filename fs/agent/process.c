@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 /* After `unshare --pid` without a new /proc, each number there is some other process's. */
@@ -169,4 +170,10 @@ uint64_t boot_id(void)
     gsize size = 0;
     g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, &size, NULL);
     return lockdb_hash(LOCKDB_HASH_SEED, id, size);
+}
+
+int life_watch(const struct life *life)
+{
+    AUTO_FD watch = process_watch((pid_t)life->pid);
+    return watch >= 0 && life_goes_on(life) ? take_fd(&watch) : checked(eventfd(1, EFD_CLOEXEC));
 }

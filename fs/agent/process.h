@@ -39,6 +39,8 @@ struct life process_life(const struct process *process);
 bool life_goes_on(const struct life *life);
 /* A descriptor that becomes readable when the process ends, or a negative errno. */
 int process_watch(pid_t pid);
+/* Likewise, but one that is readable at once if it has ended. */
+int life_watch(const struct life *life);
 /* Changes when the machine restarts. */
 uint64_t boot_id(void);
 

@@ -23,13 +23,9 @@ static int report = -1; /* to the command that waits for this daemon */
 
 static int pack_options(const struct daemon_options *options)
 {
-    g_autoptr(GVariant) packed = g_variant_ref_sink(g_variant_new(
-        "(^ay^ay^aayxbbb)", options->repo, options->agent ?: "", options->fuse_options ?: (char *[]){NULL},
-        options->ttl, options->fold, options->hurry, options->own_view));
+    g_autofree char *packed = options_pack(options);
     AUTO_FD file = memfd_create("options", MFD_CLOEXEC);
-    size_t size = g_variant_get_size(packed);
-    return file >= 0 && pwrite(file, g_variant_get_data(packed), size, 0) == (ssize_t)size ? take_fd(&file)
-                                                                                           : -1;
+    return pwrite(file, packed, strlen(packed), 0) == (ssize_t)strlen(packed) ? take_fd(&file) : -1;
 }
 
 static _Noreturn void exec_daemon(const struct daemon_options *options, int pipe_end)
@@ -84,28 +80,14 @@ int background_main(const char *mountpoint)
 {
     /* The kernel has named us after OWN_PROGRAM. */
     prctl(PR_SET_NAME, "axisfs");
-    GString *bytes = fcntl(REPORT, F_SETFD, FD_CLOEXEC) == 0 ? read_all(OPTIONS, MOST_OPTIONS) : NULL;
-    if (!bytes)
+    static struct daemon_options options = {.uncover = uncover, .mounted = on_mounted};
+    g_autoptr(GString) packed =
+        fcntl(REPORT, F_SETFD, FD_CLOEXEC) == 0 ? read_all(OPTIONS, MOST_OPTIONS) : NULL;
+    if (!packed || !options_unpack(packed->str, &options))
         usage_error(DAEMON_NAME " is for axisfs mount to start");
     report = REPORT;
-    g_autoptr(GBytes) data = g_string_free_to_bytes(bytes);
-    g_autoptr(GVariant) packed =
-        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE("(ayayaayxbbb)"), data, false));
-    g_autofree char *repo = NULL, *agent = NULL;
-    g_auto(GStrv) fuse_options = NULL;
-    gint64 ttl;
-    gboolean fold, hurry, own_view;
-    g_variant_get(packed, "(^ay^ay^aayxbbb)", &repo, &agent, &fuse_options, &ttl, &fold, &hurry, &own_view);
-    char status = (char)daemon_run(&(struct daemon_options){.repo = repo,
-                                                            .mountpoint = mountpoint,
-                                                            .agent = *agent ? agent : NULL,
-                                                            .ttl = ttl,
-                                                            .fold = fold,
-                                                            .fuse_options = fuse_options,
-                                                            .hurry = hurry,
-                                                            .own_view = own_view,
-                                                            .uncover = uncover,
-                                                            .mounted = on_mounted});
+    options.mountpoint = mountpoint;
+    char status = (char)daemon_run(&options);
     (void)!write(report, &status, 1);
     return status;
 }

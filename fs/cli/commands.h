@@ -8,6 +8,8 @@
 
 int command_mount(char **arguments);
 int command_unmount(char **arguments);
+int command_mounts(char **arguments);
+int command_restart(char **arguments);
 int command_start(char **arguments);
 int command_run(char **arguments);
 int command_locks(char **arguments);

@@ -91,6 +91,16 @@ int link_connect(struct link *link, const char *point)
     return link->root && link->prefix ? 0 : -EPROTO;
 }
 
+int link_watch_daemon(const struct link *link, pid_t *pid)
+{
+    const json_t *daemon = json_object_get(link->about, "supervisor") ?: link->about;
+    struct process process;
+    *pid = (pid_t)json_integer_value(json_object_get(daemon, "pid"));
+    bool visible =
+        process_read(*pid, &process) && process.start == json_integer_value(json_object_get(daemon, "start"));
+    return visible ? process_watch(*pid) : -1;
+}
+
 char *uncover(const char *path)
 {
     g_autoptr(GPtrArray) mounts = mounts_list(0);

@@ -36,6 +36,11 @@ bool link_keep_open(struct link *link);
 void link_prepare_work(const struct link *link);
 /* Connects to the mount at `point`, saying nothing. Returns 0 or a negative errno. */
 int link_connect(struct link *link, const char *point);
+/*
+ * Sets `pid` to the process that the mount ends with: its supervisor, or the first release's only one.
+ * Returns a descriptor from process_watch, or a negative one if that cannot be seen from here.
+ */
+int link_watch_daemon(const struct link *link, pid_t *pid);
 /* A tree_uncover. */
 char *uncover(const char *path);
 /* Takes over `request`. A failure to ask is a reply too. */

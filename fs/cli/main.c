@@ -4,6 +4,7 @@
 #include "fs/cli/options.h"
 #include "fs/mount/cache/notifier.h"
 #include "fs/mount/daemon/daemon.h"
+#include "fs/mount/daemon/restart.h"
 #include "fs/mount/session/program.h"
 #include "fs/util/text.h"
 
@@ -24,6 +25,9 @@ static const struct command {
      "[MOUNTPOINT]",
      "Mount a repository, over its own path unless MOUNTPOINT is given"},
     {"unmount", command_unmount, "MOUNTPOINT", "End a mount"},
+    {"mounts", command_mounts, "[--json]", "List your mounts, and the processes that serve them"},
+    {"restart", command_restart, "[MOUNTPOINT]",
+     "Hand a mount over to this axisfs, unnoticed by those who work in it"},
     {"status", command_status, "[--json] [PATH...]", "List the uncommitted work, by owner"},
     {"diff", command_diff, "[--agent NAME | --all] [PATH...]", "Print one agent's work as a patch"},
     {"commit", command_commit, "[--agent NAME] [--branch BRANCH] -m MESSAGE [PATH...]",
@@ -153,6 +157,10 @@ int main(int count, char **arguments)
         notifier_main();
     if (count == 2 && same(*arguments, DAEMON_NAME))
         return background_main(arguments[1]);
+    if (count == 3 && same(*arguments, DAEMON_NAME))
+        return daemon_resume(arguments[1], (int)strtol(arguments[2], NULL, 10));
+    if (count == 1 && same(*arguments, PROBE_NAME))
+        return restart_probe_main();
     int status = dispatch(arguments + (count > 0));
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

@@ -9,7 +9,6 @@
 #include "fs/util/text.h"
 
 #include <sys/file.h>
-#include <sys/mount.h>
 
 enum { TURN_PATIENCE = 15000 };
 
@@ -30,20 +29,6 @@ char *fuse_problem(void)
     g_autofree char *helper = g_find_program_in_path("fusermount3");
     return helper || geteuid() == 0 ? NULL
                                     : g_strdup("fusermount3 is not installed. Install the package fuse3");
-}
-
-int detach_mount(const char *point, bool lazily)
-{
-    int error = checked(umount2(point, UMOUNT_NOFOLLOW | (lazily ? MNT_DETACH : 0)));
-    if (error != -EPERM)
-        return error;
-    const char *command[] = {"fusermount3", lazily ? "-uz" : "-u", "--", point, NULL};
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
-    g_autofree char *complaint = NULL;
-    int status = -1;
-    g_spawn_sync("/", (char **)command, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint,
-                 &status, NULL);
-    return status == 0 ? 0 : complaint && strstr(complaint, "busy") ? -EBUSY : -EPERM;
 }
 
 static void take_turn(void)

@@ -6,8 +6,6 @@
 /* Mounts, replacing a dead mount. With `unless_there`, a live mount at that place is success. Returns the
  * exit status. */
 int start_mount(struct daemon_options *options, bool foreground, bool unless_there);
-/* Takes a mount out of the table. Returns 0 or a negative errno. */
-int detach_mount(const char *point, bool lazily);
 /* What keeps this user from mounting, with the cure, or NULL. The caller frees it. */
 char *fuse_problem(void);
 /* Warns of the processes that a new mount has covered. */

@@ -2,7 +2,7 @@
 #include "fs/cli/link.h"
 #include "fs/cli/mounting.h"
 #include "fs/cli/options.h"
-#include "fs/mount/daemon/daemon.h"
+#include "fs/mount/daemon/supervisor.h"
 #include "fs/tree/mounts.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
@@ -19,11 +19,7 @@ static int prepare_daemon(const char *point, pid_t *daemon)
     if (link_connect(&link, point) < 0)
         return -1;
     json_decref(link_ask(&link, json_pack("{ss}", "do", "pause")));
-    struct process process;
-    *daemon = (pid_t)json_integer_value(json_object_get(link.about, "pid"));
-    bool visible = process_read(*daemon, &process) &&
-                   process.start == json_integer_value(json_object_get(link.about, "start"));
-    return visible ? process_watch(*daemon) : -1;
+    return link_watch_daemon(&link, daemon);
 }
 
 static bool ends_within(int daemon, int milliseconds)
@@ -91,6 +87,6 @@ int command_unmount(char **arguments)
     if (mount)
         say("%s is not a mountpoint. It lies inside the mount at %s", given[0], mount->point);
     else
-        say("%s is not an axisfs mount. To list them, run: findmnt -t fuse.axisfs", given[0]);
+        say("%s is not an axisfs mount. To list them, run: axisfs mounts", given[0]);
     return STATUS_ERROR;
 }

@@ -2,6 +2,7 @@
 
 #include "fs/gate/keep/keep.h"
 #include "fs/git/program.h"
+#include "fs/handover/memory.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 
@@ -118,22 +119,30 @@ static json_t *path_object(const char *path)
     return json_set_path(json_object(), path);
 }
 
+static json_t *process_json(pid_t pid)
+{
+    struct process process = {0};
+    process_read(pid, &process);
+    return json_pack("{si sI}", "pid", pid, "start", (json_int_t)process.start);
+}
+
 static enum status verb_about(struct call *call)
 {
     const struct tree *tree = guard.tree;
     g_autofree char *beneath = g_strdup_printf("/proc/%d/fd/%d", getpid(), tree->repo_fd);
     g_autoptr(GPtrArray) notes = guard_notes();
-    struct process self = {0};
-    process_read(getpid(), &self);
-    json_t *texts = json_array();
+    json_t *texts = json_array(), *about = process_json(getpid());
     for (unsigned i = 0; i < notes->len; i++)
         json_array_append_new(texts, json_of_text(notes->pdata[i]));
-    return call_give(call,
-                     json_pack("{ss si sI so so so ss so* so sb}", "version", AXISFS_VERSION, "pid", getpid(),
-                               "start", (json_int_t)self.start, "root", path_object(tree->root), "prefix",
-                               path_object(tree->prefix), "state", path_object(tree->state), "beneath",
-                               beneath, "git", tree->git_dir ? path_object(tree->git_dir) : NULL, "notes",
-                               texts, "starts", true));
+    json_object_update_new(about,
+                           json_pack("{ss so so so ss so* so sb so so* si}", "version", AXISFS_VERSION,
+                                     "root", path_object(tree->root), "prefix", path_object(tree->prefix),
+                                     "state", path_object(tree->state), "beneath", beneath, "git",
+                                     tree->git_dir ? path_object(tree->git_dir) : NULL, "notes", texts,
+                                     "starts", true, "agent", json_of_text(guard.agent), "supervisor",
+                                     guard.supervisor ? process_json(guard.supervisor) : NULL, "handover",
+                                     handover_fd()));
+    return call_give(call, about);
 }
 
 static enum status verb_pause(struct call *call G_GNUC_UNUSED)
@@ -262,7 +271,7 @@ json_t *service_answer(const json_t *request, const struct caller *caller, struc
     enum status status = STATUS_ERROR;
     if (!verb)
         call_say(&call, "the mount runs axisfs " AXISFS_VERSION
-                        ", which does not know this request. Mount it again");
+                        ", which does not know this request. Run: axisfs restart");
     else if (verb->needs_name && caller->error)
         call_say(&call, "%s", caller->problem);
     else if (!name_subagent(request, &named))

@@ -360,9 +360,9 @@ int gate_finish(struct change *change, int result)
         follow_undo(change);
     if (result >= 0 && guard.view)
         guard.view->finish(change);
-    if (result >= 0)
+    if (result >= 0 && !change->recorded)
         keep_after(change);
-    else
+    if (result < 0)
         change->destroys = NULL;
     FOR_EACH_END (end, change) {
         if (!change->by_handle || result < 0)

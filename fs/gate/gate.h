@@ -85,7 +85,8 @@ struct change {
     /* The gate's own. */
     int64_t time; /* no later than the claim */
     bool entered, admitted, waited, compared, caught_up, read_settings, viewed;
-    int behind; /* why the history could not catch up */
+    bool recorded; /* a killed process has told the history of its result */
+    int behind;    /* why the history could not catch up */
     struct studied studied[2];
     const struct end *destroys; /* where uncommitted work goes that may be somebody else's */
     unsigned copies, index_reads;

@@ -10,6 +10,8 @@ struct guard {
     struct tree *tree;
     struct lockdb *db;
     const char *mountpoint;
+    const char *agent; /* the mount's own, or NULL */
+    pid_t supervisor;  /* 0 in a command */
     bool fold;
     bool own_view;   /* every agent has its own view of git, and not only those that `start` began */
     bool for_others; /* other users can enter the mount */

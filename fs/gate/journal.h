@@ -32,6 +32,8 @@ struct journal_hooks {
     void (*copy)(const struct caller *caller, const char *path);
     /* Returns what to tell the user, or NULL if that was done before. */
     char *(*roll_back)(const struct caller *caller);
+    /* Whether a killed process was rolling the command back, so that `roll_back` has to go on. */
+    bool (*is_cut_off)(const struct caller *caller);
     /* After each change, while the caller still waits: ends a command that was rolled back. */
     void (*stop)(const struct caller *caller);
     /* Moves whenever a roll-back begins or ends. */

@@ -1,9 +1,18 @@
 #include "fs/gate/recent.h"
 
+#include "fs/handover/memory.h"
+
 enum {
     MOST_EACH = 1000,     /* for each agent... */
     BYTES_KEPT = 8 << 20, /* ...and for all together */
 };
+
+/* What is handed over of a refusal: its words. */
+struct words {
+    int64_t time;
+    char texts[]; /* the agent, the sentence, and how the undo went */
+};
+HANDED_OVER(struct words, 8);
 
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards this group, and the counts of references */
 static GHashTable *by_agent;                  /* name -> GQueue of struct recent */
@@ -21,6 +30,7 @@ static size_t size_of(const struct recent *recent)
 static void clear(void *recent)
 {
     refusal_clear(&((struct recent *)recent)->refusal);
+    handover_free(((struct recent *)recent)->words);
 }
 
 static void release(void *recent)
@@ -41,10 +51,10 @@ static gboolean is_empty(void *agent G_GNUC_UNUSED, void *queue, void *unused G_
     return g_queue_is_empty(queue);
 }
 
-void recent_add(const char *agent, struct refusal *refusal)
+static void add(const char *agent, struct refusal *refusal, struct words *words)
 {
     struct recent *recent = g_rc_box_new(struct recent);
-    *recent = (struct recent){*refusal, lockdb_now(), false};
+    *recent = (struct recent){*refusal, words->time / 1000, words, false};
     *refusal = (struct refusal){0};
     HOLD(&mutex);
     if (!by_agent)
@@ -61,6 +71,38 @@ void recent_add(const char *agent, struct refusal *refusal)
     /* Many at once, so that a reader who compares can always tell that a line was added. */
     for (unsigned drop = queue->length > MOST_EACH ? MOST_EACH / 2 : 0; drop > 0; drop--)
         drop_oldest(NULL, queue, NULL);
+}
+
+void recent_add(const char *agent, struct refusal *refusal)
+{
+    g_autofree char *sentence = refusal_sentence(refusal);
+    const char *undone = refusal->undone ?: "";
+    struct words *words = handover_new(sizeof *words + strlen(agent) + strlen(sentence) + strlen(undone) + 3);
+    words->time = g_get_monotonic_time();
+    g_stpcpy(g_stpcpy(g_stpcpy(words->texts, agent) + 1, sentence) + 1, undone);
+    add(agent, refusal, handover_commit(words, PIECE_REFUSAL));
+}
+
+static int by_time(const void *one, const void *other)
+{
+    const struct words *a = one, *b = other;
+    return (a->time > b->time) - (a->time < b->time);
+}
+
+void recent_load(void)
+{
+    g_autoptr(GSList) all = NULL;
+    FOR_EACH_FOUND (struct words, words, PIECE_REFUSAL)
+        all = g_slist_prepend(all, words);
+    all = g_slist_sort(all, by_time);
+    for (const GSList *at = all; at; at = at->next) {
+        struct words *words = at->data;
+        const char *sentence = strchr(words->texts, '\0') + 1, *undone = strchr(sentence, '\0') + 1;
+        struct refusal refusal = {0};
+        refuse_because(&refusal, -EBUSY, NULL, sentence);
+        refusal.undone = *undone ? g_strdup(undone) : NULL;
+        add(words->texts, &refusal, words);
+    }
 }
 
 GPtrArray *recent_of(const char *agent)

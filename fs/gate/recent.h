@@ -7,6 +7,7 @@
 struct recent {
     struct refusal refusal;
     int64_t time;
+    struct words *words;
     _Atomic bool reported; /* to the model, by a hook */
 };
 
@@ -16,3 +17,5 @@ void recent_add(const char *agent, struct refusal *refusal);
 GPtrArray *recent_of(const char *agent);
 /* The same, a line each. */
 char *recent_text(const char *agent);
+/* In a successor. It gets a predecessor's refusals as words only, which no hook reports. */
+void recent_load(void);

@@ -112,6 +112,10 @@ static bool was_just_told(const struct caller *caller, const struct refusal *ref
 
 void refusal_deliver(struct refusal *refusal, const struct caller *caller)
 {
+    if (guard.journal && caller->command.pid && guard.journal->is_cut_off(caller)) {
+        refuse_because(refusal, -EBUSY, NULL, "this git command has met another agent's file");
+        refusal->undoes = true;
+    }
     if (refusal->undoes)
         refusal->undone = guard.journal->roll_back(caller);
     if (refusal->kind) {

@@ -1,5 +1,6 @@
 #include "fs/gate/stale.h"
 
+#include "fs/handover/memory.h"
 #include "fs/util/stamp.h"
 
 /* 8 MiB. A set drops its oldest entry when it is full. */
@@ -19,11 +20,21 @@ struct memory {
  * (family, path) -> when it moved a directory there. An author is an agent, all the subagents of one, or a
  * tool call.
  */
-static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
-static struct memory sets[SETS][WAYS];
-static uint32_t turns;
+struct reads {
+    struct memory sets[SETS][WAYS];
+    uint32_t turns;
+};
+HANDED_OVER(struct reads, (8 << 20) + 8);
+
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards what `reads` points to */
+static struct reads unshared, *reads = &unshared;
 
 static _Atomic unsigned writing[WRITE_COUNTERS];
+
+void stale_start(void)
+{
+    reads = handover_single(PIECE_READS, sizeof *reads);
+}
 
 static uint64_t number_of(const struct agent *agent)
 {
@@ -66,7 +77,7 @@ static uint64_t change_key(uint64_t author, const struct stat *file)
 static struct memory *set_of(uint64_t key)
 {
     /* Names that differ only at their end share most of their hash, and would crowd one set. */
-    return sets[(key * UINT64_C(0x9e3779b97f4a7c15) >> 48) % SETS];
+    return reads->sets[(key * UINT64_C(0x9e3779b97f4a7c15) >> 48) % SETS];
 }
 
 /* Its stamp is 0 if there is none. */
@@ -86,7 +97,7 @@ static void remember(uint64_t key, uint32_t stamp)
     while (way < WAYS - 1 && set[way].key != key)
         way++;
     memmove(set + 1, set, way * sizeof *set);
-    set[0] = (struct memory){key, stamp, ++turns};
+    set[0] = (struct memory){key, stamp, ++reads->turns};
 }
 
 void stale_note_same(const struct agent *agent, const char *path, const struct stat *file)
@@ -126,7 +137,7 @@ static bool may_be_own_change(const struct agent *agent, const struct stat *file
         return left == stale_stamp(file);
     /* The change may have been dropped before the read that it followed. */
     const struct memory *oldest = &set_of(key)[WAYS - 1];
-    return oldest->stamp && turns - oldest->turn < turns - read->turn;
+    return oldest->stamp && reads->turns - oldest->turn < reads->turns - read->turn;
 }
 
 static bool moved_here_since(const struct agent *agent, const char *path, const struct memory *read)
@@ -135,7 +146,7 @@ static bool moved_here_since(const struct agent *agent, const char *path, const 
     for (char *slash; (slash = strrchr(above, '/'));) {
         *slash = '\0';
         struct memory move = recall(move_key(agent, above));
-        if (move.stamp && turns - move.turn < turns - read->turn)
+        if (move.stamp && reads->turns - move.turn < reads->turns - read->turn)
             return true;
     }
     return false;

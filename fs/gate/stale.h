@@ -6,6 +6,9 @@
 
 #include "fs/gate/guard.h"
 
+/* From here on, the memory is one that is handed over. Call before any thread starts. */
+void stale_start(void);
+
 void stale_note_read(const struct caller *caller, const char *path, const struct stat *file);
 /* The file has been rewritten with the bytes that the agent read. */
 void stale_note_same(const struct agent *agent, const char *path, const struct stat *file);

@@ -7,6 +7,7 @@
 #include "fs/gate/stale.h"
 #include "fs/git/program.h"
 #include "fs/git/staged.h"
+#include "fs/handover/memory.h"
 
 struct writer {
     /* Constant. The handle stays its opener's: writeback comes from no process, or from the wrong one. */
@@ -14,7 +15,6 @@ struct writer {
     int fd;
     uint64_t inode;
     struct stat file;
-    char *path; /* as opened */
     int64_t opened;
     bool lockable, stages;
 
@@ -25,7 +25,11 @@ struct writer {
     _Atomic off_t kept_from; /* and needs no other version for a write from this byte on */
 
     _Atomic bool unchecked; /* written since writer_flush */
+    _Atomic int writing;    /* writes that have begun, and are not yet noted */
+
+    char path[]; /* as opened; "" for a file that had no name */
 };
+HANDED_OVER(struct writer, 720);
 
 static void vouch(struct writer *writer, const struct change *change)
 {
@@ -48,25 +52,27 @@ int writer_new(const struct change *change, int fd, struct writer **made)
     int error = lockdb_writer_add(guard.db, caller->agent.id, end->inode);
     if (error)
         return error;
-    struct writer *writer = *made = g_new(struct writer, 1);
+    struct writer *writer = *made = handover_new(sizeof *writer + strlen(end->path ?: "") + 1);
     *writer = (struct writer){
         .opener = *caller,
         .fd = fd,
         .inode = end->inode,
-        .path = g_strdup(end->path),
         .opened = change->time,
         .lockable = end->lockable || end->placeholder,
         .stages = guard.view && end->path && caller->agent.kind != AGENT_GUEST && is_staging_file(end->path),
     };
+    writer->opener.problem = NULL;
+    g_stpcpy(writer->path, end->path ?: "");
     fstat(fd, &writer->file);
     vouch(writer, change);
+    handover_commit(writer, PIECE_WRITER);
     return 0;
 }
 
 static bool names_the_file(const struct writer *writer, const char *path)
 {
     struct stat file;
-    return path && tree_stat(guard.tree, path, &file) == 0 && file.st_ino == writer->file.st_ino &&
+    return *path && tree_stat(guard.tree, path, &file) == 0 && file.st_ino == writer->file.st_ino &&
            file.st_dev == writer->file.st_dev;
 }
 
@@ -93,8 +99,7 @@ void writer_free(struct writer *writer)
             settle_later(path);
         }
     }
-    g_free(writer->path);
-    g_free(writer);
+    handover_free(writer);
 }
 
 int64_t writer_agent(const struct writer *writer)
@@ -151,6 +156,34 @@ static int begin_write(struct writer *writer, pid_t thread, bool disowned, off_t
     return error;
 }
 
+static void note_write(const struct writer *writer)
+{
+    struct stat file;
+    if (stale_note_change(&writer->opener, writer->fd, &file) && writer->lockable && writer->recorded)
+        keep_note_write(&writer->opener, &file);
+}
+
+void writers_load(void)
+{
+    FOR_EACH_FOUND (struct writer, writer, PIECE_WRITER) {
+        writer->good_until = 0;
+        if (!writer->writing)
+            continue;
+        /* Or the write would count as somebody else's. */
+        note_write(writer);
+        bool lost;
+        g_autofree char *path = current_path(writer, &lost);
+        if (guard.journal && writer->opener.command.pid && !lost)
+            guard.journal->after(&writer->opener, path, false, false);
+        writer->writing = 0;
+    }
+}
+
+void writer_resume(const struct writer *writer)
+{
+    lockdb_writer_add(guard.db, writer->opener.agent.id, writer->inode);
+}
+
 ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, off_t from,
                      ssize_t (*apply)(int, void *), void *data)
 {
@@ -159,13 +192,13 @@ ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, off_t f
     ssize_t result = begin_write(writer, thread, disowned, from, &journaled);
     if (result)
         return result;
+    writer->writing++;
     result = apply(writer->fd, data);
-    struct stat file;
-    if (stale_note_change(&writer->opener, writer->fd, &file) && writer->lockable && writer->recorded)
-        keep_note_write(&writer->opener, &file);
+    note_write(writer);
     if (journaled.path)
         guard.journal->after(&writer->opener, journaled.path, result < 0, journaled.locked);
     g_free(journaled.path);
+    writer->writing--;
     stale_write_end(writer->file.st_ino);
     lockdb_write_end(guard.db, writer->inode);
     return result;

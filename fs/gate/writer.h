@@ -20,3 +20,8 @@ ssize_t writer_write(struct writer *writer, pid_t thread, bool disowned, off_t f
 bool writer_stages(const struct writer *writer);
 /* Refuses the close of a new index or branch that would take in another agent's file. Waits for git. */
 int writer_flush(struct writer *writer, pid_t thread);
+
+/* In a successor: notes the writes that were under way. Call once the undo's journals are loaded. */
+void writers_load(void);
+/* Announces a predecessor's writer, which is a PIECE_WRITER, before lockdb_let_go. */
+void writer_resume(const struct writer *writer);

@@ -5,6 +5,7 @@
 #include "fs/git/program.h"
 #include "fs/git/repository.h"
 #include "fs/git/tracked.h"
+#include "fs/handover/facts.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
 
@@ -60,6 +61,12 @@ void exempt_start(const struct tree *served)
 {
     tree = served;
     directories = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, directory_free);
+    if (facts_are_known()) {
+        global_path = fact_text("global excludes");
+        global_directory = fact_fd("global excludes");
+        global_name = global_path ? g_strdup(path_name(global_path)) : NULL;
+        return;
+    }
     g_autofree char *setting = git_line(GIT("", "config", "--path", "core.excludesFile"));
     g_autofree char *usual = g_build_filename(g_get_user_config_dir(), "git", "ignore", NULL);
     g_autofree char *absolute = g_canonicalize_filename(setting ?: usual, tree->root);
@@ -70,6 +77,7 @@ void exempt_start(const struct tree *served)
         global_name = g_strdup(path_name(file));
         global_path = g_steal_pointer(&file);
     }
+    fact_note("global excludes", global_path, global_directory);
     if (tree->git_dir)
         casing_prime(tree->disk_folds);
 }

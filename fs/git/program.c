@@ -1,5 +1,6 @@
 #include "fs/git/program.h"
 #include "fs/git/owner.h"
+#include "fs/handover/facts.h"
 #include "fs/util/path.h"
 
 #include <grp.h>
@@ -43,6 +44,11 @@ void git_start(const struct tree *served, bool as_owner)
 {
     tree = served;
     switches_user = as_owner && geteuid() == 0;
+    if (facts_are_known()) {
+        program = fact_text("git");
+        problem = fact_text("git's problem");
+        return;
+    }
     program = g_find_program_in_path("git");
     if (!program) {
         problem = "git is not installed";
@@ -51,6 +57,8 @@ void git_start(const struct tree *served, bool as_owner)
         if (!answer)
             problem = "git does not accept this repository (see: git status)";
     }
+    fact_note("git", program, -1);
+    fact_note("git's problem", problem, -1);
 }
 
 bool git_works(const char **why)

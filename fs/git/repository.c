@@ -1,5 +1,6 @@
 /* Where repositories are. libgit2 cannot be asked: it resolves paths, which leads into our own mount. */
 #include "fs/git/repository.h"
+#include "fs/handover/facts.h"
 #include "fs/tree/mounts.h"
 #include "fs/util/path.h"
 
@@ -31,7 +32,9 @@ void repositories_start(const struct tree *served)
     tree = served;
     g_autoptr(GPtrArray) mounts = mounts_list(0);
     const struct mounted *disk = mounts_find(mounts, tree->root);
-    starts[0] = start_at(disk ? disk->point : "/");
+    starts[0] = facts_are_known() ? (struct start){fact_text("disk"), fact_fd("disk")}
+                                  : start_at(disk ? disk->point : "/");
+    fact_note("disk", starts[0].path, starts[0].fd);
     starts[1] = start_at("/");
     /* A linked worktree's git directory is COMMON/worktrees/NAME. */
     if (faccessat(tree->git_fd, "commondir", F_OK, 0) == 0)

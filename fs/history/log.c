@@ -99,6 +99,12 @@ static void note_turn(const struct record_head *head, int64_t offset)
     end = offset + head->size;
 }
 
+int64_t log_size(void)
+{
+    struct stat file;
+    return fstatat(tree->state_fd, "history/" LOG, &file, 0) == 0 ? file.st_size : 0;
+}
+
 uint64_t log_turn(void)
 {
     return turn;

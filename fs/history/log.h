@@ -92,6 +92,8 @@ struct file_name incoming_name(uint64_t file);
 /* ---- Reading, under the history's lock ---- */
 
 int log_open(void);
+/* Inside the critical section, it moves only with log_append. */
+int64_t log_size(void);
 /* Reads the record at or after `*offset` into `buffer`, and moves past it. False if none ends by `end`. */
 bool log_next(int log, int64_t *offset, int64_t end, GByteArray *buffer, struct record *record);
 /* Erases the first `size` bytes, leaving zeros. */

@@ -22,12 +22,15 @@ GPtrArray *mounts_list(pid_t pid)
     struct libmnt_iter *position = mnt_new_iter(MNT_ITER_FORWARD);
     GPtrArray *mounts = g_ptr_array_new_with_free_func(mounted_free);
     for (struct libmnt_fs *entry; table && mnt_table_next_fs(table, position, &entry) == 0;) {
+        char *owner = NULL;
+        mnt_fs_get_option(entry, "user_id", &owner, NULL);
         struct mounted mount = {
             .point = g_strdup(mnt_fs_get_target(entry) ?: ""),
             .source = g_strdup(mnt_fs_get_source(entry) ?: ""),
             .root = g_strdup(mnt_fs_get_root(entry) ?: "/"),
             .device = mnt_fs_get_devno(entry),
             .axisfs = same(mnt_fs_get_fstype(entry), "fuse.axisfs"),
+            .owner = (uid_t)g_ascii_strtoull(owner ?: "", NULL, 10),
             .admits_root = mnt_fs_get_option(entry, "allow_other", NULL, NULL) == 0,
         };
         g_ptr_array_add(mounts, g_memdup2(&mount, sizeof mount));

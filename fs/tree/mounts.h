@@ -9,6 +9,7 @@ struct mounted {
     char *root;   /* the part of the filesystem that it shows; not "/" for a bind mount of a subdirectory */
     dev_t device;
     bool axisfs;
+    uid_t owner;      /* of a FUSE mount */
     bool admits_root; /* of a FUSE mount: it has allow_other or allow_root */
 };
 
@@ -22,3 +23,5 @@ const struct mounted *mounts_find_axisfs(const GPtrArray *mounts, const char *pa
 bool mount_is_dead(const char *point);
 /* The path of a directory that has the most ancestors, seeing through bind mounts of a subdirectory. */
 char *mounts_widest_path(const GPtrArray *mounts, const char *path);
+/* detach.c. Takes a mount out of the table. */
+int detach_mount(const char *point, bool lazily);

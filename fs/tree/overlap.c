@@ -3,6 +3,7 @@
  * at an offset that names its state. Unlike the mount table, those are seen under every name and from
  * every namespace, and they end with the daemon.
  */
+#include "fs/handover/facts.h"
 #include "fs/tree/mounts.h"
 #include "fs/tree/tree.h"
 #include "fs/util/path.h"
@@ -164,8 +165,9 @@ int overlap_check(const struct tree *tree, const char *mountpoint, char **why)
 
 static void lock_byte(const char *directory, int64_t kind, int64_t state)
 {
-    /* The descriptor stays open: it is what holds the byte lock. */
-    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* This copy is what holds the byte lock. */
+    fact_note("announcement", NULL, fd);
     fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_start = kind + state, .l_len = 1});
 }
 

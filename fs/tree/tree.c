@@ -157,6 +157,20 @@ static bool probe_folding(const struct tree *tree)
            (faccessat(tree->root_fd, ".GIT", F_OK, 0) == 0 && tree->git_dir);
 }
 
+int tree_open_store(const struct tree *tree, struct lockdb_options options, struct lockdb **db, char **why)
+{
+    options.shown = tree->state;
+    options.anchor = anchor_of(tree);
+    options.route = route_of(tree);
+    options.fold |= tree->disk_folds;
+    int error = lockdb_open(&options, db);
+    if (error == -EPROTONOSUPPORT) {
+        g_autofree char *other = overlap_describe(tree);
+        return explain(why, error, "%s: %s. Work in that mount, or unmount it first", lockdb_why(), other);
+    }
+    return error ? explain(why, error, "%s", lockdb_why()) : 0;
+}
+
 int tree_open_state(struct tree *tree, struct lockdb_options options, struct lockdb **db, char **why)
 {
     options.directory = make_state(tree);
@@ -165,17 +179,8 @@ int tree_open_state(struct tree *tree, struct lockdb_options options, struct loc
                        tree->state, g_strerror(-options.directory));
     tree->state_fd = open_beneath(options.directory, "", O_PATH, 0);
     fstat(tree->state_fd, &tree->state_file);
-    options.shown = tree->state;
-    options.anchor = anchor_of(tree);
-    options.route = route_of(tree);
     tree->disk_folds = probe_folding(tree);
-    options.fold |= tree->disk_folds;
-    int error = lockdb_open(&options, db);
-    if (error == -EPROTONOSUPPORT) {
-        g_autofree char *other = overlap_describe(tree);
-        return explain(why, error, "%s: %s. Work in that mount, or unmount it first", lockdb_why(), other);
-    }
-    return error ? explain(why, error, "%s", lockdb_why()) : 0;
+    return tree_open_store(tree, options, db, why);
 }
 
 int tree_open(const struct tree *tree, const char *path, int flags)

@@ -37,6 +37,14 @@ bool tree_has_state(const struct tree *tree);
 /* Creates the state if there is none. `options` need only what is not about the state's place. */
 int tree_open_state(struct tree *tree, struct lockdb_options options, struct lockdb **db, char **why);
 
+/* inherit.c. Notes an open tree and its store for a successor, which gets them back in two steps. */
+void tree_bequeath(const struct tree *tree, const struct lockdb *db);
+void tree_inherit(struct tree *tree);
+int tree_inherit_state(const struct tree *tree, struct lockdb_options options, struct lockdb **db,
+                       char **why);
+/* Opens the store in `options.directory`. */
+int tree_open_store(const struct tree *tree, struct lockdb_options options, struct lockdb **db, char **why);
+
 /* Opens a backing file by its path in the tree, following no symlink. Returns the descriptor. */
 int tree_open(const struct tree *tree, const char *path, int flags);
 int tree_stat(const struct tree *tree, const char *path, struct stat *file);
@@ -60,7 +68,7 @@ char *true_spelling(const char *path);
 
 /* overlap.c. Refuses a mount that would overlap one with another state. Call before creating the state. */
 int overlap_check(const struct tree *tree, const char *mountpoint, char **why);
-/* Announces this mount to later ones until the process ends, and checks again. */
+/* Announces this mount to later ones until its daemon ends, and checks again. */
 int overlap_announce(const struct tree *tree, const char *mountpoint, char **why);
 /* Names a running mount of the tree, for a message. */
 char *overlap_describe(const struct tree *tree);

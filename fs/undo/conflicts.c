@@ -84,20 +84,19 @@ static char *find_written(const struct journal *journal, GHashTable *units)
     return NULL;
 }
 
-struct conflicts conflicts_find(const struct journal *journal, char **obstacle)
+char *conflicts_find(struct journal *journal)
 {
     g_autoptr(GHashTable) units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    *obstacle = find_written(journal, units);
-    struct conflicts conflicts = {g_hash_table_new(NULL, NULL), false};
+    char *obstacle = find_written(journal, units);
     for (unsigned i = 0; g_hash_table_size(units) && i < journal->entries->len; i++) {
         struct entry *entry = journal->entries->pdata[i];
         if (!changes_history(entry))
             continue;
         g_autofree char *unit = entry->git.kind == KIND_REF ? unit_of(journal, entry) : g_strdup(entry->path);
         if (g_hash_table_contains(units, unit)) {
-            g_hash_table_add(conflicts.stays, entry);
-            conflicts.refs_stay |= entry->git.kind == KIND_REF;
+            entry->stays = true;
+            journal->refs_stay |= entry->git.kind == KIND_REF;
         }
     }
-    return conflicts;
+    return obstacle;
 }

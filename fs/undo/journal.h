@@ -2,13 +2,16 @@
 #pragma once
 
 #include "fs/git/layout.h"
+#include "fs/handover/memory.h"
 #include "fs/undo/saved.h"
 #include "fs/undo/undo.h"
 
 /* States of a path. Any other value is a file's. */
 enum { STATE_ABSENT = 0, STATE_DIRECTORY = 2 };
 
+/* A piece that is handed over, as a journal and a note are. */
 struct entry {
+    uint64_t journal, place; /* its ref; and higher for each later entry */
     char *path;
     char *moved_to; /* if set, the entry is a directory's rename */
     struct git_file git;
@@ -20,7 +23,22 @@ struct entry {
     gid_t gid;
     bool foreign; /* another process wrote here between two of the command's changes */
     bool locked, noted;
+    bool current;       /* it is the one in `by_path` */
+    bool stays, undone; /* the roll-back may not undo it; has been through it */
+    int error;          /* why it was left then */
+    char paths[];
 };
+HANDED_OVER(struct entry, 104);
+
+enum table { LOCK_FILES, TYPED, BY_TOOLS, LINKED };
+
+/* A value in one of a journal's tables. */
+struct note {
+    uint64_t value, journal;
+    enum table table;
+    char key[];
+};
+HANDED_OVER(struct note, 24);
 
 /* A copy that was made outside the critical section, for an entry that is yet to be added. */
 struct copy {
@@ -35,19 +53,24 @@ struct journal {
     int watch;          /* readable once the command has ended */
     GPtrArray *entries; /* oldest first */
     GHashTable *by_path;
+    uint64_t added;     /* entries, ever */
+    GHashTable *copies; /* path -> struct copy. A successor makes them again */
+    /* Of struct note. */
     GHashTable *lock_files; /* git's, that the command has made -> the pid that did */
     GHashTable *typed;      /* files of a git directory that its editor or a hook wrote last */
     GHashTable *by_tools;   /* paths in the work tree that those changed -> the state before */
-    GHashTable *copies;     /* path -> struct copy */
     GHashTable *linked;     /* inode number -> the saved file that is a hard link to it */
     uint64_t prunes;        /* what prunes_count gives unless another command removes objects */
     struct saved saved;
     bool rolled_back, moves_head;
+    bool planned, refs_stay; /* conflicts_find has run; what it found */
 
     unsigned users; /* the command, and threads that work on it without the mutex */
     bool undone, stopped;
-    bool delays; /* the end of some lock */
+    bool cut_off; /* a predecessor was rolling it back, and nobody has gone on with that */
+    bool delays;  /* the end of some lock */
 };
+HANDED_OVER(struct journal, 144);
 
 extern struct undo {
     void (*restored)(const char *path);
@@ -63,7 +86,7 @@ struct journal *journal_find(const struct life *command);
 struct journal *journal_find_or_start(const struct life *command);
 /* Call with no mutex. Frees the journal after its last user. */
 void journal_release(struct journal *journal);
-/* Sets `rolled_back`. False if it was set. */
+/* Sets `rolled_back`. False if it was set, unless that roll-back was cut off. */
 bool journal_close(struct journal *journal);
 /* `fd` is the file, or negative if there is none. */
 uint64_t state_of(int fd);
@@ -73,6 +96,16 @@ static inline bool is_change(const struct entry *entry)
 {
     return entry->moved_to || entry->before != entry->after;
 }
+
+/* ---- journal.c: a journal in memory that is handed over ---- */
+
+struct journal *journal_new(const struct life *command);
+void journal_free(struct journal *journal);
+/* Adds a copy of `entry`, and unless that is a rename makes it the one in `by_path`. */
+void journal_add(struct journal *journal, const struct entry *entry);
+void journal_note(struct journal *journal, enum table table, const char *key, uint64_t value);
+/* Those of a predecessor, without their `watch`. */
+GSList *journals_load(void);
 
 /* ---- record.c ---- */
 
@@ -92,13 +125,8 @@ void record_copy(const struct caller *caller, const char *path);
 
 /* ---- conflicts.c: what others have done since, and what of the command therefore has to stay ---- */
 
-struct conflicts {
-    GHashTable *stays; /* of struct entry */
-    bool refs_stay;
-};
-
-/* `obstacle` is set to why nothing at all may be undone, if so. */
-struct conflicts conflicts_find(const struct journal *journal, char **obstacle);
+/* Sets `stays` and `refs_stay`. Returns why nothing at all may be undone, or NULL. */
+char *conflicts_find(struct journal *journal);
 
 /* ---- rollback.c, outcome.c and stop.c ---- */
 

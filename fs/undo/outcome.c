@@ -17,7 +17,7 @@ static GPtrArray *changed_by_tools(const struct journal *journal)
     GHashTableIter position;
     g_hash_table_iter_init(&position, journal->by_tools);
     for (void *path, *before; g_hash_table_iter_next(&position, &path, &before);)
-        if (state_at(path) != *(uint64_t *)before)
+        if (state_at(path) != ((struct note *)before)->value)
             g_ptr_array_add(paths, path);
     return paths;
 }

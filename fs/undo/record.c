@@ -73,6 +73,11 @@ static bool is_slow_to_copy(int fd, const struct stat *file)
     return unleased == -EWOULDBLOCK;
 }
 
+static char *key_of(const struct stat *file)
+{
+    return g_strdup_printf("%" G_GUINT64_FORMAT, (guint64)file->st_ino);
+}
+
 /* Returns the saved file's number, or 0 if it takes a copy that is too slow to make now. */
 static int save(struct journal *journal, const char *path, int fd, const struct stat *file, uint64_t state,
                 bool in_place)
@@ -90,7 +95,8 @@ static int save(struct journal *journal, const char *path, int fd, const struct 
     if (number < 0)
         return number;
     if (!in_place && saved_link(&journal->saved, number, fd) == 0) {
-        g_hash_table_insert(journal->linked, GSIZE_TO_POINTER(file->st_ino), GINT_TO_POINTER(number));
+        g_autofree char *key = key_of(file);
+        journal_note(journal, LINKED, key, (uint64_t)number);
         return number;
     }
     if (!in_place && is_slow_to_copy(fd, file))
@@ -101,7 +107,9 @@ static int save(struct journal *journal, const char *path, int fd, const struct 
 /* A file that was saved by a hard link may live on under another name, as a renamed reflog does. */
 static int unshare_saved(struct journal *journal, const char *path, int fd, const struct stat *file)
 {
-    int link = GPOINTER_TO_INT(g_hash_table_lookup(journal->linked, GSIZE_TO_POINTER(file->st_ino)));
+    g_autofree char *key = key_of(file);
+    const struct note *note = g_hash_table_lookup(journal->linked, key);
+    int link = note ? (int)note->value : 0;
     if (!link || !saved_is(&journal->saved, link, file))
         return 0;
     int copy = save(journal, path, fd, file, state_of(fd), true);
@@ -138,10 +146,8 @@ static int add_entry(struct journal *journal, const char *path, struct git_file 
         return entry.saved ?: JOURNAL_COPIES_FIRST;
     if (entry.saved && git.kind == KIND_OBJECT)
         count_prune(journal);
-    entry.path = g_strdup(path);
-    known = g_memdup2(&entry, sizeof entry);
-    g_ptr_array_add(journal->entries, known);
-    g_hash_table_replace(journal->by_path, known->path, known);
+    entry.path = (char *)path;
+    journal_add(journal, &entry);
     return JOURNAL_RECORDS;
 }
 
@@ -156,8 +162,7 @@ static void note_tool(struct journal *journal, const char *path)
     if (journal->rolled_back || g_hash_table_contains(journal->by_tools, path) ||
         g_hash_table_size(journal->by_tools) >= MOST_BY_TOOLS)
         return;
-    uint64_t state = state_at(path);
-    g_hash_table_insert(journal->by_tools, g_strdup(path), g_memdup2(&state, sizeof state));
+    journal_note(journal, BY_TOOLS, path, state_at(path));
 }
 
 /*
@@ -221,13 +226,13 @@ static void finish_entry(struct journal *journal, struct entry *entry, bool fail
     entry->after = state_at(entry->path);
     entry->locked |= locked && !failed;
     if (failed && !entry->noted && entry->after == entry->before) {
-        if (entry->saved)
-            saved_drop(&journal->saved, entry->saved);
+        int saved = entry->saved;
         g_hash_table_remove(journal->by_path, entry->path);
         unsigned place = journal->entries->len;
         while (journal->entries->pdata[--place] != entry) {
         }
         g_ptr_array_remove_index(journal->entries, place);
+        saved_drop(&journal->saved, saved);
     } else {
         entry->noted = true;
         journal->moves_head = journal->moves_head || moves_head(entry);
@@ -244,11 +249,11 @@ void record_after(const struct caller *caller, const char *path, bool failed, bo
     if (!failed && kind == KIND_LOCK_FILE && state_at(path) == STATE_ABSENT)
         g_hash_table_remove(journal->lock_files, path);
     else if (!failed && kind == KIND_LOCK_FILE)
-        g_hash_table_insert(journal->lock_files, g_strdup(path), GINT_TO_POINTER(caller->pid));
+        journal_note(journal, LOCK_FILES, path, (uint64_t)caller->pid);
     if (journal->rolled_back)
         return;
     if (!failed && !caller->is_git && (kind == KIND_MESSAGE || kind == KIND_OTHER))
-        g_hash_table_add(journal->typed, g_strdup(path));
+        journal_note(journal, TYPED, path, 0);
     struct entry *entry = g_hash_table_lookup(journal->by_path, path);
     if (entry)
         finish_entry(journal, entry, failed, locked);
@@ -269,12 +274,17 @@ void record_after_move(const struct caller *caller, const char *from, const char
     struct journal *journal = journal_find_or_start(&caller->command);
     if (!journal || journal->rolled_back)
         return;
-    struct entry entry = {.path = g_strdup(from), .moved_to = g_strdup(to)};
-    g_ptr_array_add(journal->entries, g_memdup2(&entry, sizeof entry));
+    /* A successor may say it again. */
+    const struct entry *last =
+        journal->entries->len ? journal->entries->pdata[journal->entries->len - 1] : NULL;
+    if (!last || !same(last->path, from) || !same(last->moved_to, to))
+        journal_add(journal, &(struct entry){.path = (char *)from, .moved_to = (char *)to});
     /* These paths mean other files from here on. */
     GHashTableIter position;
     g_hash_table_iter_init(&position, journal->by_path);
-    for (void *path; g_hash_table_iter_next(&position, &path, NULL);)
-        if (path_within(path, from) || path_within(path, to))
+    for (void *path, *entry; g_hash_table_iter_next(&position, &path, &entry);)
+        if (path_within(path, from) || path_within(path, to)) {
+            ((struct entry *)entry)->current = false;
             g_hash_table_iter_remove(&position);
+        }
 }

@@ -12,7 +12,6 @@ enum { SLICE = 4 /* ms */ };
 struct rollback {
     struct journal *journal;
     const struct caller *caller;
-    struct conflicts conflicts;
     struct outcome outcome;
     int64_t yields; /* when those who wait next go first */
 };
@@ -87,11 +86,11 @@ static int undo_entry(struct rollback *rollback, const struct entry *entry)
             pass_gate(rollback, entry);
         return 0;
     }
-    if (g_hash_table_contains(rollback->conflicts.stays, entry))
+    if (entry->stays)
         return -EBUSY;
     /* With a stash that stays dropped, say, the file may be the last copy of somebody's work. */
     bool precious = g_hash_table_remove(journal->typed, entry->path) ||
-                    (rollback->conflicts.refs_stay && entry->git.kind == KIND_WORK_TREE);
+                    (journal->refs_stay && entry->git.kind == KIND_WORK_TREE);
     int error = precious ? journal_keep(journal, entry->path, INT64_MAX) : 0;
     if (!error && entry->saved)
         error = saved_set_apart(&journal->saved, entry->saved, entry->links);
@@ -107,8 +106,10 @@ static void undo_entries(struct rollback *rollback)
     struct outcome *outcome = &rollback->outcome;
     g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = rollback->journal->entries->len; !outcome->obstacle && i-- > 0;) {
-        const struct entry *entry = rollback->journal->entries->pdata[i];
-        int error = undo_entry(rollback, entry);
+        struct entry *entry = rollback->journal->entries->pdata[i];
+        int error = entry->error = entry->undone ? entry->error : undo_entry(rollback, entry);
+        handover_fence();
+        entry->undone = true;
         if (error && g_hash_table_add(named, entry->path))
             g_ptr_array_add(outcome->left, entry->path);
         if (error && error != -EBUSY && error != -ENOENT && error != -EEXIST && error != -ENOTEMPTY)
@@ -138,9 +139,10 @@ char *journal_roll_back(struct journal *journal, const struct caller *caller)
     lockdb_barrier(guard.db, true);
     bool first = take_over(journal, &outcome->obstacle);
     if (first && !outcome->obstacle && !caller->is_difftool) {
-        rollback.conflicts = conflicts_find(journal, &outcome->obstacle);
+        /* Half way through, the roll-back's own changes would look like another's. */
+        outcome->obstacle = journal->planned ? NULL : conflicts_find(journal);
+        journal->planned = !outcome->obstacle;
         undo_entries(&rollback);
-        g_hash_table_destroy(rollback.conflicts.stays);
     }
     lockdb_barrier(guard.db, false);
     g_autofree char *obstacle G_GNUC_UNUSED = outcome->obstacle;

@@ -2,6 +2,8 @@
 
 #include "fs/gate/keep/keep.h"
 #include "fs/git/program.h"
+#include "fs/handover/leftovers.h"
+#include "fs/handover/memory.h"
 #include "fs/util/path.h"
 
 #include <stdio.h>
@@ -46,8 +48,28 @@ static int begin(const struct tree *tree, struct saved *saved)
     int list = openat(directory, LIST, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
     if (list < 0)
         return -errno;
-    *saved = (struct saved){g_steal_pointer(&name), take_fd(&directory), list, 0};
+    *saved = (struct saved){NULL, take_fd(&directory), list, 0};
+    handover_fence();
+    saved->name = g_steal_pointer(&name);
     return 0;
+}
+
+void saved_load(const struct tree *tree, struct saved *saved)
+{
+    if (!saved->name)
+        return;
+    g_autofree char *place = fd_location(leftover_claim(saved->directory));
+    saved->name = path_join(JOURNALS, path_name(place ?: ""));
+    leftover_claim(saved->list);
+    AUTO_FD list = open_beneath(saved->directory, LIST, O_RDONLY, 0);
+    g_autoptr(GString) paths = read_all(list, SIZE_MAX);
+    if (list == -ENOENT)
+        saved_clear(tree, saved);
+    /* The last path may have been listed, and not counted. */
+    unsigned count = 0;
+    for (size_t at = 0; paths && at < paths->len; at++)
+        count += paths->str[at] == '\0';
+    saved->count = MAX(saved->count, count);
 }
 
 /* Leaves no partial copy under `name`: a crash must not pass one off as the file. */
@@ -178,9 +200,9 @@ static int publish_all(const struct saved *saved, const char *agent, bool *any)
 
 static void forget(struct saved *saved)
 {
+    g_clear_pointer(&saved->name, g_free);
     close(saved->directory);
     close_fd(&saved->list);
-    g_clear_pointer(&saved->name, g_free);
 }
 
 char *saved_publish(const struct tree *tree, struct saved *saved, const char *agent)

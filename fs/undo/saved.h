@@ -12,6 +12,8 @@ struct saved {
     unsigned count;
 };
 
+/* In a successor, for those of a predecessor's journal. */
+void saved_load(const struct tree *tree, struct saved *saved);
 /* Lists a path, and returns the number, from 1, under which one of the next two is to save its file. */
 int saved_add(const struct tree *tree, struct saved *saved, const char *path);
 int saved_link(const struct saved *saved, int number, int fd);

@@ -13,7 +13,7 @@ static bool has_lock_files(const struct journal *journal, pid_t pid)
     GHashTableIter position;
     g_hash_table_iter_init(&position, journal->lock_files);
     for (void *path, *maker; g_hash_table_iter_next(&position, &path, &maker);)
-        if (GPOINTER_TO_INT(maker) == pid && state_at(path) != STATE_ABSENT)
+        if (((struct note *)maker)->value == (uint64_t)pid && state_at(path) != STATE_ABSENT)
             return true;
     return false;
 }

@@ -34,14 +34,6 @@ uint64_t state_at(const char *path)
     return state_of(fd);
 }
 
-static void entry_free(void *data)
-{
-    struct entry *entry = data;
-    g_free(entry->path);
-    g_free(entry->moved_to);
-    g_free(entry);
-}
-
 void journal_release(struct journal *journal)
 {
     mutex_lock(&undo.mutex);
@@ -55,16 +47,13 @@ void journal_release(struct journal *journal)
         settle_later(NULL);
         keeper_prune();
     }
+    if (journal->cut_off) {
+        g_free(saved_publish(guard.tree, &journal->saved, "axisfs"));
+        lockdb_barrier(guard.db, false);
+    }
     saved_clear(guard.tree, &journal->saved);
     close(journal->watch);
-    g_hash_table_destroy(journal->by_path);
-    g_hash_table_destroy(journal->lock_files);
-    g_hash_table_destroy(journal->typed);
-    g_hash_table_destroy(journal->copies);
-    g_hash_table_destroy(journal->linked);
-    g_hash_table_destroy(journal->by_tools);
-    g_ptr_array_unref(journal->entries);
-    g_free(journal);
+    journal_free(journal);
 }
 
 static void *free_ended(void *unused G_GNUC_UNUSED)
@@ -104,36 +93,32 @@ struct journal *journal_find(const struct life *command)
     return NULL;
 }
 
+static void await_end(struct journal *journal, int watch)
+{
+    journal->watch = watch;
+    epoll_ctl(endings, EPOLL_CTL_ADD, watch, &(struct epoll_event){.events = EPOLLIN, .data.ptr = journal});
+}
+
 struct journal *journal_find_or_start(const struct life *command)
 {
     struct journal *journal = journal_find(command);
     int watch = journal ? -1 : process_watch((pid_t)command->pid);
     if (watch < 0)
         return journal;
-    journal = g_new(struct journal, 1);
-    *journal = (struct journal){
-        .command = *command,
-        .watch = watch,
-        .entries = g_ptr_array_new_with_free_func(entry_free),
-        .by_path = g_hash_table_new(g_str_hash, g_str_equal),
-        .lock_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .typed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .by_tools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .linked = g_hash_table_new(NULL, NULL),
-        .users = 1,
-        .prunes = prunes_count(),
-    };
+    journal = journal_new(command);
     journals = g_slist_prepend(journals, journal);
-    epoll_ctl(endings, EPOLL_CTL_ADD, watch, &(struct epoll_event){.events = EPOLLIN, .data.ptr = journal});
+    await_end(journal, watch);
     return journal;
 }
 
 bool journal_close(struct journal *journal)
 {
     HOLD(&undo.mutex);
-    if (journal->rolled_back)
+    if (journal->rolled_back && !journal->cut_off)
         return false;
+    if (journal->cut_off)
+        lockdb_barrier(guard.db, false);
+    journal->cut_off = false;
     GHashTableIter position;
     g_hash_table_iter_init(&position, journal->copies);
     for (void *copy; g_hash_table_iter_next(&position, NULL, &copy);)
@@ -158,6 +143,13 @@ static char *roll_back(const struct caller *caller)
     mutex_unlock(&undo.mutex);
     journal_release(journal);
     return text;
+}
+
+static bool is_cut_off(const struct caller *caller)
+{
+    HOLD(&undo.mutex);
+    const struct journal *journal = journal_find(&caller->command);
+    return journal && journal->cut_off;
 }
 
 bool undo_may_restore(const char *path)
@@ -189,7 +181,7 @@ static bool delays_end(const char *path, uint64_t seen)
     return false;
 }
 
-void undo_start(void (*restored)(const char *path))
+void undo_open(void (*restored)(const char *path))
 {
     static const struct journal_hooks hooks = {
         .before = record_before,
@@ -199,6 +191,7 @@ void undo_start(void (*restored)(const char *path))
         .delays_end = delays_end,
         .copy = record_copy,
         .roll_back = roll_back,
+        .is_cut_off = is_cut_off,
         .stop = stop_command,
         .count = count,
     };
@@ -207,7 +200,25 @@ void undo_start(void (*restored)(const char *path))
     endings = epoll_create1(EPOLL_CLOEXEC);
     stop = eventfd(0, EFD_CLOEXEC);
     epoll_ctl(endings, EPOLL_CTL_ADD, stop, &(struct epoll_event){.events = EPOLLIN});
+    journals = journals_load();
+    for (const GSList *at = journals; at; at = at->next)
+        await_end(at->data, life_watch(&((struct journal *)at->data)->command));
+}
+
+void undo_resume(void)
+{
+    for (const GSList *at = journals; at; at = at->next)
+        if (((struct journal *)at->data)->cut_off)
+            lockdb_barrier(guard.db, true);
+}
+
+void undo_start(void)
+{
     start_thread(free_ended, NULL, &thread);
+}
+
+void undo_recover(void)
+{
     saved_import(guard.tree);
     g_autoptr(GPtrArray) places = saved_recover(guard.tree);
     for (unsigned i = 0; i < places->len; i++)

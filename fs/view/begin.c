@@ -86,5 +86,7 @@ int view_begin(pid_t thread, const char *path, bool (*gives_up)(void *data), voi
         end_needless_locks(&caller, process);
     if (error)
         refusal_deliver(&refusal, &caller);
+    else
+        process_notes_commit(process);
     return error;
 }

@@ -81,11 +81,16 @@ static void finish(const struct change *change)
         command_note_litter(change->caller, path);
 }
 
-void view_start(void)
+void view_attach(void)
 {
     static const struct view_hooks hooks = {
         .check = check, .finish = finish, .flush = guard_flush, .keep_unstashed = keep_unstashed};
     guard.view = guard.guards_git ? &hooks : NULL;
+    processes_open();
+}
+
+void view_start(void)
+{
     processes_start();
 }
 

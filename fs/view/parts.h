@@ -113,10 +113,13 @@ struct git_process {
     GHashTable *left_out;  /* names whose entries in the index are not its to write */
     GPtrArray *turns;      /* git directories, of an outermost git */
     GHashTable *litter;    /* path -> inode key, of files to remove when it ends */
+    struct process_notes *notes;
 
     _Atomic bool served; /* an index other than the real one */
 };
 
+/* Loads those of a predecessor. */
+void processes_open(void);
 void processes_start(void);
 void processes_stop(void);
 bool processes_stopping(void);
@@ -131,6 +134,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GitProcess, process_release)
 
 struct hidden *process_hidden(struct git_process *process);
 struct hidden *process_shown(struct git_process *process);
+void process_was_served(struct git_process *process);
 /* Also leaves those files out. */
 void process_saw(struct git_process *process, struct hidden *hidden);
 void process_leave_out(struct git_process *process, const char *name);
@@ -140,6 +144,26 @@ GPtrArray *process_left_out(struct git_process *process);
 /* For when the caller's outermost git ends. False if it had been noted. */
 bool command_note_turn(const struct caller *caller, const char *directory);
 void command_note_litter(const struct caller *caller, const char *path);
+
+/* ---- inherit.c. With process.c's mutex, once others can find the process. ---- */
+
+enum process_note {
+    NOTE_DIRECTORY = 1,
+    NOTE_ROOT,
+    NOTE_PATH,
+    NOTE_LEFT_OUT,
+    NOTE_TURN,
+    NOTE_LITTER,
+    NOTE_SERVED
+};
+
+void process_notes_start(struct git_process *process);
+/* Until this, a successor does not know the process, and so has it wait for its turn and meet the guards. */
+void process_notes_commit(struct git_process *process);
+void process_note(struct git_process *process, enum process_note kind, const char *text);
+void process_notes_free(struct git_process *process);
+/* Fills in a process that has only its empty tables. */
+void process_notes_load(struct git_process *process, struct process_notes *notes);
 
 /* ---- view.c ---- */
 

@@ -1,5 +1,6 @@
 /* The git processes that are at work, and tidying up after each. */
 #include "fs/gate/section.h"
+#include "fs/handover/memory.h"
 #include "fs/util/path.h"
 #include "fs/view/parts.h"
 
@@ -15,6 +16,7 @@ static GSList *processes;                     /* the newest first */
 
 static void process_free(struct git_process *process)
 {
+    process_notes_free(process);
     close_fd(&process->watch);
     g_free(process->directory);
     g_free(process->root);
@@ -49,23 +51,52 @@ struct git_process *process_find(const struct life *life)
     return NULL;
 }
 
-struct git_process *process_add(struct git_process made)
+static struct git_process *process_new(struct git_process made)
 {
     struct git_process *process = g_memdup2(&made, sizeof made);
-    process->watch = process_watch((pid_t)made.life.pid);
-    process->users = 2;
+    process->users = 1;
     process->left_out = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     process->litter = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     process->turns = g_ptr_array_new_with_free_func(g_free);
-    if (process->watch < 0) {
-        process_free(process);
-        return NULL;
-    }
+    return process;
+}
+
+static void enlist(struct git_process *process)
+{
     HOLD(&mutex);
     processes = g_slist_prepend(processes, process);
     epoll_ctl(endings, EPOLL_CTL_ADD, process->watch,
               &(struct epoll_event){.events = EPOLLIN, .data.ptr = process});
+}
+
+struct git_process *process_add(struct git_process made)
+{
+    struct git_process *process = process_new(made);
+    process_notes_start(process);
+    process->watch = process_watch((pid_t)made.life.pid);
+    if (process->watch < 0) {
+        process_free(process);
+        return NULL;
+    }
+    if (!process->directory)
+        process_notes_commit(process);
+    process->users++;
+    enlist(process);
     return process;
+}
+
+static void leave_out(struct git_process *process, const char *name)
+{
+    if (g_hash_table_add(process->left_out, g_strdup(name)))
+        process_note(process, NOTE_LEFT_OUT, name);
+}
+
+void process_was_served(struct git_process *process)
+{
+    HOLD(&mutex);
+    if (!process->served)
+        process_note(process, NOTE_SERVED, "");
+    process->served = true;
 }
 
 struct hidden *process_hidden(struct git_process *process)
@@ -87,13 +118,13 @@ void process_saw(struct git_process *process, struct hidden *hidden)
     process->hidden = hidden_share(hidden);
     process->shown = process->shown ?: hidden_share(hidden);
     FOR_EACH_HIDDEN (file, hidden)
-        g_hash_table_add(process->left_out, g_strdup(file->name));
+        leave_out(process, file->name);
 }
 
 void process_leave_out(struct git_process *process, const char *name)
 {
     HOLD(&mutex);
-    g_hash_table_add(process->left_out, g_strdup(name));
+    leave_out(process, name);
 }
 
 bool process_leaves_out(struct git_process *process, const char *name)
@@ -123,8 +154,10 @@ bool command_note_turn(const struct caller *caller, const char *directory)
     g_autoptr(GitProcess) command = command_of(caller);
     HOLD(&mutex);
     bool is_new = command && !g_ptr_array_find_with_equal_func(command->turns, directory, g_str_equal, NULL);
-    if (is_new)
+    if (is_new) {
         g_ptr_array_add(command->turns, g_strdup(directory));
+        process_note(command, NOTE_TURN, directory);
+    }
     return is_new;
 }
 
@@ -132,9 +165,12 @@ void command_note_litter(const struct caller *caller, const char *path)
 {
     g_autoptr(GitProcess) command = command_of(caller);
     uint64_t inode = guard_inode_at(path);
+    g_autofree char *item = g_strdup_printf("%" G_GUINT64_FORMAT " %s", inode, path);
+    if (!command)
+        return;
     HOLD(&mutex);
-    if (command)
-        g_hash_table_insert(command->litter, g_strdup(path), g_memdup2(&inode, sizeof inode));
+    g_hash_table_insert(command->litter, g_strdup(path), g_memdup2(&inode, sizeof inode));
+    process_note(command, NOTE_LITTER, item);
 }
 
 /* A shared index, unless the stored one is built on it after all. */
@@ -178,11 +214,28 @@ static void *tidy(void *unused G_GNUC_UNUSED)
     return NULL;
 }
 
-void processes_start(void)
+static int later_first(const void *one, const void *other)
+{
+    return !((const struct git_process *)one)->directory - !((const struct git_process *)other)->directory;
+}
+
+void processes_open(void)
 {
     endings = epoll_create1(EPOLL_CLOEXEC);
     stop = eventfd(0, EFD_CLOEXEC);
     epoll_ctl(endings, EPOLL_CTL_ADD, stop, &(struct epoll_event){.events = EPOLLIN});
+    FOR_EACH_FOUND (struct process_notes, notes, PIECE_GIT_PROCESS) {
+        struct git_process *process = process_new((struct git_process){0});
+        process_notes_load(process, notes);
+        process->watch = life_watch(&process->life);
+        enlist(process);
+    }
+    /* A process may be known twice, and the one that has opened a HEAD came later. */
+    processes = g_slist_sort(processes, later_first);
+}
+
+void processes_start(void)
+{
     start_thread(tidy, NULL, &thread);
 }
 

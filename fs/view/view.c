@@ -103,7 +103,8 @@ static int open_view(const struct caller *caller, struct git_process *process, c
         return derive_exclude(hidden, exclude);
     }
     int derived = index ? derive_index(process, index, real, hidden) : -ENODATA;
-    process->served |= derived >= 0;
+    if (derived >= 0)
+        process_was_served(process);
     return derived == -ENODATA ? take_fd(&real) : derived;
 }
 

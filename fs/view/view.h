@@ -12,7 +12,9 @@
 
 #include "fs/gate/guard.h"
 
-/* Hooks the view into the gate, if the mount guards git. */
+/* Hooks the view into the gate, if the mount guards git, and loads what a predecessor knew. */
+void view_attach(void);
+/* Starts its thread. */
 void view_start(void);
 /* Ends all waits for a turn. */
 void view_stop(void);

@@ -98,6 +98,23 @@ static void check_database(struct link *link, const char *state)
         doctor_problem("%s", json_string_value(json_array_get(json_object_get(reply, "messages"), 0)));
 }
 
+static void check_crashes(struct link *link)
+{
+    g_autoptr(json_t) reply = link_ask(link, json_pack("{ss}", "do", "log"));
+    const json_t *last = NULL, *event;
+    unsigned count = 0;
+    size_t i;
+    json_array_foreach (json_object_get(reply, "result"), i, event)
+        if (same(json_text(event, "event"), "crashed")) {
+            last = event;
+            count++;
+        }
+    if (last)
+        doctor_note(
+            "the log has %u crash%s, the last at %s: %s. Unless it was killed on purpose, please report that",
+            count, count == 1 ? "" : "es", json_text(last, "time"), json_text(last, "reason"));
+}
+
 static void check_history(struct link *link)
 {
     link_prepare_work(link);
@@ -124,18 +141,20 @@ static void check_live_mount(const struct mounted *mount, struct link *link)
     g_autofree char *state = json_get_path(json_object_get(link->about, "state"));
     g_autofree char *git_dir = json_get_path(json_object_get(link->about, "git"));
     g_autofree char *beneath = processes_beneath(mount->point, mount->device);
+    g_autofree char *quoted = text_quote(mount->point);
     if (same(json_text(link->about, "version"), AXISFS_VERSION))
         doctor_well("the mount at %s answers", mount->point);
     else
         doctor_problem("the mount at %s runs axisfs %s, and this is " AXISFS_VERSION
-                       ". Unmount it and mount again",
-                       mount->point, json_text(link->about, "version"));
+                       ". To hand it over, run: axisfs restart %s",
+                       mount->point, json_text(link->about, "version"), quoted);
     if (beneath)
         doctor_problem("these are beneath the mount at %s, so take no locks: %s. In each, run: cd \"$PWD\"",
                        mount->point, beneath);
     else
         doctor_well("no process is beneath the mount at %s", mount->point);
     check_database(link, state);
+    check_crashes(link);
     check_history(link);
     check_guards(link, git_dir);
     check_saved(git_dir);
@@ -193,8 +212,10 @@ void check_unmounted(const char *root)
         check_database(&link, link.tree->state);
     else
         doctor_well("%s has never been mounted, so has no database yet", root);
-    if (guard.db)
+    if (guard.db) {
+        check_crashes(&link);
         check_history(&link);
+    }
     /* Any other directory, such as the home, could take minutes to walk. */
     bool is_tree = link.tree->git_dir || guard.db;
     if (is_tree) {

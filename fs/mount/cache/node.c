@@ -13,7 +13,7 @@
 
 static pthread_rwlock_t names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static struct mutex mutex = MUTEX(RANK_NODES); /* guards this group, and the nodes */
-static struct node root;
+static struct node *root;
 static struct id_table ids;
 static GHashTable *by_watch; /* a watch is the one name for a directory that is never reused */
 
@@ -84,29 +84,26 @@ static void set_watch(struct node *node, int watch)
         g_hash_table_insert(by_watch, GINT_TO_POINTER(watch), node);
 }
 
-void nodes_start(int inotify, void (*on_move)(const struct node *, const char *))
-{
-    struct stat file = {0};
-    fstat(guard.tree->repo_fd, &file);
-    watches = inotify;
-    report_move = on_move;
-    by_watch = g_hash_table_new(NULL, NULL);
-    links_start();
-    root = (struct node){
-        .device = file.st_dev, .number = file.st_ino, .type = S_IFDIR, .references = 1, .pin = -1};
-    ids_add(&ids, &root.id);
-    g_assert(root.id == FUSE_ROOT_ID);
-    if (!guard.tree->disk_folds)
-        set_watch(&root, add_watch(guard.tree->repo_fd));
-}
-
 struct node *node_of(fuse_ino_t id)
 {
     G_STATIC_ASSERT(offsetof(struct node, id) == 0);
     if (id == FUSE_ROOT_ID)
-        return &root;
+        return root;
     HOLD(&mutex);
     return ids_find(&ids, id);
+}
+
+struct node *node_find(fuse_ino_t id)
+{
+    HOLD(&mutex);
+    return ids_look_up(&ids, id);
+}
+
+fuse_ino_t node_id_at(const struct node *parent, const char *name)
+{
+    HOLD(&mutex);
+    const struct node *node = node_child(parent, name);
+    return node ? node->id : 0;
 }
 
 fuse_ino_t node_id(const struct node *node)
@@ -124,7 +121,7 @@ bool node_is(const struct node *node, const struct stat *file)
 
 static void append_path(GString *path, const struct node *node, bool *lost)
 {
-    if (node == &root)
+    if (node == root)
         return;
     append_path(path, node->parent, lost);
     *lost |= node->detached;
@@ -173,8 +170,8 @@ void node_lose_watch(struct node *node)
 
 static void release(struct node *node, uint64_t count)
 {
-    g_assert(node == &root || node->references >= count);
-    while (node != &root && (node->references -= count) == 0) {
+    g_assert(node == root || node->references >= count);
+    while (node != root && (node->references -= count) == 0) {
         g_assert(!node->children || g_hash_table_size(node->children) == 0);
         struct node *parent = node->parent;
         node_detach(node);
@@ -186,33 +183,116 @@ static void release(struct node *node, uint64_t count)
             node_lose_watch(node);
         }
         g_clear_pointer(&node->children, g_hash_table_destroy);
-        g_free(node->name);
-        g_free(node);
+        void *entry = handover_at(node->entry);
+        handover_free(node);
+        handover_free(entry);
         node = parent;
         count = 1;
     }
 }
 
-static void attach(struct node *node, struct node *parent, const char *name)
+static struct node *node_new(const struct stat *file, enum virtual_kind virtual)
 {
-    g_assert(node != &root && parent->type == S_IFDIR);
-    struct node *former = node->parent;
-    char *former_name = node->name;
-    if (former)
-        node_detach(node);
-    node_detach(node_child(parent, name));
+    struct node *node = handover_new(sizeof *node);
+    *node = (struct node){.device = file->st_dev,
+                          .number = file->st_ino,
+                          .type = file->st_mode & S_IFMT,
+                          .virtual = virtual,
+                          .pin = -1};
+    ids_add(&ids, &node->id);
+    return node;
+}
+
+static void set_entry(struct node *node, struct node *parent, const char *name)
+{
+    struct node_entry *entry = handover_new(sizeof *entry + strlen(name) + 1);
+    entry->parent = parent->id;
+    g_stpcpy(entry->name, name);
+    handover_replace(&node->entry, entry);
     node->parent = parent;
-    node->name = g_strdup(name);
-    g_free(former_name);
-    node->detached = node->removed = false;
-    if (node->type != S_IFDIR)
-        node->trust = parent->trust;
+    node->name = entry->name;
     parent->references++;
+}
+
+static void add_child(struct node *node)
+{
+    struct node *parent = node->parent;
     if (!parent->children)
         parent->children = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_insert(parent->children, node->name, node);
+}
+
+static void attach(struct node *node, struct node *parent, const char *name)
+{
+    g_assert(node != root && parent->type == S_IFDIR);
+    struct node *former = node->parent;
+    if (former)
+        node_detach(node);
+    node_detach(node_child(parent, name));
+    set_entry(node, parent, name);
+    node->detached = node->removed = false;
+    if (node->type != S_IFDIR)
+        node->trust = parent->trust;
+    add_child(node);
     if (former)
         release(former, 1);
+}
+
+static void load(struct node *node)
+{
+    struct node_entry *entry = handover_claim(node->entry);
+    if (entry) {
+        node->parent = ids_find(&ids, entry->parent);
+        node->name = entry->name;
+        node->parent->references++;
+    }
+    if (entry && !node->detached)
+        add_child(node);
+    if (node->watch)
+        set_watch(node, node->watch);
+    if (node->type != S_IFDIR && !node->virtual)
+        links_add(node);
+    if (node->pin >= 0)
+        node_pin_again(node);
+}
+
+static void load_all(void)
+{
+    FOR_EACH_FOUND (struct node, node, PIECE_NODE) {
+        node->parent = node->next_link = NULL;
+        node->children = NULL;
+        node->descriptors = NULL;
+        /* One more, which is given up below. */
+        node->references = node->lookups + 1;
+        /* The answer to an open may have been lost. */
+        node->cached = 0;
+        ids_restore(&ids, &node->id);
+    }
+    root = ids_find(&ids, FUSE_ROOT_ID);
+    FOR_EACH_FOUND (struct node, node, PIECE_NODE)
+        load(node);
+    names_exclude();
+    FOR_EACH_FOUND (struct node, node, PIECE_NODE)
+        release(node, 1);
+    names_release();
+}
+
+void nodes_start(int inotify, void (*on_move)(const struct node *, const char *))
+{
+    watches = inotify;
+    report_move = on_move;
+    by_watch = g_hash_table_new(NULL, NULL);
+    links_start();
+    if (handover_found(PIECE_NODE, 0)) {
+        load_all();
+        return;
+    }
+    struct stat file = {.st_mode = S_IFDIR};
+    fstat(guard.tree->repo_fd, &file);
+    root = handover_commit(node_new(&file, REAL), PIECE_NODE);
+    g_assert(root->id == FUSE_ROOT_ID);
+    if (!guard.tree->disk_folds)
+        set_watch(root, add_watch(guard.tree->repo_fd));
 }
 
 /* False for a second name of a directory, as a bind mount gives, and where the table is too far behind. */
@@ -281,41 +361,29 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
             inotify_rm_watch(watches, watch);
     }
     if (!node) {
-        node = g_new(struct node, 1);
-        *node = (struct node){.device = file->st_dev,
-                              .number = file->st_ino,
-                              .type = file->st_mode & S_IFMT,
-                              .virtual = virtual,
-                              .pin = -1};
-        ids_add(&ids, &node->id);
+        node = node_new(file, virtual);
         attach(node, parent, name);
         if (watchable)
             set_watch(node, watch);
         if (node->type != S_IFDIR && !virtual)
             links_add(node);
+        handover_commit(node, PIECE_NODE);
     }
     node->moved = false;
+    node->lookups++;
     node->references++;
     return node;
 }
 
 struct node *node_for_view(struct node *parent, const char *name, const struct stat *file)
 {
-    struct node *node = g_new(struct node, 1);
-    *node = (struct node){.device = file->st_dev,
-                          .number = file->st_ino,
-                          .type = S_IFREG,
-                          .is_view = true,
-                          .parent = parent,
-                          .name = g_strdup(name),
-                          .references = 1,
-                          .pin = -1,
-                          .detached = true};
     HOLD(&mutex);
-    ids_add(&ids, &node->id);
-    parent->references++;
+    struct node *node = node_new(file, REAL);
+    node->is_view = node->detached = true;
+    node->lookups = node->references = 1;
+    set_entry(node, parent, name);
     links_add(node);
-    return node;
+    return handover_commit(node, PIECE_NODE);
 }
 
 bool node_is_current(const struct node *parent, const char *name)
@@ -340,10 +408,20 @@ void node_forget(struct node *node, uint64_t lookups)
     mutex_lock(&mutex);
     if (node->references == lookups)
         pin = node_unpin(node);
+    node->lookups -= lookups;
     release(node, lookups);
     mutex_unlock(&mutex);
     names_release();
     close_soon(pin);
+}
+
+void node_mark_removed(struct node *node, int64_t agent)
+{
+    if (!node)
+        return;
+    node_detach(node);
+    node->removed = true;
+    node->removed_by = agent;
 }
 
 void node_remove(struct node *parent, const char *name, int fd, int64_t agent)
@@ -352,30 +430,32 @@ void node_remove(struct node *parent, const char *name, int fd, int64_t agent)
     AUTO_FD file = fd;
     HOLD(&mutex);
     struct node *node = node_child(parent, name);
-    if (!node)
-        return;
-    node_detach(node);
-    node->removed = true;
-    node->removed_by = agent;
+    node_mark_removed(node, agent);
     struct stat about;
-    if (fstat(file, &about) == 0 && node_is(node, &about))
+    if (node && fstat(file, &about) == 0 && node_is(node, &about))
         node_pin(node, take_fd(&file));
+}
+
+void nodes_move(struct node *node, struct node *new_parent, const char *new_name, struct node *other,
+                struct node *parent, const char *name)
+{
+    g_assert(names_held_exclusively());
+    if (node)
+        attach(node, new_parent, new_name);
+    if (other)
+        attach(other, parent, name);
 }
 
 void node_rename(struct node *parent, const char *name, struct node *new_parent, const char *new_name,
                  bool exchange)
 {
-    g_assert(names_held_exclusively());
     HOLD(&mutex);
     struct node *node = node_child(parent, name);
     struct node *other = exchange ? node_child(new_parent, new_name) : NULL;
     /* The kernel moves an entry that the table had dropped. The watcher will treat it like a cached miss. */
     if (!node || (exchange && !other))
         parent->misses = new_parent->misses = true;
-    if (node)
-        attach(node, new_parent, new_name);
-    if (other)
-        attach(other, parent, name);
+    nodes_move(node, new_parent, new_name, other, parent, name);
 }
 
 struct node *node_watched_by(int watch)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "fs/handover/memory.h"
 #include "fs/mount/session/mount.h"
 
 /* How long the kernel may believe what it was told about a directory and its entries. */
@@ -15,6 +16,13 @@ enum trust {
 
 enum virtual_kind { REAL, VIRTUAL_AXIS, VIRTUAL_LOCKS, VIRTUAL_LOCK, VIRTUAL_TEXT, VIRTUAL_CONTROL };
 
+/* Where a node is. It is replaced whole, so that a kill never leaves a name in the wrong directory. */
+struct node_entry {
+    uint64_t parent;
+    char name[];
+};
+
+/* A piece that is handed over. The pointers and `references` are made anew from the rest. */
 struct node {
     /* Constant. */
     uint64_t id; /* first, for ids.h */
@@ -28,7 +36,9 @@ struct node {
     struct node *parent;
     char *name;
     GHashTable *children;
-    uint64_t references; /* the kernel's lookups, and the nodes that have this one as parent */
+    uint64_t entry;      /* the ref of its struct node_entry, in which `name` lies */
+    uint64_t lookups;    /* the kernel's. After a takeover, a few may be counted that it never got */
+    uint64_t references; /* those, and the nodes that have this one as parent */
     int watch;
     bool moved; /* found under another name, which the kernel has not looked up yet */
 
@@ -47,6 +57,7 @@ struct node {
     _Atomic uint64_t told;   /* stamp of the attributes that the kernel has */
     _Atomic uint64_t cached; /* stamp of the content that it may have */
 };
+HANDED_OVER(struct node, 160);
 
 /* Shared from computing a path until the table reflects what was found there. Exclusive to move names. */
 void names_share(void);
@@ -56,11 +67,17 @@ void names_release(void);
 bool names_held(void);
 bool names_held_exclusively(void);
 
-/* `watches` is the inotify descriptor, or -1. `on_move` hears the old entry of a directory found elsewhere.
+/*
+ * Starts the table, or loads a predecessor's. `watches` is the inotify descriptor, or -1. `on_move` hears the
+ * old entry of a directory found elsewhere.
  */
 void nodes_start(int watches, void (*on_move)(const struct node *parent, const char *name));
 /* The node lives until the kernel forgets it, so at least until the request that named it is answered. */
 struct node *node_of(fuse_ino_t id);
+/* NULL if there is none. */
+struct node *node_find(fuse_ino_t id);
+/* The id of the node that has this entry, or 0. Call with `names` held. */
+fuse_ino_t node_id_at(const struct node *parent, const char *name);
 fuse_ino_t node_id(const struct node *node);
 bool node_is(const struct node *node, const struct stat *file);
 /* Its path in the tree, with `name` appended unless that is NULL. `lost` is set if the path is a former one.
@@ -90,6 +107,11 @@ void node_remove(struct node *parent, const char *name, int fd, int64_t agent);
 void node_rename(struct node *parent, const char *name, struct node *new_parent, const char *new_name,
                  bool exchange);
 
+/* For a successor: the same two for nodes that may be NULL, which can be repeated. */
+void node_mark_removed(struct node *node, int64_t agent);
+void nodes_move(struct node *node, struct node *new_parent, const char *new_name, struct node *other,
+                struct node *parent, const char *name);
+
 /* ---- links.c ---- */
 
 void links_start(void);
@@ -105,6 +127,8 @@ void node_add_descriptor(struct node *node, int fd);
 void node_remove_descriptor(struct node *node, int fd);
 /* Takes over `fd`. Only so many pins are kept. */
 void node_pin(struct node *node, int fd);
+/* In a successor, for a node that has a pin. */
+void node_pin_again(struct node *node);
 /* Hands the pin over; -1 if there is none. */
 int node_unpin(struct node *node);
 /* A new descriptor from an open handle or the pin, or a negative errno. */

@@ -1,4 +1,5 @@
 /* Reaching a node's file without its name: through an open handle, or a descriptor pinned to the node. */
+#include "fs/handover/leftovers.h"
 #include "fs/mount/cache/node.h"
 
 enum { MOST_PINS = 128 };
@@ -25,6 +26,12 @@ void node_pin(struct node *node, int fd)
         g_queue_push_head(&pinned, node);
     if (pinned.length > MOST_PINS)
         oldest = take_pin(g_queue_peek_tail(&pinned));
+}
+
+void node_pin_again(struct node *node)
+{
+    leftover_claim(node->pin);
+    g_queue_push_head(&pinned, node);
 }
 
 int node_unpin(struct node *node)

@@ -1,11 +1,13 @@
 /*
- * Invalidating an entry waits, uninterruptibly, for its directory's lock, and a request that the daemon has
- * yet to answer may hold that. A daemon killed at such a moment would never finish dying, and its callers
- * would hang with it. So a second process does the waiting, on a descriptor of its own. When the daemon
- * dies, the kernel fails the requests that it had read, and this process fails the others.
+ * Invalidating an entry waits, uninterruptibly, for its directory's lock, and dropping a page for that
+ * page's. A request that the server has yet to answer may hold either. A server killed at such a moment would
+ * never finish dying, so none could take over. So another process does the waiting, on a descriptor of its
+ * own. If the whole daemon dies, the kernel fails the requests that it had read, and this process fails the
+ * others.
  */
 #include "fs/mount/cache/notifier.h"
 
+#include "fs/handover/leftovers.h"
 #include "fs/mount/cache/node.h"
 #include "fs/mount/session/program.h"
 
@@ -20,7 +22,7 @@
 #include <sys/wait.h>
 
 /* The child's descriptors. */
-enum { CHANNEL = 0, DEVICE = 1 };
+enum { ENTRIES, PAGES, DEVICE };
 
 struct message {
     struct fuse_out_header header;
@@ -28,8 +30,15 @@ struct message {
     char name[NAME_MAX + 1];
 };
 
-/* Unguarded: the main thread's until the watcher's starts, then that thread's. */
-static int channel = -1;
+/* The sockets to the child, by its descriptors. They last through a takeover, and so does the child. */
+struct channels {
+    int fds[DEVICE];
+};
+HANDED_OVER(struct channels, 8);
+
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards the one for pages */
+/* Otherwise unguarded: the main thread's until the watcher's starts, then that thread's. */
+static struct channels *channels;
 static int device = -1; /* shared with the child, until it is attached to the mount */
 static pid_t child;
 
@@ -39,7 +48,7 @@ static void *fail_requests(void *unused G_GNUC_UNUSED)
         struct fuse_in_header header;
         char room[(4 << 20) + 4096];
     } request;
-    while (poll(&(struct pollfd){.fd = CHANNEL, .events = POLLRDHUP}, 1, -1) < 1) {
+    while (poll(&(struct pollfd){.fd = ENTRIES, .events = POLLRDHUP}, 1, -1) < 1) {
     }
     while (read(DEVICE, &request, sizeof request) > 0 || errno == ENOENT || errno == EINTR) {
         struct fuse_out_header reply = {
@@ -49,31 +58,45 @@ static void *fail_requests(void *unused G_GNUC_UNUSED)
     return NULL;
 }
 
+/* What is too short for a notification is sent back. */
+static void *pass_on(void *given)
+{
+    int channel = GPOINTER_TO_INT(given);
+    struct message message;
+    for (ssize_t size; (size = recv(channel, &message, sizeof message, 0)) > 0;)
+        (void)!write((size_t)size < sizeof message.header ? channel : DEVICE, &message, (size_t)size);
+    return NULL;
+}
+
 void notifier_main(void)
 {
     prctl(PR_SET_NAME, NOTIFIER_NAME);
     signal(SIGTERM, SIG_IGN);
-    pthread_t thread;
-    start_thread(fail_requests, NULL, &thread);
-    pthread_detach(thread);
-    struct message message;
-    for (ssize_t size; (size = recv(CHANNEL, &message, sizeof message, 0)) > 0;)
-        (void)!write(size == 1 ? CHANNEL : DEVICE, &message, (size_t)size);
+    pthread_t failing, pages;
+    start_thread(fail_requests, NULL, &failing);
+    pthread_detach(failing);
+    start_thread(pass_on, GINT_TO_POINTER(PAGES), &pages);
+    pass_on(GINT_TO_POINTER(ENTRIES));
+    pthread_join(pages, NULL);
     _exit(0);
 }
 
-static bool echoes(void)
+static bool echoes(int channel)
 {
-    char echo = 0;
-    return TEMP_FAILURE_RETRY(send(channel, &echo, 1, MSG_NOSIGNAL)) == 1 &&
-           TEMP_FAILURE_RETRY(recv(channel, &echo, 1, 0)) == 1;
+    /* An echo that a predecessor never read may come first. */
+    pid_t call = getpid(), echo = 0;
+    bool open = TEMP_FAILURE_RETRY(send(channel, &call, sizeof call, MSG_NOSIGNAL)) > 0;
+    while (open && echo != call)
+        open = TEMP_FAILURE_RETRY(recv(channel, &echo, sizeof echo, 0)) > 0;
+    return open;
 }
 
-static void spawn(int own_end)
+static void spawn(const int *own_ends)
 {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, own_end, CHANNEL);
+    posix_spawn_file_actions_adddup2(&files, own_ends[ENTRIES], ENTRIES);
+    posix_spawn_file_actions_adddup2(&files, own_ends[PAGES], PAGES);
     posix_spawn_file_actions_adddup2(&files, device, DEVICE);
     posix_spawn_file_actions_addclosefrom_np(&files, DEVICE + 1);
     /* Out of reach of signals meant for the daemon, by process group or by name. */
@@ -87,20 +110,39 @@ static void spawn(int own_end)
 }
 
 /* Not a fork, whose child would inherit the locks that other threads hold. */
-void notifier_spawn(void)
+static void replace(void)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return;
-    close_fd(&channel);
-    channel = ends[0];
+    int own_ends[DEVICE];
+    HOLD(&mutex);
+    for (int i = 0; i < DEVICE; i++) {
+        int ends[2] = {-1, -1};
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
+        AUTO_FD former = channels->fds[i];
+        channels->fds[i] = ends[0];
+        own_ends[i] = ends[1];
+    }
     device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
-    spawn(ends[1]);
-    close(ends[1]);
-    if (!echoes()) {
+    spawn(own_ends);
+    close_fd(&own_ends[ENTRIES]);
+    close_fd(&own_ends[PAGES]);
+    if (!echoes(channels->fds[ENTRIES])) {
         close_fd(&device);
         device = -1;
     }
+}
+
+void notifier_spawn(void)
+{
+    channels = handover_single(PIECE_NOTIFIER, sizeof *channels);
+    *channels = (struct channels){{-1, -1}};
+    replace();
+}
+
+void notifier_load(void)
+{
+    channels = handover_single(PIECE_NOTIFIER, sizeof *channels);
+    leftover_claim(channels->fds[ENTRIES]);
+    leftover_claim(channels->fds[PAGES]);
 }
 
 bool notifier_start(void)
@@ -116,18 +158,34 @@ void notifier_send(fuse_ino_t parent, const char *name)
     struct message message = {.header.error = FUSE_NOTIFY_INVAL_ENTRY, .entry = {.parent = parent}};
     message.entry.namelen = (uint32_t)MIN(g_strlcpy(message.name, name, sizeof message.name), NAME_MAX);
     message.header.len = offsetof(struct message, name) + message.entry.namelen + 1;
-    TEMP_FAILURE_RETRY(send(channel, &message, message.header.len, MSG_NOSIGNAL));
+    TEMP_FAILURE_RETRY(send(channels->fds[ENTRIES], &message, message.header.len, MSG_NOSIGNAL));
 }
 
 bool notifier_wait(void)
 {
     g_assert(!names_held());
-    if (echoes())
+    if (echoes(channels->fds[ENTRIES]))
         return true;
     if (child > 0)
         waitpid(child, NULL, 0);
     child = 0;
-    notifier_spawn();
+    replace();
     notifier_start();
     return false;
+}
+
+void notifier_drop_pages(fuse_ino_t node)
+{
+    struct {
+        struct fuse_out_header header;
+        struct fuse_notify_inval_inode_out inode;
+    } message = {{sizeof message, FUSE_NOTIFY_INVAL_INODE, 0}, {.ino = node}};
+    mutex_lock(&mutex);
+    int channel = channels->fds[PAGES];
+    bool dropped =
+        TEMP_FAILURE_RETRY(send(channel, &message, sizeof message, MSG_NOSIGNAL)) > 0 && echoes(channel);
+    mutex_unlock(&mutex);
+    /* Stale pages would do more harm than the slight risk. */
+    if (!dropped)
+        fuse_lowlevel_notify_inval_inode(mount.session, node, 0, 0);
 }

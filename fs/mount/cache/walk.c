@@ -12,7 +12,13 @@ struct walk {
 };
 
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `walks` */
-static struct walk walks[SLOTS];
+static struct walk *walks;
+
+void walks_start(void)
+{
+    HANDED_OVER(struct walk, 32);
+    walks = handover_single(PIECE_WALKS, SLOTS * sizeof *walks);
+}
 
 static struct walk *walk_of(pid_t thread)
 {

@@ -8,6 +8,7 @@
 
 #include "fs/mount/cache/node.h"
 
+void walks_start(void);
 /* Returns -ESTALE. `arriving` says that the call is one that will end the walk. */
 int walk_again(pid_t thread, const struct node *stale, bool arriving);
 bool walk_is_second(pid_t thread);

@@ -5,8 +5,10 @@
 #include "fs/mount/cache/watcher.h"
 
 #include "fs/gate/settle.h"
+#include "fs/handover/facts.h"
 #include "fs/mount/cache/notifier.h"
 #include "fs/mount/cache/place.h"
+#include "fs/mount/cache/walk.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
 
@@ -23,8 +25,18 @@ struct notice {
     char name[];
 };
 
-static int watches = -1, bell = -1;           /* constant from watcher_start on */
-static bool overflowed, stopped;              /* guarded by `names`, held exclusively */
+HANDED_OVER(struct notice, 8);
+
+/* What has been read from inotify and not yet looked into, for a successor to go through again. */
+struct events {
+    bool lost;
+    char bytes[1 << 18] __attribute__((aligned(8))); /* zeros follow the last event */
+};
+HANDED_OVER(struct events, (1 << 18) + 8);
+
+static int watches = -1, bell = -1;           /* constant from watcher_open on */
+static struct events *unchecked;              /* guarded by `names`, held exclusively... */
+static bool stopped;                          /* ...as this is */
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `notices` */
 static GPtrArray
     *notices; /* added to with `names` held too, so holding that exclusively is enough to take it */
@@ -32,13 +44,13 @@ static GPtrArray
 static void add_notice(const struct node *parent, const char *name)
 {
     g_assert(names_held());
-    struct notice *notice = g_malloc(sizeof *notice + strlen(name) + 1);
+    struct notice *notice = handover_new(sizeof *notice + strlen(name) + 1);
     notice->parent = node_id(parent);
     memcpy(notice->name, name, strlen(name) + 1);
     HOLD(&mutex);
     if (notices->len == 0)
         eventfd_write(bell, 1);
-    g_ptr_array_add(notices, notice);
+    g_ptr_array_add(notices, handover_commit(notice, PIECE_NOTICE));
 }
 
 static void drop(struct node *node)
@@ -156,7 +168,7 @@ static void follow_directory(struct node *parent, const char *name)
 static void take_event(GHashTable *changes, const struct inotify_event *event)
 {
     struct node *directory = node_watched_by(event->wd);
-    overflowed |= (event->mask & IN_Q_OVERFLOW) != 0;
+    unchecked->lost |= (event->mask & IN_Q_OVERFLOW) != 0;
     if (!directory)
         return;
     if (event->mask & IN_IGNORED) {
@@ -169,24 +181,43 @@ static void take_event(GHashTable *changes, const struct inotify_event *event)
         follow_directory(directory, event->name);
 }
 
+/* Returns where the zeros begin. */
+static size_t take_events(GHashTable *changes, size_t at)
+{
+    for (const struct inotify_event *event; (event = (const void *)(unchecked->bytes + at))->mask;) {
+        take_event(changes, event);
+        at += sizeof *event + event->len;
+    }
+    return at;
+}
+
+/* False if there may be more events than fitted. */
+static bool check_some(void)
+{
+    g_autoptr(GHashTable) changes =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_destroy);
+    size_t room = sizeof unchecked->bytes - sizeof(struct inotify_event), used = take_events(changes, 0);
+    ssize_t size;
+    while ((size = read(watches, unchecked->bytes + used, room - used)) > 0)
+        used = take_events(changes, used);
+    /* EINVAL says that the next event has no room. */
+    bool all = size < 0 && errno != EINVAL;
+    if (unchecked->lost)
+        mark_everything(changes);
+    g_hash_table_foreach(changes, check_directory, NULL);
+    unchecked->lost = false;
+    /* From the end, so that a kill leaves whole events before the zeros. */
+    for (volatile uint32_t *word = (void *)(unchecked->bytes + used); word > (uint32_t *)unchecked->bytes;)
+        *--word = 0;
+    return all;
+}
+
 static void catch_up(void)
 {
     g_assert(names_held_exclusively());
-    static char events[1 << 16] __attribute__((aligned(8)));
-    g_autoptr(GHashTable) changes =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_destroy);
     /* Bounded, or a busy writer behind the mount would keep all requests out. */
-    ssize_t size;
-    for (int round = 0; round < 64 && (size = read(watches, events, sizeof events)) > 0; round++)
-        for (const char *at = events; at < events + size;) {
-            const struct inotify_event *event = (const void *)at;
-            take_event(changes, event);
-            at += sizeof *event + event->len;
-        }
-    if (overflowed)
-        mark_everything(changes);
-    overflowed = false;
-    g_hash_table_foreach(changes, check_directory, NULL);
+    for (int round = 0; round < 16 && !check_some(); round++) {
+    }
 }
 
 void watcher_catch_up(void)
@@ -238,7 +269,7 @@ static void *run(void *unused G_GNUC_UNUSED)
         catch_up();
         eventfd_read(bell, &(eventfd_t){0});
         g_autoptr(GPtrArray) batch = notices;
-        notices = g_ptr_array_new_with_free_func(g_free);
+        notices = g_ptr_array_new_with_free_func(handover_free);
         names_release();
         tell_kernel(batch);
     }
@@ -246,14 +277,25 @@ static void *run(void *unused G_GNUC_UNUSED)
     return NULL;
 }
 
+void watcher_open(void)
+{
+    notices = g_ptr_array_new_with_free_func(handover_free);
+    FOR_EACH_FOUND (struct notice, notice, PIECE_NOTICE)
+        g_ptr_array_add(notices, notice);
+    bell = eventfd(facts_are_known(), EFD_CLOEXEC | EFD_NONBLOCK);
+    unchecked = handover_single(PIECE_EVENTS, sizeof *unchecked);
+    /* Without a notifier or inotify, nothing is cached for longer than it may lag. */
+    if (facts_are_known())
+        watches = fact_fd("watches");
+    else if (notifier_start())
+        watches = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    fact_note("watches", NULL, watches);
+    walks_start();
+    nodes_start(watches, add_notice);
+}
+
 void watcher_start(void)
 {
-    notices = g_ptr_array_new_with_free_func(g_free);
-    bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    /* Without either, nothing is cached for longer than it may lag. */
-    if (notifier_start())
-        watches = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    nodes_start(watches, add_notice);
     pthread_t thread;
     start_thread(run, NULL, &thread);
     pthread_detach(thread);

@@ -3,7 +3,9 @@
 
 #include "fs/mount/session/mount.h"
 
-/* Call once mounted. Also starts the node table. */
+/* Call once mounted. Starts the node table, or loads a predecessor's. */
+void watcher_open(void);
+/* Starts its thread. */
 void watcher_start(void);
 /* Call when the workers have ended. On return, the watcher is done with the tree and the session's
  * descriptor. */

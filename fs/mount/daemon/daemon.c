@@ -2,133 +2,60 @@
 
 #include "fs/control/service.h"
 #include "fs/gate/keep/keeper.h"
+#include "fs/gate/recent.h"
 #include "fs/gate/settle.h"
+#include "fs/gate/stale.h"
 #include "fs/git/exempt.h"
 #include "fs/git/program.h"
 #include "fs/git/repository.h"
 #include "fs/git/tracked.h"
+#include "fs/handover/facts.h"
+#include "fs/handover/leftovers.h"
 #include "fs/mount/cache/notifier.h"
 #include "fs/mount/cache/watcher.h"
+#include "fs/mount/daemon/connection.h"
 #include "fs/mount/daemon/loop.h"
-#include "fs/mount/ops/operations.h"
+#include "fs/mount/daemon/placing.h"
+#include "fs/mount/daemon/restart.h"
+#include "fs/mount/daemon/supervisor.h"
+#include "fs/mount/ops/handle.h"
+#include "fs/mount/ops/unfinished.h"
 #include "fs/mount/session/closer.h"
 #include "fs/mount/session/descriptors.h"
+#include "fs/mount/session/ids.h"
+#include "fs/mount/session/program.h"
 #include "fs/mount/virtual/control.h"
-#include "fs/tree/mounts.h"
 #include "fs/undo/undo.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 #include "fs/view/view.h"
 
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+/* In seconds. Every caller waits for a successor, so one that is stuck has to go. */
+enum { LONGEST_TAKEOVER = 20 };
+
 static struct tree tree;
-static char *fuse_complaint;
+static struct agent agent; /* of a mount that has one */
 
-static void keep_complaint(enum fuse_log_level level G_GNUC_UNUSED, const char *format, va_list arguments)
+static struct lockdb_options store_options(const struct daemon_options *options)
 {
-    /* libfuse logs one line in several pieces. */
-    g_autofree char *piece = g_strdup_vprintf(format, arguments);
-    g_autofree char *before = fuse_complaint;
-    fuse_complaint = g_strconcat(before ?: "", piece, NULL);
-}
-
-static bool has_option(char **options, const char *wanted)
-{
-    for (; options && *options; options++) {
-        g_auto(GStrv) each = g_strsplit(*options, ",", -1);
-        if (g_strv_contains((const char *const *)each, wanted))
-            return true;
-    }
-    return false;
-}
-
-static int make_session(const struct daemon_options *options, char **why)
-{
-    if (has_option(options->fuse_options, "auto_unmount"))
-        return explain(why, -EINVAL,
-                       "-o auto_unmount would leave the tree unguarded after a crash. Leave it out");
-    mount.for_others =
-        has_option(options->fuse_options, "allow_other") || has_option(options->fuse_options, "allow_root");
-    g_autofree char *own = NULL;
-    g_autofree char *source = g_strconcat("fsname=", tree.repo, NULL);
-    fuse_opt_add_opt_escaped(&own, source);
-    fuse_opt_add_opt(&own, "subtype=axisfs");
-    /* The kernel walks cached names without asking us, so it has to check the permissions on the way. */
-    if (mount.for_others)
-        fuse_opt_add_opt(&own, "default_permissions");
-
-    struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
-    fuse_opt_add_arg(&arguments, "axisfs");
-    for (char **option = options->fuse_options; option && *option; option++) {
-        fuse_opt_add_arg(&arguments, "-o");
-        fuse_opt_add_arg(&arguments, *option);
-    }
-    fuse_opt_add_arg(&arguments, "-o");
-    fuse_opt_add_arg(&arguments, own);
-    fuse_set_log_func(keep_complaint);
-    mount.session = fuse_session_new(&arguments, &operations, sizeof operations, NULL);
-    fuse_set_log_func(NULL);
-    fuse_opt_free_args(&arguments);
-    return mount.session ? 0
-                         : explain(why, -EINVAL, "%s. See: man mount.fuse3",
-                                   fuse_complaint ? g_strstrip(fuse_complaint) : "bad -o option");
-}
-
-static int check_place(const struct daemon_options *options, char **why)
-{
-    struct stat axis, point, repo;
-    if (fstatat(tree.repo_fd, ".axis", &axis, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISDIR(axis.st_mode))
-        return explain(why, -ENOTDIR, "%s/.axis is not a directory, and the mount needs that name. Rename it",
-                       tree.repo);
-    if (tree.git_dir && path_within(tree.repo, tree.git_dir))
-        return explain(why, -EINVAL, "%s is inside a git directory. Mount the work tree", tree.repo);
-    /* By inode, because REPO may have other names. */
-    g_autofree char *above = g_strdup(options->mountpoint);
-    while (fstat(tree.repo_fd, &repo) == 0 && !same(above, "/")) {
-        g_autofree char *child = above;
-        above = path_parent(child);
-        if (stat(above, &point) == 0 && point.st_dev == repo.st_dev && point.st_ino == repo.st_ino)
-            return explain(why, -EINVAL,
-                           "the mountpoint %s is inside the repository. Choose one outside it, or "
-                           "give none to mount in place",
-                           options->mountpoint);
-    }
-    if (!same(options->mountpoint, options->repo) && !same(options->mountpoint, tree.repo) &&
-        path_within(tree.repo, options->mountpoint))
-        return explain(why, -EINVAL,
-                       "the repository is inside the mountpoint %s, which would hide it. Choose another",
-                       options->mountpoint);
-    return overlap_check(&tree, options->mountpoint, why);
-}
-
-static int join(const char *name, struct agent *agent, char **why)
-{
-    *agent = lockdb_agent(guard.db, AGENT_MOUNT, name, (struct life){.pid = getpid()});
-    bool joined = false;
-    struct section section = SECTION;
-    while (section_next(&section))
-        joined = lockdb_join(guard.db, agent, NULL);
-    if (section.error)
-        return explain(why, section.error, "%s", lockdb_why());
-    return joined ? 0
-                  : explain(why, -EEXIST,
-                            "an agent named %s is already at work in this tree. Choose another name", name);
-}
-
-static int open_tree(const struct daemon_options *options, struct agent *agent, char **why)
-{
-    struct lockdb_options store = {.boot = boot_id(),
+    return (struct lockdb_options){.boot = boot_id(),
                                    .alive = life_goes_on,
                                    .inode_at = guard_inode_at,
                                    .flock_holder = flock_holder,
                                    .serving = true,
                                    .fold = options->fold,
                                    .ttl = options->ttl};
-    int error = check_place(options, why) ?: tree_open_state(&tree, store, &guard.db, why);
-    error = error ?: overlap_announce(&tree, options->mountpoint, why);
-    if (error)
-        return error;
+}
+
+static void start_guard(const struct daemon_options *options)
+{
     guard.tree = &tree;
     guard.mountpoint = options->mountpoint;
+    guard.agent = options->agent;
+    guard.supervisor = supervisor_pid();
     guard.fold = options->fold || tree.disk_folds;
     guard.guards_git = !tree.git_dir || path_within(tree.git_dir, tree.repo);
     repositories_start(&tree);
@@ -137,11 +64,115 @@ static int open_tree(const struct daemon_options *options, struct agent *agent, 
     guard.own_view = options->own_view;
     guard.for_others = mount.for_others;
     history_start(&tree);
+    stale_start();
+    undo_open(watcher_restored);
+    view_attach();
+}
+
+/* Once the store is open. */
+static int join(const char *name, char **why)
+{
+    supervisor_follow();
+    if (name)
+        agent = lockdb_agent(guard.db, AGENT_MOUNT, name, (struct life){.pid = supervisor_pid()});
+    naming_start(guard.db, name ? &agent : NULL);
+    bool joined = true;
+    struct section section = SECTION;
+    while (name && section_next(&section))
+        joined = lockdb_join(guard.db, &agent, NULL);
+    if (section.error)
+        return explain(why, section.error, "%s", lockdb_why());
+    return joined ? 0
+                  : explain(why, -EEXIST,
+                            "an agent named %s is already at work in this tree. Choose another name", name);
+}
+
+static int open_tree(const struct daemon_options *options, char **why)
+{
+    int error =
+        check_place(options, &tree, why) ?: tree_open_state(&tree, store_options(options), &guard.db, why);
+    error = error ?: overlap_announce(&tree, options->mountpoint, why);
+    if (error)
+        return error;
+    tree_bequeath(&tree, guard.db);
+    start_guard(options);
     if (!options->hurry)
         settings_refresh();
     if (tree.git_dir && !options->hurry)
         tracked_prime(tree.disk_folds);
-    return options->agent ? join(options->agent, agent, why) : 0;
+    return join(options->agent, why);
+}
+
+static void announce(const struct daemon_options *options)
+{
+    undo_recover();
+    g_autoptr(GPtrArray) notes = guard_notes();
+    g_autofree char *faulty = settings_problem();
+    if (faulty)
+        say("%s", faulty);
+    for (unsigned i = 0; i < notes->len; i++)
+        say("%s", (const char *)notes->pdata[i]);
+    options->mounted(options->mountpoint);
+}
+
+static int mount_anew(const struct daemon_options *options, char **why)
+{
+    g_autofree char *packed = options_pack(options);
+    fact_note("options", packed, -1);
+    supervision->former = -1;
+    notifier_spawn();
+    if (tree_find(&tree, options->repo, options->uncover, why))
+        return STATUS_ERROR;
+    if (connection_prepare(options, &tree, why))
+        return STATUS_USAGE;
+    if (open_tree(options, why))
+        return STATUS_ERROR;
+    if (!connection_mount(options->mountpoint))
+        return explain(why, STATUS_ERROR,
+                       "the kernel refused the mount. For the cause and the cure, run: axisfs doctor");
+    watcher_open();
+    handover_sweep();
+    announce(options);
+    return STATUS_DONE;
+}
+
+/* Nothing here may go through the mount, or run git: nobody serves it. */
+static int take_over(struct daemon_options *options, char **why)
+{
+    alarm(LONGEST_TAKEOVER);
+    leftover_claim(handover_fd());
+    leftover_claim(supervision->former);
+    connection_recall_requests();
+    facts_load();
+    g_autofree char *packed = fact_text("options");
+    options_unpack(packed, options);
+    tree_inherit(&tree);
+    if (connection_prepare(options, &tree, why))
+        return STATUS_ERROR;
+    start_guard(options);
+    notifier_load();
+    watcher_open();
+    recent_load();
+    handles_load();
+    writers_load();
+    unfinished_load();
+    leftovers_close();
+    handover_sweep();
+
+    if (tree_inherit_state(&tree, store_options(options), &guard.db, why) || join(options->agent, why))
+        return STATUS_ERROR;
+    unfinished_resume();
+    handles_resume();
+    undo_resume();
+    restart_log();
+    lockdb_let_go(guard.db);
+    if (supervision->gives_up || !connection_adopt())
+        return explain(why, STATUS_ERROR, "%s stays closed until the next axisfs mount, run or unmount",
+                       options->mountpoint);
+    alarm(0);
+    supervision->phase = PHASE_SERVING;
+    restart_conclude();
+    return STATUS_DONE;
 }
 
 static bool has_live_agents(void)
@@ -160,41 +191,25 @@ static bool has_live_agents(void)
     return false;
 }
 
-/* Of the axisfs mount that is uppermost at this place; 0 if there is none. */
-static dev_t device_at(const char *point)
-{
-    g_autoptr(GPtrArray) mounts = mounts_list(0);
-    const struct mounted *there = mounts_find(mounts, point);
-    return there && there->axisfs && same(there->point, point) ? there->device : 0;
-}
-
 static void stop_background(void)
 {
+    supervision->phase = PHASE_ENDING;
     view_stop();
     settle_stop();
     keeper_stop();
 }
 
-static void serve(const struct daemon_options *options, const struct agent *agent)
+static void serve(const struct daemon_options *options)
 {
-    dev_t device = device_at(options->mountpoint);
-    naming_start(guard.db, options->agent ? agent : NULL);
     watcher_start();
     closer_start();
-    undo_start(watcher_restored);
-    g_autoptr(GPtrArray) notes = guard_notes();
-    g_autofree char *faulty = settings_problem();
-    if (faulty)
-        say("%s", faulty);
-    for (unsigned i = 0; i < notes->len; i++)
-        say("%s", (const char *)notes->pdata[i]);
+    undo_start();
     view_start();
     keeper_start();
     settle_start(&tree, guard.db, guard.fold);
-    options->mounted(options->mountpoint);
 
-    /* After a lazy unmount, libfuse would unmount whatever is at that path now. */
-    bool unmounted = loop_run(stop_background) || device_at(options->mountpoint) != device;
+    /* After a lazy unmount, another mount may be at that path now. */
+    bool unmounted = loop_run(restart_consider, stop_background) || !connection_is_at(options->mountpoint);
     control_stop();
     watcher_stop();
     /* Uncovering the tree would let those agents go on without locks. */
@@ -202,11 +217,39 @@ static void serve(const struct daemon_options *options, const struct agent *agen
         say("agents are still at work, so %s stays closed until the next axisfs mount, run or unmount",
             options->mountpoint);
     else if (!unmounted)
-        fuse_session_unmount(mount.session);
+        connection_unmount(options->mountpoint);
     undo_stop();
     struct section section = SECTION;
     while (options->agent && section_next(&section))
-        lockdb_dismiss(guard.db, agent, "its mount has ended");
+        lockdb_dismiss(guard.db, &agent, "its mount has ended");
+}
+
+static int run_servers(struct handover_head *head, const struct daemon_options *given)
+{
+    static struct daemon_options inherited;
+    inherited.mountpoint = given->mountpoint;
+    supervisor_run(head, given->mountpoint);
+
+    uint64_t predecessors = handover_load();
+    if (predecessors)
+        leftovers_list();
+    loop_catch_signals();
+    ids_start(predecessors);
+    g_autofree char *why = NULL;
+    int status = predecessors ? take_over(&inherited, &why) : mount_anew(given, &why);
+    if (status == STATUS_DONE) {
+        serve(predecessors ? &inherited : given);
+    } else {
+        say("%s", why);
+        g_strlcpy(supervision->why, why, sizeof supervision->why);
+    }
+    /* A successor that has failed leaves all as it is, for the next one. */
+    if (guard.db && !(predecessors && status))
+        lockdb_close(guard.db);
+    /* What its callers would tidy up was the first server's. */
+    if (predecessors)
+        exit(status);
+    return status;
 }
 
 int daemon_run(const struct daemon_options *options)
@@ -214,24 +257,22 @@ int daemon_run(const struct daemon_options *options)
     /* Whoever starts the mount must not decide what the state's files allow. */
     umask(022);
     descriptors_start();
-    loop_catch_signals();
-    notifier_spawn();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct handover_head *head = chdir("/") == 0 ? handover_create() : NULL;
+    if (head)
+        return run_servers(head, options);
+    say("cannot start the daemon: %s", g_strerror(errno));
+    return STATUS_ERROR;
+}
 
-    g_autofree char *why = NULL;
-    struct agent agent = {0};
-    int status = STATUS_ERROR;
-    if (chdir("/") == 0 && tree_find(&tree, options->repo, options->uncover, &why) == 0) {
-        if (make_session(options, &why))
-            status = STATUS_USAGE;
-        else if (open_tree(options, &agent, &why) == 0 &&
-                 fuse_session_mount(mount.session, options->mountpoint) == 0)
-            status = STATUS_DONE;
-    }
-    if (status == STATUS_DONE)
-        serve(options, &agent);
-    else
-        say("%s", why ?: "the kernel refused the mount. For the cause and the cure, run: axisfs doctor");
-    if (guard.db)
-        lockdb_close(guard.db);
-    return status;
+int daemon_resume(const char *mountpoint, int memory)
+{
+    prctl(PR_SET_NAME, "axisfs");
+    descriptors_start();
+    struct handover_head *head = handover_attach(memory);
+    if (head && head->format == HANDOVER_FORMAT)
+        return run_servers(head, &(struct daemon_options){.mountpoint = mountpoint});
+    say(DAEMON_NAME " is for axisfs mount to start");
+    return STATUS_USAGE;
 }

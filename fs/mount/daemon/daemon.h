@@ -1,27 +1,12 @@
-/* The life of a daemon. */
+/* The life of a daemon, which is a supervisor and one server after another. */
 #pragma once
 
-#include "fs/tree/tree.h"
+#include "fs/mount/daemon/options.h"
 
-#include <signal.h>
-
-/* Tells a daemon that it was unmounted, though another mount namespace keeps a copy. */
-#define SIGNAL_UNMOUNTED SIGUSR1
-
-enum { DEFAULT_TTL = 30 * 60 * 1000 };
-
-/* Constant while the daemon runs. */
-struct daemon_options {
-    const char *repo, *mountpoint; /* resolved */
-    const char *agent;             /* NULL for a mount that tells its callers apart */
-    int64_t ttl;
-    bool fold, own_view;
-    char **fuse_options;
-    bool hurry; /* the tree is uncovered until this mount is up */
-    tree_uncover *uncover;
-    /* Called once the mount exists, just before it is served. */
-    void (*mounted)(const char *mountpoint);
-};
-
-/* Mounts, and serves until the end. Problems go to stderr. Returns the exit status. Once in a process. */
+/*
+ * Mounts, and serves until the end. Problems go to stderr. Once in a process, which becomes the supervisor
+ * and exits by itself: this returns in the first server alone, with the exit status.
+ */
 int daemon_run(const struct daemon_options *options);
+/* All that a supervisor does that has become this program. `memory` is the descriptor that is handed over. */
+int daemon_resume(const char *mountpoint, int memory);

@@ -5,8 +5,10 @@
  */
 #include "fs/mount/daemon/loop.h"
 
-#include "fs/mount/daemon/daemon.h"
+#include "fs/mount/daemon/connection.h"
+#include "fs/mount/daemon/supervisor.h"
 #include "fs/mount/session/mount.h"
+#include "fs/mount/session/progress.h"
 
 #include <linux/fuse.h>
 #include <poll.h>
@@ -14,35 +16,47 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
 enum { SPIN = 50 /* µs */, CHECK = 1 /* ms */, MOST_WORKERS = 200 };
+enum { LARGEST_REQUEST = LARGEST_WRITE + 4096 };
+enum { DRAINS = 3, DRAIN = 100 /* ms */ };
 /* Headers before Linux 6.6 have no name for it. */
 enum { OPCODE_STATX = 52 };
 
 /* No mutex: the descriptors are constant before a worker starts, and the rest is atomic. */
-static int device, stop, woke;
+static int device, stop, woke, restart, drain;
 static sem_t calls;
-static atomic_bool listening, asleep, stopping, signalled;
-static atomic_uint awake, busy, parked, served;
+static atomic_bool listening, asleep, stopping, signalled, draining;
+static atomic_uint awake, busy, parked, drained, served;
 
 static void on_signal(int number)
 {
     int saved = errno;
-    signalled = number != SIGNAL_UNMOUNTED;
-    eventfd_write(stop, 1);
+    if (number != SIGNAL_RESTART)
+        signalled = number != SIGNAL_UNMOUNTED;
+    eventfd_write(number == SIGNAL_RESTART ? restart : stop, 1);
     errno = saved;
 }
 
-static int listen_for(struct fuse_buf *buffer)
+static int receive(void *buffer)
+{
+    int size = checked(read(device, buffer, LARGEST_REQUEST));
+    /* The request was interrupted before it could be read. */
+    return size == -ENOENT ? -EINTR : size;
+}
+
+static int listen_for(void *buffer)
 {
     int size = -EAGAIN;
     for (int64_t until = g_get_monotonic_time() + SPIN; size == -EAGAIN && g_get_monotonic_time() < until;)
-        size = fuse_session_receive_buf(mount.session, buffer);
+        size = receive(buffer);
     if (size != -EAGAIN)
         return size;
-    poll((struct pollfd[]){{.fd = device, .events = POLLIN}, {.fd = stop, .events = POLLIN}}, 2, -1);
+    struct pollfd sources[] = {
+        {.fd = device, .events = POLLIN}, {.fd = stop, .events = POLLIN}, {.fd = drain, .events = POLLIN}};
+    poll(sources, G_N_ELEMENTS(sources), -1);
     return -EAGAIN;
 }
 
@@ -55,34 +69,62 @@ static void park(void)
 }
 
 /* Some builds of libfuse 3.18 never answer STATX. Told that we lack it, the kernel sends GETATTR instead. */
-static void answer(const struct fuse_buf *buffer)
+static void answer(void *buffer, size_t size)
 {
-    const struct fuse_in_header *request = buffer->mem;
+    const struct fuse_in_header *request = buffer;
     struct fuse_out_header lacking = {.len = sizeof lacking, .error = -ENOSYS, .unique = request->unique};
+    progress_begin(request->unique);
     if (request->opcode == OPCODE_STATX)
         (void)!write(device, &lacking, sizeof lacking);
     else
-        fuse_session_process_buf(mount.session, buffer);
+        fuse_session_process_buf(mount.session, &(struct fuse_buf){.mem = buffer, .size = size});
+    progress_end();
+    if (request->opcode == FUSE_INIT)
+        connection_note_init(request, size);
+}
+
+/*
+ * If the kernel has to fault a page in for a process that is being killed, it fails the request that it was
+ * copying. So these pages are there from the start, and no fork makes them copy-on-write.
+ */
+static void *map_buffer(void)
+{
+    void *buffer = mmap(NULL, LARGEST_REQUEST, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (buffer == MAP_FAILED)
+        g_error("cannot map a buffer");
+    madvise(buffer, LARGEST_REQUEST, MADV_DONTFORK);
+    return buffer;
+}
+
+static void wait_out_drain(void)
+{
+    drained++;
+    while (draining)
+        g_usleep(1000);
+    drained--;
 }
 
 static void *work(void *unused G_GNUC_UNUSED)
 {
     /* Gives this thread a umask of its own, which it can lend to a caller. */
     unshare(CLONE_FS);
-    struct fuse_buf buffer = {0};
+    void *buffer = map_buffer();
     while (!stopping) {
-        int size = fuse_session_receive_buf(mount.session, &buffer);
+        if (draining)
+            wait_out_drain();
+        int size = receive(buffer);
         if (size == -EAGAIN && atomic_exchange(&listening, true)) {
             park();
         } else if (size == -EAGAIN) {
-            size = listen_for(&buffer);
+            size = listen_for(buffer);
             listening = false;
         }
         if (size > 0) {
             busy++;
             if (asleep && atomic_exchange(&asleep, false))
                 eventfd_write(woke, 1);
-            answer(&buffer);
+            answer(buffer, (size_t)size);
             served++;
             busy--;
         } else if (size != -EAGAIN && size != -EINTR) {
@@ -90,8 +132,24 @@ static void *work(void *unused G_GNUC_UNUSED)
             break;
         }
     }
-    free(buffer.mem);
+    progress_leave();
+    munmap(buffer, LARGEST_REQUEST);
     return NULL;
+}
+
+void loop_drain(void)
+{
+    for (int round = 0; round < DRAINS; round++) {
+        draining = true;
+        eventfd_write(drain, 1);
+        for (int64_t until = lockdb_now() + DRAIN; lockdb_now() < until; g_usleep(200))
+            if (drained >= awake)
+                return;
+        /* A request may be waiting for git, and that for the mount. */
+        eventfd_read(drain, &(eventfd_t){0});
+        draining = false;
+        g_usleep(DRAIN * 1000UL);
+    }
 }
 
 static void add_worker(GArray *threads)
@@ -110,15 +168,18 @@ static void add_worker(GArray *threads)
     }
 }
 
-static void supervise(GArray *threads)
+static void watch_workers(GArray *threads, void (*on_restart)(void))
 {
-    struct pollfd sources[] = {{.fd = stop, .events = POLLIN}, {.fd = woke, .events = POLLIN}};
+    struct pollfd sources[] = {
+        {.fd = stop, .events = POLLIN}, {.fd = woke, .events = POLLIN}, {.fd = restart, .events = POLLIN}};
     for (unsigned seen = 0; !sources[0].revents;) {
         /* Announced before the look at `busy`; a worker does the reverse. One sees the other. */
         asleep = seen == served;
         bool idle = asleep && busy == 0;
         seen = served;
-        poll(sources, 2, idle ? -1 : CHECK);
+        poll(sources, G_N_ELEMENTS(sources), idle ? -1 : CHECK);
+        if (sources[2].revents && eventfd_read(restart, &(eventfd_t){0}) == 0)
+            on_restart();
         if (sources[1].revents)
             eventfd_read(woke, &(eventfd_t){0});
         else if (busy >= awake && poll(&(struct pollfd){.fd = device, .events = POLLIN}, 1, 0) == 1)
@@ -126,7 +187,7 @@ static void supervise(GArray *threads)
     }
 }
 
-bool loop_run(void (*before_stopping)(void))
+bool loop_run(void (*on_restart)(void), void (*before_stopping)(void))
 {
     device = fuse_session_fd(mount.session);
     fcntl(device, F_SETFL, fcntl(device, F_GETFL) | O_NONBLOCK);
@@ -134,10 +195,11 @@ bool loop_run(void (*before_stopping)(void))
     sem_init(&calls, 0, 0);
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(pthread_t));
     add_worker(threads);
-    supervise(threads);
+    watch_workers(threads, on_restart);
 
     before_stopping();
     stopping = true;
+    draining = false;
     for (unsigned i = 0; i < threads->len; i++)
         sem_post(&calls);
     for (unsigned i = 0; i < threads->len; i++)
@@ -148,15 +210,15 @@ bool loop_run(void (*before_stopping)(void))
 void loop_catch_signals(void)
 {
     stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    restart = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    drain = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGHUP, &action, NULL);
     sigaction(SIGNAL_UNMOUNTED, &action, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
-    /* Our starter may have blocked some. */
+    sigaction(SIGNAL_RESTART, &action, NULL);
+    /* The supervisor blocks these, and our starter may have blocked others. */
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, NULL);

@@ -9,7 +9,9 @@
 /* From here on, a signal that asks to stop is kept for loop_run. */
 void loop_catch_signals(void);
 /*
- * Serves until the mount ends (true) or a signal comes (false). Requests are still served in
- * `before_stopping`. On return every worker has ended.
+ * Serves until the mount ends (true) or a signal comes (false). SIGNAL_RESTART only calls `on_restart`.
+ * Requests are still served in `before_stopping`. On return every worker has ended.
  */
-bool loop_run(void (*before_stopping)(void));
+bool loop_run(void (*on_restart)(void), void (*before_stopping)(void));
+/* From another thread, before the process exits: tries for a moment at which no request is being handled. */
+void loop_drain(void);

@@ -3,6 +3,7 @@
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/ops/handlers.h"
 #include "fs/mount/session/credentials.h"
+#include "fs/mount/session/progress.h"
 #include "fs/util/path.h"
 
 #include <sys/xattr.h>
@@ -124,6 +125,12 @@ static int apply_xattr(struct request *request, const struct end *ends)
 {
     const struct xattr *xattr = request->arguments;
     struct fd_path path = fd_path(ends->fd);
+    /* These two would fail if they were done twice. */
+    if (!xattr->value || (xattr->flags & XATTR_CREATE)) {
+        bool exists = getxattr(path.text, xattr->name, NULL, 0) >= 0;
+        if (progress_first_saw(exists) != exists && exists == (xattr->value != NULL))
+            return 0;
+    }
     return checked(xattr->value ? setxattr(path.text, xattr->name, xattr->value, xattr->size, xattr->flags)
                                 : removexattr(path.text, xattr->name));
 }

@@ -1,7 +1,9 @@
 #include "fs/mount/ops/change.h"
 
+#include "fs/gate/checkpoint.h"
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/session/credentials.h"
+#include "fs/mount/session/progress.h"
 #include "fs/mount/virtual/virtual.h"
 #include "fs/util/path.h"
 
@@ -61,23 +63,37 @@ static int learn_entry(struct request *request, const struct change *change)
     return entry_find(request->fuse, request->ends[last].node, &parent, end->name, request->entry);
 }
 
+static struct checkpoint *note_progress(const struct request *request, const struct change *change)
+{
+    for (int i = 0; i < 2 && request->ends[i].name; i++) {
+        progress()->parents[i] = node_id(request->ends[i].node);
+        progress()->children[i] = node_id_at(request->ends[i].node, request->ends[i].name);
+    }
+    struct checkpoint *checkpoint = checkpoint_new(change);
+    handover_replace(&progress()->checkpoint, checkpoint);
+    return checkpoint;
+}
+
 static int apply(struct request *request, struct change *change)
 {
     if (change->operation == OP_RENAME || change->operation == OP_EXCHANGE)
         names_exclude();
     else
         names_share();
+    struct checkpoint *checkpoint = note_progress(request, change);
     /* The backing disk applies the caller's mask, or an ACL. Only a request that makes a file brings one. */
     mode_t own_mask = request->entry ? umask(fuse_req_ctx(request->fuse)->umask) : 0;
     int result = become_caller(request->fuse) ?: request->apply(request, change->ends);
     become_daemon();
     if (request->entry)
         umask(own_mask);
-    result = gate_finish(change, result);
+    result = checkpoint_finish(checkpoint, change, result);
     if (!result && request->entry)
         result = learn_entry(request, change);
     if (!result && request->conclude)
         result = request->conclude(request, change);
+    progress()->done |= checkpoint_is_final(checkpoint);
+    handover_replace(&progress()->checkpoint, NULL);
     names_release();
     return result;
 }
@@ -97,8 +113,25 @@ static ssize_t apply_to_descriptor(int fd, void *request)
     return ((struct request *)request)->apply(request, &(struct end){.fd = fd});
 }
 
+/* For a change that a predecessor made, and did not live to answer. */
+static int answer_again(struct request *request)
+{
+    int last = request->ends[1].node ? 1 : 0;
+    struct node *parent = request->ends[last].node;
+    AUTO_PLACE place = NO_PLACE;
+    if (!request->entry)
+        return 0;
+    names_share();
+    int error = place_find(request->fuse, parent, O_PATH, BY_LOOKUP, &place)
+                    ?: entry_find(request->fuse, parent, &place, request->ends[last].name, request->entry);
+    names_release();
+    return error;
+}
+
 int change_run(struct request *request)
 {
+    if (progress()->done && !request->opens)
+        return answer_again(request);
     /* fchmod and futimens name no handle. Those of tar and cp are as good as a write through theirs. */
     struct handle *handle = request->operation == OP_ATTRIBUTES
                                 ? handle_just_opened(request->ends[0].node, thread_of(request->fuse))

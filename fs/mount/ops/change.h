@@ -23,7 +23,8 @@ struct request {
     enum approach approach; /* for an end that is a node */
     mode_t empty_mode;      /* as in struct change */
     int open_flags;         /* of an open; for a truncation by name, O_WRONLY */
-    off_t from;             /* as in struct change; of OP_OVERWRITE, the new size */
+    bool opens; /* a create, which passes the gate again even if a predecessor has made the file */
+    off_t from; /* as in struct change; of OP_OVERWRITE, the new size */
 
     /* Optional: sees the resolved ends, and may choose another operation or fail. */
     int (*refine)(struct request *request, struct change *change);

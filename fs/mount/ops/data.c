@@ -4,8 +4,6 @@
 #include "fs/mount/ops/handlers.h"
 #include "fs/mount/session/credentials.h"
 
-#include <sys/uio.h>
-
 /* One change to a range of a file. */
 struct range {
     const char *bytes;
@@ -69,8 +67,13 @@ static void reply_count(fuse_req_t request, ssize_t count)
 static ssize_t write_range(int fd, void *data)
 {
     const struct range *range = data;
-    return checked(
-        pwritev2(fd, &(struct iovec){(void *)range->bytes, range->size}, 1, range->offset, range->flags));
+    return checked(pwrite(fd, range->bytes, range->size, range->offset));
+}
+
+static ssize_t append_range(int fd, void *data)
+{
+    const struct range *range = data;
+    return append_once(fd, range->bytes, range->size);
 }
 
 void on_write(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, const char *bytes, size_t size, off_t offset,
@@ -78,9 +81,10 @@ void on_write(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, const char *bytes
 {
     /* The kernel's idea of where the file ends may be behind another mount's appends. */
     bool appends = (info->flags & O_APPEND) && !info->writepage;
-    struct range range = {.bytes = bytes, .size = size, .offset = offset, .flags = appends ? RWF_APPEND : 0};
+    struct range range = {.bytes = bytes, .size = size, .offset = offset};
     struct handle *handle = handle_of(info);
-    ssize_t count = handle_change(request, handle, appends ? PAST_THE_END : offset, write_range, &range);
+    ssize_t count = handle_change(request, handle, appends ? PAST_THE_END : offset,
+                                  appends ? append_range : write_range, &range);
     /* A direct write leaves the clearing of set-id bits to the backing disk, unseen by the kernel. */
     if (handle->set_id)
         attributes_revoke(handle->node);

@@ -1,6 +1,7 @@
 /* Requests that make, remove and rename directory entries. */
 #include "fs/mount/ops/change.h"
 #include "fs/mount/ops/handlers.h"
+#include "fs/mount/session/progress.h"
 #include "fs/mount/virtual/virtual.h"
 #include "fs/util/path.h"
 
@@ -82,10 +83,16 @@ static int forget_entry(struct request *request, struct change *change)
     return 0;
 }
 
+static int remove_virtual(fuse_req_t request, const struct node *parent, const char *name, bool directory)
+{
+    int error = virtual_remove(request, parent, name, directory);
+    return error == -ENOENT && progress_repeats() ? 0 : error;
+}
+
 static int run_removal(fuse_req_t request, enum operation operation, struct node *parent, const char *name)
 {
     if (parent->virtual == VIRTUAL_LOCKS)
-        return virtual_remove(request, parent, name, operation == OP_RMDIR);
+        return remove_virtual(request, parent, name, operation == OP_RMDIR);
     return change_run(&(struct request){
         request, operation, {{parent, name}}, .apply = remove_entry, .conclude = forget_entry});
 }

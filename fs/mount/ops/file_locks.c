@@ -2,6 +2,8 @@
  * Programs' own flock and fcntl locks, passed on to the backing file so that they reach other mounts.
  * As plain fcntl locks of the daemon they would all merge, so each owner gets a description of its own.
  */
+#include "fs/handover/leftovers.h"
+#include "fs/mount/cache/notifier.h"
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/ops/handlers.h"
 #include "fs/util/path.h"
@@ -21,6 +23,7 @@ struct owner {
     uint64_t lender; /* the handle whose description `fd` is; 0 if it is its own */
     uint64_t handle; /* the one that it last locked through */
 };
+HANDED_OVER(struct owner, 48);
 
 /*
  * A lock that was busy. One thread retries them all: blocking on each would use up the workers. Guarded by
@@ -58,8 +61,8 @@ static void drop_owner(struct owner *owner)
 {
     owners = g_slist_remove(owners, owner);
     fcntl(owner->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-    close(owner->fd);
-    g_free(owner);
+    AUTO_FD fd = owner->fd;
+    handover_free(owner);
 }
 
 static int reopen(int fd)
@@ -84,7 +87,8 @@ static struct owner *add_owner(const struct attempt *attempt)
                          .number = handle->node->number,
                          .id = attempt->owner,
                          .pid = attempt->range.l_pid,
-                         .fd = reopen(handle->fd)};
+                         .fd = reopen(handle->fd),
+                         .handle = handle->id};
     /* The mode may forbid what the handle is open for, as when a file is created read-only. */
     if (made.fd < 0 && !is_lent(handle)) {
         made.fd = fcntl(handle->fd, F_DUPFD_CLOEXEC, 0);
@@ -92,7 +96,8 @@ static struct owner *add_owner(const struct attempt *attempt)
     }
     if (made.fd < 0)
         return NULL;
-    owners = g_slist_prepend(owners, g_memdup2(&made, sizeof made));
+    struct owner *owner = memcpy(handover_new(sizeof made), &made, sizeof made);
+    owners = g_slist_prepend(owners, handover_commit(owner, PIECE_LOCK_OWNER));
     return owners->data;
 }
 
@@ -139,7 +144,7 @@ static void answer(const struct attempt *attempt)
     if (attempt->result == 0 && !unlocks(attempt) &&
         (stat_afresh(attempt->handle->fd, "", &file) < 0 || node->cached != full_stamp(&file))) {
         node->told = 0;
-        fuse_lowlevel_notify_inval_inode(mount.session, node_id(node), 0, 0);
+        notifier_drop_pages(node_id(node));
     }
     reply_status(attempt->request, attempt->result);
 }
@@ -253,5 +258,13 @@ void record_locks_release(const struct handle *handle)
         next = at->next;
         if (((struct owner *)at->data)->handle == handle->id)
             drop_owner(at->data);
+    }
+}
+
+void record_locks_load(void)
+{
+    FOR_EACH_FOUND (struct owner, owner, PIECE_LOCK_OWNER) {
+        leftover_claim(owner->fd);
+        owners = g_slist_prepend(owners, owner);
     }
 }

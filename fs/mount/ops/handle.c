@@ -1,7 +1,9 @@
 #include "fs/mount/ops/handle.h"
 
+#include "fs/handover/leftovers.h"
 #include "fs/mount/session/descriptors.h"
 #include "fs/mount/session/ids.h"
+#include "fs/mount/session/progress.h"
 
 /* So short, in ms, that the thread is still the agent it was. */
 enum { MOMENT = 10, RECENT = 31 };
@@ -13,18 +15,50 @@ static struct {
 } recent[RECENT];
 static struct id_table ids;
 
-struct handle *handle_new(const struct handle *opened, struct node *node, pid_t thread)
+static void attach(struct handle *handle, struct node *node)
 {
-    struct handle *handle = g_memdup2(opened, sizeof *handle);
     handle->node = node;
     handle->references = 1;
-    handle->opener = thread;
     if (handle->fd >= 0) {
         node_add_descriptor(node, handle->fd);
         descriptors_count(1);
     }
+}
+
+void handles_load(void)
+{
+    FOR_EACH_FOUND (struct handle, handle, PIECE_HANDLE) {
+        leftover_claim(handle->fd);
+        handle->writer = handover_claim(handle->writer_ref);
+        virtual_load(&handle->content);
+        attach(handle, node_of(handle->node_id));
+        ids_restore(&ids, &handle->id);
+    }
+    record_locks_load();
+}
+
+void handles_resume(void)
+{
+    g_autoptr(GList) all = ids.objects ? g_hash_table_get_keys(ids.objects) : NULL;
+    for (const GList *at = all; at; at = at->next)
+        if (((struct handle *)at->data)->writer)
+            writer_resume(((struct handle *)at->data)->writer);
+    for (const GList *at = all; at; at = at->next)
+        if (((struct handle *)at->data)->released)
+            handle_close(at->data);
+}
+
+struct handle *handle_new(const struct handle *opened, struct node *node, pid_t thread)
+{
+    struct handle *handle = memcpy(handover_new(sizeof *handle), opened, sizeof *handle);
+    handle->node_id = node_id(node);
+    handle->writer_ref = handover_ref(handle->writer);
+    handle->opener = thread;
+    attach(handle, node);
     HOLD(&mutex);
     ids_add(&ids, &handle->id);
+    progress()->handle = handle->id;
+    handover_commit(handle, PIECE_HANDLE);
     if (handle->writer && thread) {
         recent[thread % RECENT].handle = handle;
         recent[thread % RECENT].until = lockdb_now() + MOMENT;
@@ -37,6 +71,12 @@ struct handle *handle_of(const struct fuse_file_info *info)
     G_STATIC_ASSERT(offsetof(struct handle, id) == 0);
     HOLD(&mutex);
     return ids_find(&ids, info->fh);
+}
+
+struct handle *handle_find(uint64_t id)
+{
+    HOLD(&mutex);
+    return ids_look_up(&ids, id);
 }
 
 struct handle *handle_just_opened(const struct node *node, pid_t thread)
@@ -80,6 +120,14 @@ void handle_close(struct handle *handle)
         node_remove_descriptor(handle->node, handle->fd);
         descriptors_count(-1);
     }
-    handle_clear(handle);
-    g_free(handle);
+    /* First, so that no successor finds a handle whose parts are gone. */
+    struct handle parts = *handle;
+    handover_free(handle);
+    handle_clear(&parts);
+}
+
+void handle_release(struct handle *handle)
+{
+    handle->released = true;
+    handle_close(handle);
 }

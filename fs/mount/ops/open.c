@@ -6,6 +6,7 @@
 #include "fs/mount/ops/handlers.h"
 #include "fs/mount/session/credentials.h"
 #include "fs/mount/session/descriptors.h"
+#include "fs/mount/session/progress.h"
 #include "fs/mount/virtual/virtual.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
@@ -34,14 +35,30 @@ static enum operation operation_of(int flags)
     return flags & O_TRUNC ? OP_OVERWRITE : writes(flags) ? OP_WRITE : OP_NONE;
 }
 
+/* Whether a predecessor created this very file for this request. */
+static bool was_created(const struct end *end)
+{
+    return progress()->done && end->fd >= 0 &&
+           (guard.tree->disk_folds ||
+            (end->file.st_ino == progress()->number && end->file.st_dev == progress()->device));
+}
+
 static int open_backing(struct request *request, const struct end *ends)
 {
     struct opening *opening = (struct opening *)request;
     int flags = (opening->flags & PASSED_FLAGS) | O_NONBLOCK | O_CLOEXEC;
-    opening->handle.fd = ends->fd >= 0
-                             ? open(fd_path(ends->fd).text, flags)
-                             : openat(ends->parent, ends->name, flags | O_CREAT | O_EXCL, opening->mode);
-    return opening->handle.fd < 0 ? -errno : stat_afresh(opening->handle.fd, "", &opening->file);
+    if (was_created(ends) && progress()->fd >= 0)
+        opening->handle.fd = fcntl(progress()->fd, F_DUPFD_CLOEXEC, 0);
+    else if (ends->fd >= 0)
+        opening->handle.fd = open(fd_path(ends->fd).text, flags);
+    else
+        opening->handle.fd = openat(ends->parent, ends->name, flags | O_CREAT | O_EXCL, opening->mode);
+    int error = opening->handle.fd < 0 ? -errno : stat_afresh(opening->handle.fd, "", &opening->file);
+    if (!error && ends->fd < 0) {
+        progress()->device = opening->file.st_dev;
+        progress()->number = opening->file.st_ino;
+    }
+    return error;
 }
 
 static int attach_writer(struct request *request, struct change *change)
@@ -123,9 +140,19 @@ static void check_cache(struct node *node, const struct stat *file, struct fuse_
     node->cached = is_too_recent(file) ? 0 : stamp;
 }
 
-static struct handle *hand_out(struct node *node, const struct opening *opening, struct fuse_file_info *info)
+/* The handle that a predecessor made for this request, and did not live to hand out. */
+static struct handle *made_before(struct opening *opening)
 {
-    struct handle *handle = handle_new(&opening->handle, node, thread_of(opening->request.fuse));
+    struct handle *handle = progress()->handle ? handle_find(progress()->handle) : NULL;
+    if (handle)
+        fstat(handle->fd, &opening->file);
+    return handle;
+}
+
+static struct handle *hand_out(struct handle *handle, const struct opening *opening,
+                               struct fuse_file_info *info)
+{
+    struct node *node = handle->node;
     info->fh = handle->id;
     if (node->virtual) {
         info->direct_io = info->noflush = true;
@@ -157,8 +184,11 @@ void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
         .flags = info->flags,
         .handle.fd = -1,
     };
+    struct handle *handle = made_before(&opening);
     int error;
-    if (node->virtual)
+    if (handle)
+        error = 0;
+    else if (node->virtual)
         error = opening.request.operation == OP_NONE ? virtual_open(request, node, &opening.handle.content)
                                                      : -EACCES;
     else if ((error = descriptors_check(request)) == 0)
@@ -169,7 +199,7 @@ void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
         reply_status(request, error);
         return;
     }
-    struct handle *handle = hand_out(node, &opening, info);
+    handle = hand_out(handle ?: handle_new(&opening.handle, node, thread_of(request)), &opening, info);
     /* No RELEASE follows a reply that did not arrive. */
     if (fuse_reply_open(request, info) != 0)
         handle_close(handle);
@@ -180,9 +210,10 @@ static int meet_existing(struct request *request, struct change *change)
 {
     const struct opening *opening = (struct opening *)request;
     const struct end *end = &change->ends[0];
-    if (end->fd < 0 || (opening->flags & O_EXCL) || tree_holds_state(guard.tree, end->path))
+    if (end->fd < 0 || ((opening->flags & O_EXCL) && !was_created(end)) ||
+        tree_holds_state(guard.tree, end->path))
         return 0;
-    change->operation = operation_of(opening->flags);
+    change->operation = operation_of(opening->flags & (was_created(end) ? ~O_TRUNC : ~0));
     return S_ISREG(end->file.st_mode) ? 0 : -ESTALE;
 }
 
@@ -196,6 +227,7 @@ void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t m
                     {{node_of(parent), name}},
                     .empty_mode = S_IFREG | mode,
                     .open_flags = info->flags,
+                    .opens = true,
                     .refine = meet_existing,
                     .apply = open_backing,
                     .conclude = attach_writer,
@@ -204,17 +236,21 @@ void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t m
         .mode = mode,
         .handle.fd = -1,
     };
-    int error = descriptors_check(request) ?: change_run(&opening.request);
+    struct handle *handle = made_before(&opening);
+    if (handle)
+        entry = (struct fuse_entry_param){.ino = node_id(handle->node), .attr = opening.file};
+    int error = handle ? 0 : descriptors_check(request) ?: change_run(&opening.request);
     /* A process behind the mount made or replaced the file in the middle of the critical section. */
     for (int attempt = 0; attempt < 8 && error == -EEXIST && !(info->flags & O_EXCL); attempt++)
         error = change_run(&opening.request);
-    if (!error && !node_is(node_of(entry.ino), &opening.file))
+    if (!error && !handle && !node_is(node_of(entry.ino), &opening.file))
         error = -ESTALE;
     if (error) {
         handle_clear(&opening.handle);
         reply_status(request, error);
     } else {
-        struct handle *handle = hand_out(node_of(entry.ino), &opening, info);
+        handle = hand_out(handle ?: handle_new(&opening.handle, node_of(entry.ino), thread_of(request)),
+                          &opening, info);
         if (fuse_reply_create(request, &entry, info) == 0)
             return;
         handle_close(handle);
@@ -233,6 +269,7 @@ void on_flush(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_
 
 void on_release(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *info)
 {
-    handle_close(handle_of(info));
+    if (!progress_repeats() || handle_find(info->fh))
+        handle_release(handle_of(info));
     reply_status(request, 0);
 }

@@ -9,6 +9,7 @@ static void on_init(void *unused G_GNUC_UNUSED, struct fuse_conn_info *connectio
                       FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO;
     /* Never the writeback cache or passthrough: either lets a write land after its lock has ended. */
     connection->want = connection->capable & (wanted | (mount.for_others ? FUSE_CAP_POSIX_ACL : 0));
+    connection->max_write = MIN(connection->max_write, LARGEST_WRITE);
     connection->max_background = 256;
     connection->congestion_threshold = 192;
     /* Protocol 7.39 came with Linux 6.6. */

@@ -13,6 +13,8 @@
 
 #include <fuse_lowlevel.h>
 
+enum { LARGEST_WRITE = 1 << 20 };
+
 /* Constant once the kernel's INIT is answered. */
 struct mount {
     struct fuse_session *session;

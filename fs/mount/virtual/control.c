@@ -1,19 +1,19 @@
 #include "fs/mount/virtual/control.h"
 
+#include "fs/mount/session/progress.h"
 #include "fs/util/path.h"
 
 #include <sys/inotify.h>
 
 struct control {
-    struct mutex mutex; /* guards this group */
-    GString *request;
-    char *reply;
-    size_t reply_size;
+    struct mutex mutex;      /* guards this group */
+    uint64_t request, reply; /* refs of bytes */
     struct client client;
 
     _Atomic uint64_t releases;      /* unguarded; COUNT_RELEASES before the last answer */
     struct fuse_pollhandle *waiter; /* guarded by `bell.mutex` */
 };
+HANDED_OVER(struct control, 104);
 
 /* The counters are watched only while somebody waits. */
 static struct {
@@ -25,8 +25,18 @@ static struct {
 
 struct control *control_new(void)
 {
-    struct control *control = g_new(struct control, 1);
-    *control = (struct control){.mutex = MUTEX(RANK_CLIENT), .request = g_string_new(NULL)};
+    struct control *control = handover_new(sizeof *control);
+    control->mutex = (struct mutex)MUTEX(RANK_CLIENT);
+    return handover_commit(control, PIECE_PART);
+}
+
+/* One who waits is not woken, and finds out when it next asks. */
+struct control *control_load(struct control *control)
+{
+    control->mutex = (struct mutex)MUTEX(RANK_CLIENT);
+    control->waiter = NULL;
+    handover_claim(control->request);
+    handover_claim(control->reply);
     return control;
 }
 
@@ -46,9 +56,9 @@ void control_free(struct control *control)
     stop_waiting(control);
     mutex_unlock(&bell.mutex);
     service_hang_up(&control->client);
-    g_string_free(control->request, true);
-    free(control->reply);
-    g_free(control);
+    handover_replace(&control->request, NULL);
+    handover_replace(&control->reply, NULL);
+    handover_free(control);
 }
 
 static void answer(struct control *control, pid_t thread)
@@ -56,25 +66,28 @@ static void answer(struct control *control, pid_t thread)
     struct caller caller;
     caller_identify(thread, &caller);
     control->releases = lockdb_counter(guard.db, COUNT_RELEASES);
-    g_autoptr(json_t) request = json_loadb(control->request->str, control->request->len, 0, NULL);
+    const struct handover_bytes *sent = handover_bytes_at(control->request);
+    g_autoptr(json_t) request = json_loadb(sent->at, sent->size, 0, NULL);
     g_autoptr(json_t) reply = service_answer(request, &caller, &control->client);
-    free(control->reply);
-    control->reply = json_dumps(reply, JSON_COMPACT);
-    control->reply_size = control->reply ? strlen(control->reply) : 0;
+    g_autofree char *text = json_dumps(reply, JSON_COMPACT);
+    handover_replace(&control->reply, NULL);
+    handover_append(&control->reply, text ?: "", strlen(text ?: ""));
 }
 
 int control_receive(struct control *control, const struct control_chunk *chunk, pid_t thread, uid_t user)
 {
     HOLD(&control->mutex);
     control->client.user = user;
-    bool fits =
-        chunk->size <= sizeof chunk->bytes && control->request->len + chunk->size <= SERVICE_REQUEST_MAX;
-    if (fits)
-        g_string_append_len(control->request, chunk->bytes, chunk->size);
-    if (fits && chunk->last)
+    size_t size = handover_bytes_at(control->request)->size,
+           before = (size_t)progress_first_saw((int64_t)size);
+    bool fits = chunk->size <= sizeof chunk->bytes && before + chunk->size <= SERVICE_REQUEST_MAX;
+    if (fits && size == before && !progress()->done)
+        handover_append(&control->request, chunk->bytes, chunk->size);
+    if (fits && chunk->last && !progress()->done)
         answer(control, thread);
+    progress()->done = true;
     if (!fits || chunk->last)
-        g_string_truncate(control->request, 0);
+        handover_replace(&control->request, NULL);
     return fits ? 0 : -E2BIG;
 }
 
@@ -82,9 +95,10 @@ void control_read(fuse_req_t request, struct control *control, size_t size, off_
 {
     /* Copied, because the file may be closed as soon as the reply is out. */
     mutex_lock(&control->mutex);
-    size_t start = MIN((size_t)offset, control->reply_size);
-    size = MIN(size, control->reply_size - start);
-    g_autofree char *bytes = size ? g_memdup2(control->reply + start, size) : NULL;
+    const struct handover_bytes *reply = handover_bytes_at(control->reply);
+    size_t start = MIN((size_t)offset, reply->size);
+    size = MIN(size, reply->size - start);
+    g_autofree char *bytes = size ? g_memdup2(reply->at + start, size) : NULL;
     mutex_unlock(&control->mutex);
     fuse_reply_buf(request, bytes, size);
 }

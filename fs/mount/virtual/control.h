@@ -8,6 +8,8 @@
 #include "fs/mount/session/mount.h"
 
 struct control *control_new(void);
+/* In a successor, for one that a predecessor made. Returns it. */
+struct control *control_load(struct control *control);
 /* Also takes the command out of the queue of waiters. */
 void control_free(struct control *control);
 

@@ -42,10 +42,13 @@ static void start_over(struct text_file *file)
     append_part(file);
 }
 
-struct text_file *text_file_of_locks(void)
+struct text_file *text_file_of_locks(bool lazily)
 {
     struct text_file *file = text_file_new("");
-    start_over(file);
+    /* So that a read starts over. */
+    file->start = SIZE_MAX;
+    if (!lazily)
+        start_over(file);
     return file;
 }
 

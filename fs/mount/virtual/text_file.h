@@ -5,8 +5,9 @@
 
 /* Fixed text. */
 struct text_file *text_file_new(const char *text);
-/* .axis/status, which is produced as it is read, one part of the listing at a time. */
-struct text_file *text_file_of_locks(void);
+/* .axis/status, which is produced as it is read, one part of the listing at a time. The first part is made
+ * now, unless `lazily`. */
+struct text_file *text_file_of_locks(bool lazily);
 void text_file_free(struct text_file *file);
 
 /* Replies to `request`. Call outside a critical section. */

@@ -121,31 +121,41 @@ int virtual_stat(fuse_req_t request, const struct node *node, struct stat *file)
     return 0;
 }
 
-static struct text_file *open_text(fuse_req_t request, const char *name)
+/* NULL for the listing of locks. */
+static char *read_text(fuse_req_t request, const struct node *node)
 {
-    if (same(name, "status"))
-        return text_file_of_locks();
+    g_autofree char *path = node_path(node, NULL, NULL);
+    const struct virtual_file *file = file_named(path_name(path));
+    if (!file->read)
+        return NULL;
     struct caller caller;
     caller_identify(thread_of(request), &caller);
-    g_autofree char *text = file_named(name)->read(&caller);
-    return text_file_new(text);
+    return file->read(&caller);
 }
 
 int virtual_open(fuse_req_t request, const struct node *node, struct virtual_content *content)
 {
-    g_autofree char *text = NULL;
-    int error = 0;
     if (node->virtual == VIRTUAL_CONTROL) {
         content->control = control_new();
-    } else if (node->virtual == VIRTUAL_LOCK) {
-        error = lock_file_read(node, &text);
-    } else {
-        g_autofree char *path = node_path(node, NULL, NULL);
-        content->text = open_text(request, path_name(path));
+        content->ref = handover_ref(content->control);
+        return 0;
     }
+    g_autofree char *text = node->virtual == VIRTUAL_LOCK ? NULL : read_text(request, node);
+    int error = node->virtual == VIRTUAL_LOCK ? lock_file_read(node, &text) : 0;
     if (text)
-        content->text = text_file_new(text);
+        handover_append(&content->ref, text, strlen(text) + 1);
+    if (!error)
+        content->text = text ? text_file_new(text) : text_file_of_locks(false);
     return error;
+}
+
+void virtual_load(struct virtual_content *content)
+{
+    void *part = handover_claim(content->ref);
+    if (content->control)
+        content->control = control_load(part);
+    else if (content->text)
+        content->text = part ? text_file_new(handover_bytes_at(content->ref)->at) : text_file_of_locks(true);
 }
 
 void virtual_read(fuse_req_t request, const struct virtual_content *content, size_t size, off_t offset)
@@ -158,8 +168,10 @@ void virtual_read(fuse_req_t request, const struct virtual_content *content, siz
 
 void virtual_close(struct virtual_content *content)
 {
-    if (content->text)
+    if (content->text) {
         text_file_free(content->text);
+        handover_replace(&content->ref, NULL);
+    }
     if (content->control)
         control_free(content->control);
 }

@@ -9,6 +9,7 @@
 struct virtual_content {
     struct text_file *text;
     struct control *control;
+    uint64_t ref; /* of the control; or of the text's bytes, unless those are produced as they are read */
 };
 
 bool is_virtual_entry(const struct node *parent, const char *name);
@@ -23,6 +24,8 @@ int virtual_stat(fuse_req_t request, const struct node *node, struct stat *file)
 int virtual_open(fuse_req_t request, const struct node *node, struct virtual_content *content);
 /* Replies to `request`. */
 void virtual_read(fuse_req_t request, const struct virtual_content *content, size_t size, off_t offset);
+/* In a successor, for any content. */
+void virtual_load(struct virtual_content *content);
 /* Does nothing to a zeroed `content`. */
 void virtual_close(struct virtual_content *content);
 
