@@ -24,7 +24,7 @@ def status(pid):
 
 
 def start(scene, launcher):
-    """Mounts by running an agent that ends at once. Returns the pids of the daemon and its notifier."""
+    """Mounts by running an agent that ends at once. Returns the pids of the server and its notifier."""
     scene.sh(f"{launcher} axisfs run --agent first -- true marker")
 
     def remaining():
@@ -32,10 +32,12 @@ def start(scene, launcher):
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with contextlib.suppress(OSError):
                 if f"HOME={scene.directory}" in items(pid, "environ"):
-                    found[status(pid)["Name"]] = int(pid)
-        return found if set(found) == {"axisfs", "axis-notifier"} else None
+                    found[int(pid)] = status(pid)
+        names = sorted(each["Name"] for each in found.values())
+        return found if names == ["axis-notifier", "axisfs", "axisfs"] else None
     found = wait_until(remaining)
-    return found["axisfs"], found["axis-notifier"]
+    notifier, = [pid for pid in found if found[pid]["Name"] == "axis-notifier"]
+    return int(found[notifier]["PPid"]), notifier
 
 
 def mode(path):
@@ -48,14 +50,15 @@ def test_a_callers_umask_applies_to_its_own_files_only(scene, pair):
     bob.sh("umask 0; touch open")
     assert [mode(scene.behind(path)) for path in ("private", "open", STATE + "/undo")] == [0o600, 0o666, 0o700]
     alice.sh("umask 0777; mkdir shut")
-    assert {status(task[len("/proc/"):])["Umask"] for task in glob.glob(f"/proc/{alice.daemon.pid}/task/*")} == {"0022"}
+    tasks = glob.glob(f"/proc/{alice.daemon.server}/task/*")
+    assert {status(task[len("/proc/"):])["Umask"] for task in tasks} == {"0022"}
 
 
 def test_no_other_thread_ever_has_a_callers_umask(scene):
     alice = scene.mount("alice")
     alice.send(puppet.execute, "import os; os.umask(0o77)\nfor name in range(3000): os.mkdir(str(name))", {})
-    masks = set()
-    wait_until(lambda: masks.update(status(alice.daemon.pid)["Umask"] for _ in range(200)) or
+    masks, server = set(), alice.daemon.server
+    wait_until(lambda: masks.update(status(server)["Umask"] for _ in range(200)) or
                os.path.exists(scene.behind("2999")), 60)
     alice.receive()
     assert masks == {"0022"}

@@ -57,7 +57,7 @@ def rename(stage, count):
 
 def listing(stage, count):
     stage.mount()
-    peaks, daemon = [call(stage.bob, workloads.list_locks)], stage.bob.daemon.pid
+    peaks, daemon = [call(stage.bob, workloads.list_locks)], stage.bob.daemon.server
     stage.hold(count)
     # This starts the daemon's peak anew.
     puppet.write(f"/proc/{daemon}/clear_refs", "5")

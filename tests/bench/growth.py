@@ -63,8 +63,8 @@ def size(scene, count):
         costs.append(f"{name} {seconds[2] / count * 1e6:.1f} µs a file")
     agent.write("code/held.txt")
     time.sleep(4)
-    before = switches(daemon.pid)
+    before = switches(daemon.server)
     time.sleep(3)
-    yield f"{count:,} files", (f"{', '.join(costs)}; peak {field(daemon.pid, 'VmHWM') / 1024:.0f} MB, "
-                               f"{len(os.listdir(f'/proc/{daemon.pid}/fd'))} descriptors, "
-                               f"{switches(daemon.pid) - before} wakeups in 3 idle seconds")
+    yield f"{count:,} files", (f"{', '.join(costs)}; peak {field(daemon.server, 'VmHWM') / 1024:.0f} MB, "
+                               f"{len(os.listdir(f'/proc/{daemon.server}/fd'))} descriptors, "
+                               f"{switches(daemon.server) - before} wakeups in 3 idle seconds")

@@ -31,7 +31,7 @@ class Build:
         stage.run(self.agent, "axisfs history --forget no-such-file")
 
     def processor_time(self):
-        fields = puppet.read(f"/proc/{self.daemon.pid}/stat").rsplit(")")[-1].split()
+        fields = puppet.read(f"/proc/{self.daemon.server}/stat").rsplit(")")[-1].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def measure(self, workload):
@@ -111,4 +111,4 @@ def many_versions(scene, template, options):
           "the daemon's peak memory |\n" + "|---" * 7 + "|")
     for build, size in zip(builds, sizes):
         cells = " | ".join(f"{statistics.median(column) * 1000:.0f}" for column in zip(*results[build]))
-        print(f"| {size:,} | {cells} | {growth.field(build.daemon.pid, 'VmHWM') / 1024:.0f} MB |", flush=True)
+        print(f"| {size:,} | {cells} | {growth.field(build.daemon.server, 'VmHWM') / 1024:.0f} MB |", flush=True)

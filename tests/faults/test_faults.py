@@ -31,7 +31,7 @@ def stop_inside_a_step(scene, agent):
 
     def caught():
         stop(agent.daemon)
-        if step_is_under_way(scene) and f" {agent.daemon.pid} " in "".join(
+        if step_is_under_way(scene) and f" {agent.daemon.server} " in "".join(
                 line for line in puppet.read("/proc/locks").splitlines() if "FLOCK" in line):
             return True
         agent.daemon.send_signal(signal.SIGCONT)
@@ -44,7 +44,7 @@ def test_daemon_stopped_inside_a_step(scene, cure):
     alice, bob = scene.agents("separate", "alice", "bob")
     alice.write("src/main.c")
     stop_inside_a_step(scene, alice)
-    advice = f"kill -CONT {alice.daemon.pid}"
+    advice = f"kill -CONT {alice.daemon.server}"
     assert_fails_closed(scene, bob, "src/util.c", "ETIMEDOUT", advice)
     assert bob.read("src/main.c") == "alice\n"
     assert "util.c" in bob.call(os.listdir, "src")

@@ -110,7 +110,7 @@ def test_an_idle_daemon_does_not_wake(scene):
     alice.write("README")
 
     def switches():
-        tasks = f"/proc/{alice.daemon.pid}/task"
+        tasks = f"/proc/{alice.daemon.server}/task"
         return [line for task in os.listdir(tasks) for line in puppet.read(f"{tasks}/{task}/status").splitlines()
                 if "ctxt_switches" in line]
 

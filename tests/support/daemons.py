@@ -14,7 +14,7 @@ PIDFD_GETFD = 438
 
 def helper_of(daemon):
     """Its pid. A new helper takes a moment to name itself."""
-    command = ["pgrep", "-x", "-P", str(daemon.pid), "axis-notifier"]
+    command = ["pgrep", "-x", "-P", str(daemon.server), "axis-notifier"]
     return int(wait_until(lambda: subprocess.run(command, capture_output=True).stdout))
 
 

@@ -17,7 +17,7 @@ def state_file(scene, name="locks.db"):
 def stop(process):
     """Returns once every thread of the process is stopped."""
     process.send_signal(signal.SIGSTOP)
-    tasks = f"/proc/{process.pid}/task"
+    tasks = f"/proc/{getattr(process, 'server', process.pid)}/task"
 
     def is_stopped(task):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):

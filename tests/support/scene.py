@@ -43,6 +43,29 @@ def mounts_in(directory):
     return [point for point in points if point == directory or point.startswith(directory + "/")]
 
 
+class Daemon(subprocess.Popen):
+    """The process that a mount began as, which supervises the one that serves."""
+
+    @property
+    def server(self):
+        """Its pid. The first release has one process for both."""
+        return wait_until(lambda: self.servers() or len(os.listdir(f"/proc/{self.pid}/task")) > 2 and [self.pid])[0]
+
+    def servers(self):
+        found = subprocess.run(["pgrep", "-x", "-P", str(self.pid), "axisfs"], capture_output=True).stdout
+        return list(map(int, found.split()))
+
+    def send_signal(self, number):
+        """Stopping the supervisor would stop no request."""
+        if number not in (signal.SIGSTOP, signal.SIGCONT):
+            super().send_signal(number)
+        elif self.poll() is None:
+            super().send_signal(signal.SIGCONT)
+            for pid in self.servers() or [self.pid]:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
+
 class Scene:
     def __init__(self):
         self.directory = os.path.realpath(tempfile.mkdtemp(prefix="axisfs-test-"))
@@ -97,17 +120,17 @@ class Scene:
         assert done.returncode == 0, f"{command}: exit {done.returncode}: {done.stderr}"
         return done.stdout
 
-    def start(self, command, cwd=None, environment=None, **options):
+    def start(self, command, cwd=None, environment=None, kind=subprocess.Popen, **options):
         """Starts a process in a session of its own, which ends with the scene."""
         options.setdefault("stdin", subprocess.DEVNULL)
-        process = subprocess.Popen(command, cwd=cwd or self.directory, start_new_session=True,
-                                   env={**self.environment, **(environment or {})}, **options)
+        process = kind(command, cwd=cwd or self.directory, start_new_session=True,
+                       env={**self.environment, **(environment or {})}, **options)
         self.processes.append(process)
         return process
 
     def daemon(self, point, *arguments, launcher=(), **options):
         """Starts `axisfs mount --foreground ARGUMENTS`, and waits until `point` answers."""
-        daemon = self.start([*launcher, "axisfs", "mount", "--foreground", *arguments], **options)
+        daemon = self.start([*launcher, "axisfs", "mount", "--foreground", *arguments], kind=Daemon, **options)
         self.daemons.append(daemon)
 
         def answers():
