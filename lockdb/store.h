@@ -86,7 +86,7 @@ void sql_done(sqlite3_stmt **query);
 #define QUERY __attribute__((cleanup(sql_done))) sqlite3_stmt
 
 /* schema.c */
-/* Migrates, unless the database is `in_use` by another mount, which would then fail every change. */
+/* Migrates, unless another mount lives, which would then fail every change. */
 int schema_load(struct lockdb *db, bool in_use);
 /* Fails the section if a newer axisfs has migrated the database. Returns its format version. */
 int64_t schema_check(struct lockdb *db);

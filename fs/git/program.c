@@ -1,4 +1,5 @@
 #include "fs/git/program.h"
+#include "fs/git/orphans.h"
 #include "fs/git/owner.h"
 #include "fs/handover/facts.h"
 #include "fs/util/path.h"
@@ -44,6 +45,7 @@ void git_start(const struct tree *served, bool as_owner)
 {
     tree = served;
     switches_user = as_owner && geteuid() == 0;
+    orphans_start();
     if (facts_are_known()) {
         program = fact_text("git");
         problem = fact_text("git's problem");
@@ -125,8 +127,9 @@ GString *git_run(const char *directory, const char *index, const char *const *ar
     /* Leaving descriptors open lets GLib spawn without a fork. Another user must get none of root's. */
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES | G_SPAWN_STDERR_TO_DEV_NULL |
                         (user.uid ? 0 : G_SPAWN_LEAVE_DESCRIPTORS_OPEN);
-    if (!g_spawn_async_with_pipes(NULL, command, variables, flags, user.uid ? become : NULL, &user, &child,
-                                  NULL, &stream, NULL, NULL))
+    if (!g_spawn_async_with_pipes_and_fds(NULL, (const char *const *)command, (const char *const *)variables,
+                                          flags, user.uid ? become : NULL, &user, orphans_await(), -1, -1,
+                                          NULL, NULL, 0, &child, NULL, &stream, NULL, NULL))
         return NULL;
     g_autoptr(GString) output = collect(stream);
     if (!output)
