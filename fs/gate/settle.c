@@ -183,7 +183,9 @@ static void keep_quiet(GPtrArray *locks, int64_t found)
         /* An open file comes back here when it is closed. */
         if (recent && !lock->open)
             settle_later(lock->path);
-        if (recent || lock->open)
+        /* So does that of a running git command when it ends. Asking git meanwhile would be work for nothing.
+         */
+        if (recent || lock->open || undo_delays_end(lock->path, undo_count()))
             g_ptr_array_remove_index_fast(locks, i);
     }
 }
