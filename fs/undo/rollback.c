@@ -1,6 +1,6 @@
 /* Playing a journal backwards through the gate, an entry to a section, without undoing what others wrote. */
-#include "fs/gate/gate.h"
 #include "fs/gate/keep/keep.h"
+#include "fs/gate/pass.h"
 #include "fs/gate/section.h"
 #include "fs/undo/journal.h"
 #include "fs/util/path.h"
@@ -13,7 +13,8 @@ struct rollback {
     struct journal *journal;
     const struct caller *caller;
     struct outcome outcome;
-    int64_t yields; /* when those who wait next go first */
+    const struct entry *entry; /* that is passing the gate */
+    int64_t yields;            /* when those who wait next go first */
 };
 
 static int put_back(const struct rollback *rollback, const struct entry *entry, int parent)
@@ -35,8 +36,11 @@ static int put_back(const struct rollback *rollback, const struct entry *entry, 
     return checked(fchmod(directory, entry->mode));
 }
 
-static int apply(const struct rollback *rollback, const struct entry *entry, const struct end *ends)
+static int apply(const struct change *change)
 {
+    const struct rollback *rollback = change->data;
+    const struct entry *entry = rollback->entry;
+    const struct end *ends = change->ends;
     if (entry->moved_to)
         return checked(
             renameat2(ends[0].parent, ends[0].name, ends[1].parent, ends[1].name, RENAME_NOREPLACE));
@@ -50,7 +54,7 @@ static int apply(const struct rollback *rollback, const struct entry *entry, con
     return entry->foreign || state != entry->after ? -EBUSY : put_back(rollback, entry, ends->parent);
 }
 
-static int pass_gate(struct rollback *rollback, const struct entry *entry)
+static int take_back(struct rollback *rollback, const struct entry *entry)
 {
     struct change change = {
         .operation = entry->moved_to ? OP_RENAME
@@ -59,15 +63,11 @@ static int pass_gate(struct rollback *rollback, const struct entry *entry)
         .caller = rollback->caller,
         .undoing = true,
         .unlocks = entry->locked,
+        .data = rollback,
     };
-    int error;
-    do {
-        error = gate_enter(&change) ?: gate_resolve(&change.ends[0], entry->moved_to ?: entry->path);
-        if (!error && entry->moved_to)
-            error = gate_resolve(&change.ends[1], entry->path);
-        if (!error)
-            error = gate_finish(&change, gate_admit(&change) ?: apply(rollback, entry, change.ends));
-    } while (gate_leave(&change));
+    rollback->entry = entry;
+    int error =
+        gate_pass(&change, entry->moved_to ?: entry->path, entry->moved_to ? entry->path : NULL, apply);
     rollback->outcome.obstacle = g_steal_pointer(&change.refusal.why);
     refusal_clear(&change.refusal);
     if (lockdb_now() >= rollback->yields) {
@@ -83,7 +83,7 @@ static int undo_entry(struct rollback *rollback, const struct entry *entry)
     if (!is_change(entry)) {
         saved_drop(&journal->saved, entry->saved);
         if (entry->locked)
-            pass_gate(rollback, entry);
+            take_back(rollback, entry);
         return 0;
     }
     if (entry->stays)
@@ -94,7 +94,7 @@ static int undo_entry(struct rollback *rollback, const struct entry *entry)
     int error = precious ? journal_keep(journal, entry->path, INT64_MAX) : 0;
     if (!error && entry->saved)
         error = saved_set_apart(&journal->saved, entry->saved, entry->links);
-    error = error ?: pass_gate(rollback, entry);
+    error = error ?: take_back(rollback, entry);
     undo.restored(entry->path);
     if (entry->moved_to)
         undo.restored(entry->moved_to);
