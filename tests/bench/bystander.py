@@ -16,17 +16,21 @@ WATCH_SECONDS = 3
 
 
 def during(stage, work):
-    """The table's cell: the longest save, and in brackets how long the work took."""
+    """The table's cell: the longest save, and in brackets that of the same loop with no mount, and the work's time."""
+    os.mkdir(stage.scene.path("bare"))
+    savers = [stage.bystander, stage.scene.agent("bare", stage.scene.path("bare"))]
     os.sync()
-    stage.bystander.call(saver.start)
+    for agent in savers:
+        agent.call(saver.start)
     began = time.perf_counter()
     work()
     seconds = time.perf_counter() - began
     # What the work leaves to the daemon, such as removing the undo's copies, counts too.
     time.sleep(0.5)
-    longest, errors = call(stage.bystander, saver.stop)
+    (longest, errors), (bare, _) = (call(agent, saver.stop) for agent in savers)
     figure = ", ".join([f"{longest * 1000:.0f} ms", *errors])
-    return (f"**{figure}**" if errors or longest * 1000 >= GOAL_MS else figure) + f" ({seconds:.1f} s)"
+    marked = f"**{figure}**" if errors or longest * 1000 >= GOAL_MS else figure
+    return f"{marked} (bare {bare * 1000:.0f} ms; {seconds:.1f} s)"
 
 
 def undo(stage, count):
