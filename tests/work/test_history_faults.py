@@ -8,6 +8,7 @@ import pytest
 
 from support import daemons, puppet
 from support.faults import assert_fails_closed, state_file, unmount
+from support.preload import preloading
 from support.snapshot import snapshot
 from support.work import LARGE, content_files, failure, history, kept, leave, owners
 
@@ -79,6 +80,74 @@ def test_a_full_disk_changes_nothing(scene):
     os.unlink(ballast)
     bob.sh(f"echo b > large; axisfs restore {command}")
     assert kept(scene, bob, "large") == [scene.on_disk("gone")]
+
+
+# The program, and not the mount, believes that the disk is nearly full.
+LITTLE_ROOM = """#include <sys/statvfs.h>
+int fstatvfs64(int fd, struct statvfs *disk)
+{ *disk = (struct statvfs){.f_frsize = 4096, .f_blocks = 1000, .f_bfree = 10, .f_bavail = 10}; return 0; }"""
+
+
+def test_a_version_that_would_fill_the_disk_is_not_written(scene, alice):
+    destroy(alice, "fits", "a" * 40960)
+    destroy(alice, "large", "a" * 40961)
+    fits, large = (f"{preloaded(scene, LITTLE_ROOM)} axisfs restore {version['id']}" for version in history(alice))
+    before = snapshot(scene)
+    failure(alice, large, "cannot write large: No space")
+    assert snapshot(scene) == before
+    alice.sh(fits)
+    assert scene.on_disk("fits") == "a" * 40960
+
+
+def preloaded(scene, source):
+    return shlex.join(["env", *map("=".join, preloading(scene, source).items())])
+
+
+def failing_renames(condition):
+    """`count` is of the renames so far, with this one."""
+    return f"""#include <errno.h>
+        #include <fcntl.h>
+        int renameat2(int, const char *, int, const char *, unsigned), count;
+        int renameat(int one, const char *from, int other, const char *to)
+        {{ count++; return {condition} ? errno = EIO, -1 : renameat2(one, from, other, to, 0); }}
+        int rename(const char *from, const char *to) {{ return renameat(AT_FDCWD, from, AT_FDCWD, to); }}"""
+
+
+def files_of(scene):
+    """All but the inode and its times of change."""
+    return scene.sh("find . -name .git -prune -o -name .axis -prune -o -type d -printf '%p %m\\n' -o "
+                    "-printf '%p %m %T@ %l\\n' -type f -exec cksum {} + | sort", scene.behind("."))
+
+
+@pytest.mark.parametrize("mounted", [True, False])
+def test_a_discard_that_fails_at_its_last_file_takes_the_others_back(scene, mounted):
+    scene.sh("mkdir -p dir/sub gone; for f in edited large link file dir/sub/x gone/x zzz; do echo $f > $f; done; "
+             "git add . && git commit -qm more")
+    alice = scene.mount("alice")
+    leave(alice, f"echo a | tee zzz new > edited; chmod 751 edited; yes | head -c {2 * LARGE} > large; "
+                 "ln -sf edited link; rm -r file dir gone; echo a > dir; mkdir -p file/empty; echo a > file/x")
+    if not mounted:
+        unmount(scene, alice)
+    who = alice if mounted else scene
+    before, work = files_of(scene), owners(who)
+    discard = "axisfs discard --agent alice"
+    failure(who, f"{preloaded(scene, failing_renames('count == 7'))} {discard}",
+            "nothing was changed: cannot put back zzz: Input/output error")
+    assert (files_of(scene), owners(who)) == (before, work)
+    assert who.sh(f"{discard} > /dev/null; git status -s") == ""
+
+
+@pytest.mark.parametrize("failing, words, left", [("count == 2", "nothing was changed", "bob\n"),
+                                                  ("count >= 2", "one stays changed: Input/output", "alice\n")])
+def test_a_restore_that_fails_says_what_stays(scene, failing, words, left):
+    alice, bob = scene.agents("shared", "alice", "bob")
+    leave(alice, "echo alice | tee one > two; rm one two")
+    leave(bob, "echo bob | tee one > two")
+    done = alice.run(f"{preloaded(scene, failing_renames(failing))} axisfs restore {history(alice)[0]['id']}")
+    assert done.returncode == 1 and "cannot put back two" in done.stderr and words in done.stderr
+    assert (scene.on_disk("one"), scene.on_disk("two")) == (left, "bob\n")
+    assert owners(alice) == {"one": left.strip(), "two": "bob"}
+    assert ("axisfs restore" in done.stdout) == (left == "alice\n") and "bob\n" in kept(scene, alice, "one")
 
 
 def spoil(path, text):

@@ -1,7 +1,7 @@
 /* Changing several files, all or none: each is written beside its place, all are locked, and then all are
- * renamed. */
+ * renamed. If a rename fails, those before it are taken back. */
 #include "fs/cli/work/checkout.h"
-#include "fs/gate/keep/keep.h"
+#include "fs/cli/work/placing.h"
 #include "fs/util/path.h"
 
 #include <signal.h>
@@ -18,6 +18,7 @@ struct putting {
     struct checkout *checkout;
     GArray *puts;
     GHashTable *removed; /* paths */
+    struct placing placing;
 };
 
 #define FOR_EACH_PUT(put, putting)                                                                           \
@@ -30,19 +31,14 @@ static void put_clear(void *put)
     g_free(((struct put *)put)->staged);
 }
 
-/* Where a path of the mounted part of the tree is. */
 static char *place_of(const struct putting *putting, const char *path)
 {
-    const struct link *link = &putting->checkout->link;
-    return path_join(link->point, path_within(path, link->prefix));
+    return placing_place(&putting->placing, path);
 }
 
-/* 0 if nothing is there. */
 static mode_t type_at(const struct putting *putting, const char *path)
 {
-    g_autofree char *place = place_of(putting, path);
-    struct stat file;
-    return lstat(place, &file) == 0 ? file.st_mode & S_IFMT : 0;
+    return placing_type(&putting->placing, path);
 }
 
 /* Whether a directory has nothing in it but what is to be removed. With `clears`, removes its directories. */
@@ -56,7 +52,7 @@ static bool is_emptied(const struct putting *putting, const char *directory, boo
                                               : !g_hash_table_contains(putting->removed, path))
             return false;
     }
-    return !clears || rmdir(place) == 0;
+    return !clears || placing_remove(&putting->placing, directory) == 0;
 }
 
 /* The deepest directory above the path that is there now, or NULL if something is in the way. */
@@ -102,10 +98,9 @@ static bool prepare(struct putting *putting, const json_t *rows)
         if (json_object_get(put->row, "remove"))
             continue;
         g_autofree char *room = find_room(putting, put->path);
-        g_autofree char *name = g_strdup_printf(".axis-%08x%08x", g_random_int(), g_random_int());
         if (!room)
             return false;
-        put->staged = path_join(room, name);
+        put->staged = staged_in(room);
     }
     return true;
 }
@@ -119,30 +114,6 @@ static bool stage(struct putting *putting)
             return false;
     }
     return true;
-}
-
-/* Where no mount does it, the change passes the gate here. */
-static int pass_gate(const struct put *put)
-{
-    struct caller caller;
-    struct stat staged;
-    caller_identify(getpid(), &caller);
-    if (put->staged && tree_stat(guard.tree, put->staged, &staged) == 0)
-        keep_note_write(&caller, &staged);
-    struct change change = {.operation = put->staged ? OP_RENAME : OP_UNLINK, .caller = &caller};
-    const struct end *ends = change.ends;
-    int error;
-    do {
-        error = gate_enter(&change) ?: gate_resolve(&change.ends[0], put->staged ?: put->path);
-        if (!error && put->staged)
-            error = gate_resolve(&change.ends[1], put->path);
-        if (!error)
-            error = gate_finish(&change, gate_admit(&change)
-                                             ?: checked(put->staged ? renameat(ends[0].parent, ends[0].name,
-                                                                               ends[1].parent, ends[1].name)
-                                                                    : unlinkat(ends->parent, ends->name, 0)));
-    } while (gate_leave(&change));
-    return error;
 }
 
 /* A file that has changed places with a directory, or lies behind a symlink, is not there to be removed. */
@@ -175,42 +146,37 @@ static void remove_empty_parents(const struct putting *putting, const char *path
 
 static int apply(const struct putting *putting, struct put *put)
 {
-    g_autofree char *place = place_of(putting, put->path), *above = path_parent(place);
-    g_autofree char *staged = put->staged ? place_of(putting, put->staged) : NULL;
-    if (!staged && !is_there(putting, put->path))
-        return 0;
-    if (staged && g_mkdir_with_parents(above, 0777) < 0)
-        return -errno;
-    if (staged && type_at(putting, put->path) == S_IFDIR)
+    if (!put->staged)
+        return is_there(putting, put->path) ? placing_remove(&putting->placing, put->path) : 0;
+    if (type_at(putting, put->path) == S_IFDIR)
         is_emptied(putting, put->path, true);
-    int error = putting->checkout->link.tree ? pass_gate(put)
-                                             : checked(staged ? rename(staged, place) : unlink(place));
+    int error = placing_rename(&putting->placing, put->staged, put->path);
     put->written &= error != 0;
     return error;
 }
 
-static bool apply_all(const struct putting *putting)
+/* Returns the one at which it stopped, or NULL. */
+static const struct put *apply_all(const struct putting *putting, int *error)
 {
-    unsigned done = 0;
     /* Removals first, to make room. */
+    for (int removes = 1; removes >= 0; removes--)
+        FOR_EACH_PUT (put, putting)
+            if ((put->staged == NULL) == removes && (*error = apply(putting, put)))
+                return put;
+    return NULL;
+}
+
+static void conclude(const struct putting *putting)
+{
     for (int removes = 1; removes >= 0; removes--)
         FOR_EACH_PUT (put, putting) {
             if ((put->staged == NULL) != removes)
                 continue;
-            int error = apply(putting, put);
-            if (error) {
-                say("stopped at %s, with %u of %u files done: %s", put->path, done, putting->puts->len,
-                    g_strerror(-error));
-                return false;
-            }
-            done++;
             g_autofree char *escaped = text_escape(put->path);
             printf("%s %s\n", removes ? "removed" : "put back", escaped);
+            if (removes)
+                remove_empty_parents(putting, put->path);
         }
-    FOR_EACH_PUT (put, putting)
-        if (!put->staged)
-            remove_empty_parents(putting, put->path);
-    return true;
 }
 
 static void say_how_to_undo(struct link *link)
@@ -230,6 +196,22 @@ static void say_how_to_undo(struct link *link)
         printf("To bring back what this replaced, run: axisfs restore %s\n", id);
 }
 
+static void roll_back(const struct putting *putting, const struct put *failed, int error)
+{
+    const char *verb = failed->staged ? "put back" : "remove";
+    g_autoptr(GPtrArray) left = placing_roll_back(&putting->placing);
+    if (!left->len) {
+        say("nothing was changed: cannot %s %s: %s", verb, failed->path, g_strerror(-error));
+        return;
+    }
+    say("stopped half way: cannot %s %s: %s", verb, failed->path, g_strerror(-error));
+    for (unsigned i = 0; i < left->len; i++) {
+        const struct former *former = left->pdata[i];
+        say("%s stays changed: %s", former->path, g_strerror(-former->error));
+    }
+    say_how_to_undo(&putting->checkout->link);
+}
+
 static int put_prepared(struct putting *putting, json_t *rows)
 {
     struct checkout *checkout = putting->checkout;
@@ -237,16 +219,21 @@ static int put_prepared(struct putting *putting, json_t *rows)
     status = status
                  ?: stage(putting) ? checkout_ask(checkout, json_pack("{ss}", "do", "claim"), rows)
                                    : STATUS_ERROR;
-    if (status == STATUS_DONE) {
-        status = apply_all(putting) ? STATUS_DONE : STATUS_ERROR;
-        say_how_to_undo(&checkout->link);
-    }
+    int error = 0;
+    const struct put *failed = status == STATUS_DONE ? apply_all(putting, &error) : NULL;
+    /* Before a roll-back, which may need their room. */
     FOR_EACH_PUT (put, putting) {
         g_autofree char *place = put->written ? place_of(putting, put->staged) : NULL;
         if (place)
             unlink(place);
     }
-    return status;
+    if (failed) {
+        roll_back(putting, failed, error);
+    } else if (status == STATUS_DONE) {
+        conclude(putting);
+        say_how_to_undo(&checkout->link);
+    }
+    return failed ? STATUS_ERROR : status;
 }
 
 int put_files(struct checkout *checkout, json_t *rows)
@@ -254,7 +241,9 @@ int put_files(struct checkout *checkout, json_t *rows)
     g_autoptr(GArray) puts = g_array_new(false, false, sizeof(struct put));
     g_autoptr(GHashTable) removed = g_hash_table_new(g_str_hash, g_str_equal);
     g_array_set_clear_func(puts, put_clear);
-    struct putting putting = {checkout, puts, removed};
+    g_autoptr(GArray) formers = g_array_new(false, false, sizeof(struct former));
+    g_array_set_clear_func(formers, former_clear);
+    struct putting putting = {checkout, puts, removed, {&checkout->link, formers}};
     if (!prepare(&putting, rows))
         return STATUS_ERROR;
     /* Neither Ctrl-C nor a reader that has gone may stop it half way. */
