@@ -112,8 +112,11 @@ static void expire_all(struct lockdb *db, int64_t id, unsigned most_kept)
 
 bool agent_is_gone(struct lockdb *db, int64_t id)
 {
-    g_autoptr(Row) row = row_by_id(db, id);
-    return row && is_gone(db, row);
+    g_autoptr(Row) row = id == db->alive ? NULL : row_by_id(db, id);
+    bool gone = row && is_gone(db, row);
+    if (row && !gone)
+        db->alive = id;
+    return gone;
 }
 
 bool agent_retire(struct lockdb *db, int64_t id, const char *reason)

@@ -8,23 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int keep_path(sqlite3_vfs *vfs G_GNUC_UNUSED, const char *path, int size, char *full)
-{
-    g_strlcpy(full, path, (size_t)size);
-    return SQLITE_OK;
-}
-
-/* SQLite would resolve /proc/self/fd/N to the directory's path, which a mount may cover. */
-static void register_vfs(void)
-{
-    static sqlite3_vfs vfs;
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    vfs = *sqlite3_vfs_find("unix");
-    vfs.zName = LOCKDB_VFS;
-    vfs.xFullPathname = keep_path;
-    sqlite3_vfs_register(&vfs, false);
-}
-
 static int open_file(struct lockdb *db, const char *name)
 {
     int fd =
@@ -73,7 +56,7 @@ static void open_companions(struct lockdb *db)
 static void connect_database(struct lockdb *db, bool in_use)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_vfs);
+    pthread_once(&once, vfs_register);
     db->header = open_file(db, LOCKDB_FILE);
     /* SQLite would take an emptied database for a new one, and drop the running mounts' log. */
     if (in_use) {

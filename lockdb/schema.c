@@ -108,9 +108,12 @@ int schema_load(struct lockdb *db, bool in_use)
         check_pages(db);
     lockdb_commit(db);
 
-    /* Only a power failure can harm what is not synced, and that ends every lock anyway. */
+    /*
+     * Only a power failure can harm what is not synced, and that ends every lock anyway. The cache is small
+     * because SQLite walks all of it after each commit that has rebalanced a tree.
+     */
     execute(db, "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=1000;"
-                "PRAGMA temp_store=MEMORY; PRAGMA cache_size=-16384; PRAGMA trusted_schema=OFF");
+                "PRAGMA temp_store=MEMORY; PRAGMA cache_size=-1024; PRAGMA trusted_schema=OFF");
     if (!other_mounts_seen(db) || version == 0)
         migrate(db);
     else if (db->options.serving && version < (int64_t)G_N_ELEMENTS(migrations))

@@ -117,7 +117,7 @@ int lockdb_enter(struct lockdb *db, int64_t patience)
     if (!error) {
         db->error = 0;
         db->verified = db->released = db->no_jobs = false;
-        db->first_event = db->first_job = db->actor = db->ended = 0;
+        db->first_event = db->first_job = db->actor = db->alive = db->ended = 0;
     }
     return error;
 }

@@ -165,8 +165,11 @@ int lockdb_status(const struct lockdb *db)
 
 int lockdb_commit(struct lockdb *db)
 {
-    if (db->in_transaction && !db->error)
+    if (db->in_transaction && !db->error) {
+        vfs_gather(true);
         run(db, prepared(db, "COMMIT"));
+        vfs_gather(false);
+    }
     if (db->in_transaction && db->error)
         sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
     db->in_transaction = false;

@@ -58,6 +58,7 @@ struct lockdb {
     int64_t first_job; /* of those that this section has deferred */
     bool no_jobs;      /* were found in this section */
     unsigned ended;    /* locks, by this section */
+    int64_t alive;     /* was last found alive in this section */
     int64_t actor;     /* has passed lockdb_acts in this section */
     bool entered;
     bool holds_on; /* to the flock; see lockdb_let_go */
@@ -182,6 +183,11 @@ bool moves_find(struct lockdb *db, int64_t agent, const char *from, const char *
 void move_copy(struct lockdb *db, const struct move *move);
 /* Replaces the old names by the new. */
 void moves_apply(struct lockdb *db, const GPtrArray *moves, const char *by);
+
+/* vfs.c */
+void vfs_register(void);
+/* While this is on, the thread's writes to a -wal file are joined. Only round a COMMIT. */
+void vfs_gather(bool wanted);
 
 /* jobs.c */
 void jobs_defer(struct lockdb *db, const struct agent *agent, const char *from, const char *to,
