@@ -13,15 +13,12 @@ json_t *version_json(const struct version *version)
     g_autofree char *name = g_strdup_printf("%s.%" PRId64, id_text(version->command).text, version->id);
     json_t *object = json_set_path(json_pack("{ss ss}", "id", id_text(version->command).text, "time", time),
                                    version->path);
-    g_autoptr(GString) hash = g_string_new(NULL);
-    for (size_t i = 0; i < (version->found == FOUND_COMMITTED ? BLOB_ID_SIZE : HASH_SIZE); i++)
-        g_string_append_printf(hash, "%02x", version->hash[i]);
     bool kept = version->found != FOUND_NOT_KEPT;
     json_object_update_new(
         object, json_pack("{so so so ss sb sI si sI ss?}", "owner", json_of_text(version->owner), "agent",
                           json_of_text(version->agent), "command", json_of_text(version->program), "version",
                           name, "kept", kept, "size", (json_int_t)version->size, "mode", (int)version->mode,
-                          "uid", (json_int_t)version->uid, "hash", kept ? hash->str : NULL));
+                          "uid", (json_int_t)version->uid, "hash", kept ? version->hash_text : NULL));
     return object;
 }
 

@@ -12,10 +12,8 @@ enum { CHUNK = 1 << 16, CHECKED_AT_ONCE = 32 << 20, ORPHANED_AFTER = 3600 /* s *
 
 static char *file_of(const uint8_t *hash)
 {
-    GString *path = g_string_new("contents/");
-    for (size_t i = 0; i < HASH_SIZE; i++)
-        g_string_append_printf(path, "%02x", hash[i]);
-    return g_string_free(path, false);
+    ROWS *row = statement("SELECT 'contents/' || lower(hex(?))", "h", hash);
+    return row_follows(row) ? column_text(row, 0) : g_strdup("");
 }
 
 static void finish_hash(GChecksum *sum, uint8_t *hash)
@@ -94,9 +92,9 @@ bool content_add(const struct record *record, uint8_t *hash)
     int error = head->file ? place_file(fd, incoming, hash) : 0;
     if (error)
         store_fails(error, "write to");
-    g_autofree char *path = file_of(hash);
+    g_autofree char *path = head->file ? file_of(hash) : NULL;
     unsigned place;
-    while (head->file && g_ptr_array_find_with_equal_func(store.spent, path, g_str_equal, &place))
+    while (path && g_ptr_array_find_with_equal_func(store.spent, path, g_str_equal, &place))
         g_ptr_array_remove_index_fast(store.spent, place);
     if (!SQL("SELECT 1 FROM contents WHERE hash = ?", "h", hash))
         meta_set("bytes", meta_get("bytes") + head->length);
@@ -150,8 +148,8 @@ GBytes *history_read(const struct version *version, int64_t offset, size_t size)
 static bool is_whole(sqlite3_stmt *row, const uint8_t *wanted)
 {
     uint8_t hash[HASH_SIZE];
-    g_autofree char *path = file_of(wanted);
     bool in_file = sqlite3_column_type(row, 3) == SQLITE_NULL;
+    g_autofree char *path = in_file ? file_of(wanted) : NULL;
     AUTO_FD fd = in_file ? open_beneath(store.directory, path, O_RDONLY | O_NONBLOCK, 0) : -1;
     if (!in_file)
         hash_bytes(sqlite3_column_blob(row, 3) ?: "", (size_t)sqlite3_column_bytes(row, 3), hash);

@@ -107,6 +107,7 @@ struct version {
     mode_t mode;
     uid_t uid, reader;
     uint8_t hash[HASH_SIZE]; /* of FOUND_COMMITTED: git's id */
+    char *hash_text;
 };
 
 void version_free(struct version *version);

@@ -51,7 +51,7 @@ void contents_sweep(void);
 
 #define SELECT_VERSIONS                                                                                      \
     "SELECT id, command, time, size, base, path, owner, agent, program, at, found, repeats, public, mode, "  \
-    "uid, reader, hash FROM versions "
+    "uid, reader, hash, lower(hex(iif(found = 2, substr(hash, 1, 20), hash))) FROM versions "
 GPtrArray *versions_read(sqlite3_stmt *query);
 
 /* ---- owners.c ---- */

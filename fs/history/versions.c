@@ -6,7 +6,8 @@ void version_free(struct version *version)
 {
     if (!version)
         return;
-    char *texts[] = {version->path, version->owner, version->agent, version->program, version->at};
+    char *texts[] = {version->path,    version->owner, version->agent,
+                     version->program, version->at,    version->hash_text};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_free(version);
@@ -32,6 +33,7 @@ static struct version *version_read(sqlite3_stmt *row)
         .mode = (mode_t)sqlite3_column_int(row, 13),
         .uid = (uid_t)sqlite3_column_int64(row, 14),
         .reader = (uid_t)sqlite3_column_int64(row, 15),
+        .hash_text = column_text(row, 17),
     };
     if (sqlite3_column_bytes(row, 16) == HASH_SIZE)
         memcpy(version->hash, sqlite3_column_blob(row, 16), HASH_SIZE);

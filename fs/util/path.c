@@ -155,7 +155,11 @@ GString *read_content(int fd, const struct stat *file, size_t limit)
         ssize_t size = readlinkat(fd, "", target, sizeof target);
         return size < 0 ? NULL : g_string_new_len(target, size);
     }
-    AUTO_FD readable = open(fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    /* Setting the access time costs as much as reading a small file. Only its owner may do without. */
+    int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
+    AUTO_FD readable = open(fd_path(fd).text, flags | O_NOATIME);
+    if (readable < 0 && errno == EPERM)
+        readable = open(fd_path(fd).text, flags);
     return readable < 0 ? NULL : read_all(readable, limit);
 }
 
