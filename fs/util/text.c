@@ -80,6 +80,14 @@ unsigned text_width(const char *escaped)
     return width;
 }
 
+char *text_hex(const char *prefix, const uint8_t *bytes, size_t size)
+{
+    GString *text = g_string_new(prefix);
+    for (size_t i = 0; i < size; i++)
+        g_string_append_printf(text, "%02x", bytes[i]);
+    return g_string_free(text, false);
+}
+
 bool is_agent_name(const char *name)
 {
     if (!*name || strlen(name) > LOCKDB_NAME_MAX || !g_utf8_validate(name, -1, NULL))
