@@ -9,6 +9,9 @@
 
 enum { HEAD_ID_SIZE = 20 };
 
+/* The value of a ref starts so if it names another. */
+#define SYMBOLIC "ref: "
+
 struct head_entry {
     uint8_t id[HEAD_ID_SIZE];
     mode_t mode;

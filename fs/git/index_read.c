@@ -1,6 +1,7 @@
 /* Parsing an index, as gitformat-index(5) describes it. */
 #include "fs/git/index.h"
 #include "fs/util/path.h"
+#include "fs/util/text.h"
 
 enum { HEADER = 12, EXTENDED = 0x4000, LENGTH = 0xfff, LARGEST = 1 << 30 };
 
@@ -114,10 +115,7 @@ static bool complete(struct index *index, struct reader *link, int directory)
     const uint8_t *id = take(link, index->id_size);
     if (!id || memcmp(id, (uint8_t[INDEX_ID_MAX]){0}, index->id_size) == 0)
         return id;
-    GString *name = g_string_new("sharedindex.");
-    for (size_t i = 0; i < index->id_size; i++)
-        g_string_append_printf(name, "%02x", id[i]);
-    index->shared = g_string_free(name, false);
+    index->shared = text_hex("sharedindex.", id, index->id_size);
     AUTO_FD file = open_beneath(directory, index->shared, O_RDONLY | O_NONBLOCK, 0);
     g_autoptr(GitIndex) base = file < 0 ? NULL : index_read(file, -1);
     return base && base->id_size == index->id_size && merge_shared(index, base, link);

@@ -3,6 +3,7 @@
 
 #include "fs/git/layout.h"
 #include "fs/util/path.h"
+#include "fs/util/text.h"
 
 enum { HEADER = 24, HASH_ID = 4, BLOCK_HEADER = 4, RESTART = 3, LARGEST = 256 << 20 };
 enum value { DELETED, ONE_ID, TWO_IDS, SYMBOLIC };
@@ -55,12 +56,9 @@ static void take_record(struct reader *reader, GString *name, size_t id_size, GH
     g_string_append_len(g_string_truncate(name, shared), (const char *)suffix, (gssize)(rest >> 3));
     if (path_within(name->str, "refs") && !is_head_or_branch(name->str) && !same(name->str, "refs/stash"))
         return;
-    GString *id = type == SYMBOLIC
-                      ? g_string_append_len(g_string_new("ref: "), (const char *)value, (gssize)size)
-                      : g_string_new(NULL);
-    for (size_t i = 0; (type == ONE_ID || type == TWO_IDS) && i < id_size; i++)
-        g_string_append_printf(id, "%02x", value[i]);
-    g_hash_table_insert(refs, g_strdup(name->str), g_string_free(id, false));
+    g_hash_table_insert(refs, g_strdup(name->str),
+                        type == SYMBOLIC ? g_strdup_printf("ref: %.*s", (int)size, value)
+                                         : text_hex("", value, MIN(size, id_size)));
 }
 
 GHashTable *reftable_parse(const unsigned char *bytes, size_t size)

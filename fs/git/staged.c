@@ -143,7 +143,7 @@ static int table_changes(const struct tree *tree, const char *directory, const c
     g_autofree char *branch =
         g_hash_table_contains(refs, "HEAD") ? NULL : git_line(GIT(root, "symbolic-ref", "-q", "HEAD"));
     const char *commit = g_hash_table_lookup(refs, branch ?: "HEAD");
-    return commit && *commit && !g_str_has_prefix(commit, "ref: ")
+    return commit && *commit && !g_str_has_prefix(commit, SYMBOLIC)
                ? commit_changes(root, branch ?: "HEAD", commit, paths, changed)
                : 0;
 }

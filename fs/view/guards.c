@@ -7,8 +7,6 @@
 #include "fs/util/path.h"
 #include "fs/view/parts.h"
 
-#define SYMBOLIC "ref: "
-
 static int check_files(const struct flush *flush, const GPtrArray *names)
 {
     if (!names)

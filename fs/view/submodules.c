@@ -2,9 +2,8 @@
 #include "fs/git/head.h"
 #include "fs/git/repository.h"
 #include "fs/util/path.h"
+#include "fs/util/text.h"
 #include "fs/view/parts.h"
-
-#define SYMBOLIC "ref: "
 
 bool has_submodules(void)
 {
@@ -42,8 +41,6 @@ void add_submodules(struct hidden *hidden, const char *root, const struct index 
 
 bool submodule_has_moved(const struct hidden_file *file)
 {
-    g_autoptr(GString) recorded = g_string_new(NULL);
-    for (size_t i = 0; i < INDEX_ID_MAX; i++)
-        g_string_append_printf(recorded, "%02x", file->head_id[i]);
-    return !g_str_has_prefix(recorded->str, file->commit);
+    g_autofree char *recorded = text_hex("", file->head_id, sizeof file->head_id);
+    return !g_str_has_prefix(recorded, file->commit);
 }
