@@ -3,14 +3,52 @@
 
 #include "fs/util/path.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 enum { DEEPEST = 4096 };
 
-void index_free(struct index *index)
+struct index *index_empty(size_t id_size)
 {
-    if (!index)
+    static _Atomic uint64_t serial;
+    struct index *index = g_new(struct index, 1);
+    *index = (struct index){.entries = g_array_new(false, false, sizeof(struct index_entry)),
+                            .version = 2,
+                            .id_size = id_size,
+                            .trees = g_string_new(NULL),
+                            .extensions = g_string_new(NULL),
+                            .names = g_string_chunk_new(1 << 16),
+                            .serial = ++serial,
+                            .users = 1};
+    return index;
+}
+
+struct index *index_copy(struct index *index)
+{
+    struct index *copy = index_empty(index->id_size);
+    g_array_append_vals(copy->entries, index->entries->data, index->entries->len);
+    g_string_append_len(copy->trees, index->trees->str, (gssize)index->trees->len);
+    g_string_append_len(copy->extensions, index->extensions->str, (gssize)index->extensions->len);
+    memcpy(copy->checksum, index->checksum, sizeof copy->checksum);
+    copy->version = index->version;
+    copy->original = index_share(index);
+    return copy;
+}
+
+struct index *index_share(struct index *index)
+{
+    if (index)
+        index->users++;
+    return index;
+}
+
+void index_release(struct index *index)
+{
+    if (!index || --index->users > 0)
         return;
+    index_release(index->original);
+    if (index->bytes)
+        g_string_free(index->bytes, true);
     g_array_unref(index->entries);
     g_string_free(index->trees, true);
     g_string_free(index->extensions, true);
@@ -61,13 +99,18 @@ const struct index_entry *index_sparse_at(const struct index *index, const char 
     return index->extensions->len && has_above(index, name, true, &place) ? ENTRY_AT(index, place) : NULL;
 }
 
-static bool collides(const struct index *index, const char *name)
+bool index_has_beneath(const struct index *index, const char *name)
 {
     g_autofree char *beneath = g_strconcat(name, "/", NULL);
     unsigned first;
     index_find(index, beneath, &first);
-    return (first < index->entries->len && g_str_has_prefix(ENTRY_AT(index, first)->name, beneath)) ||
-           has_above(index, name, false, &first);
+    return first < index->entries->len && g_str_has_prefix(ENTRY_AT(index, first)->name, beneath);
+}
+
+static bool collides(const struct index *index, const char *name)
+{
+    unsigned place;
+    return index_has_beneath(index, name) || has_above(index, name, false, &place);
 }
 
 static bool commit_alike(const struct index_entry *one, const struct index_entry *other)
@@ -93,12 +136,17 @@ GPtrArray *index_differences(const struct index *one, const struct index *other)
     return names;
 }
 
+struct revision {
+    GHashTable *counts; /* directory -> how many of the names lie in it */
+    bool outdates;      /* such a directory loses its id, instead of counting them as entries */
+};
+
 /*
- * Copies one directory of the cache of trees, and those in it, without the ids of the `outdated`. Each is
- * "NAME\0ENTRIES SUBTREES\n", and an id unless ENTRIES is -1. Returns where the next starts, or NULL.
+ * Copies one directory of the cache of trees, and those in it. Each is "NAME\0ENTRIES SUBTREES\n", and an id
+ * unless ENTRIES is -1. Returns where the next starts, or NULL.
  */
 static const char *copy_tree(const struct index *index, const char *at, const char *above,
-                             GHashTable *outdated, GString *out, unsigned depth)
+                             const struct revision *revision, GString *out, unsigned depth)
 {
     const char *end = index->trees->str + index->trees->len, *numbers = at + strlen(at) + 1;
     if (numbers >= end || depth > DEEPEST)
@@ -110,24 +158,27 @@ static const char *copy_tree(const struct index *index, const char *at, const ch
         return NULL;
     g_autofree char *path = path_join(above, at);
     const char *next = rest + 1 + id_size;
-    if (g_hash_table_contains(outdated, path))
-        g_string_append_printf(g_string_append_len(out, at, numbers - at), "-1 %ld\n", subtrees);
-    else
-        g_string_append_len(out, at, next - at);
+    int names = GPOINTER_TO_INT(g_hash_table_lookup(revision->counts, path));
+    bool valid = entries >= 0 && entries <= INT_MAX && !(names && revision->outdates);
+    g_string_append_printf(g_string_append_len(out, at, numbers - at), "%ld %ld\n",
+                           valid ? entries + names : -1, subtrees);
+    g_string_append_len(out, rest + 1, valid ? (gssize)id_size : 0);
     while (next && subtrees-- > 0)
-        next = copy_tree(index, next, path, outdated, out, depth + 1);
+        next = copy_tree(index, next, path, revision, out, depth + 1);
     return next;
 }
 
-static void outdate_trees(struct index *index, const GPtrArray *names)
+static void revise_trees(struct index *index, const GPtrArray *names, bool outdates)
 {
-    g_autoptr(GHashTable) outdated = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < names->len; i++)
-        for (const char *slash = names->pdata[i]; slash; slash = strchr(slash + 1, '/'))
-            g_hash_table_add(outdated,
-                             g_strndup(names->pdata[i], (size_t)(slash - (const char *)names->pdata[i])));
+        for (const char *name = names->pdata[i], *slash = name; slash; slash = strchr(slash + 1, '/')) {
+            char *above = g_strndup(name, (size_t)(slash - name));
+            int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, above));
+            g_hash_table_insert(counts, above, GINT_TO_POINTER(count + 1));
+        }
     GString *trees = g_string_new(NULL);
-    if (!copy_tree(index, index->trees->str, "", outdated, trees, 0))
+    if (!copy_tree(index, index->trees->str, "", &(struct revision){counts, outdates}, trees, 0))
         g_string_truncate(trees, 0);
     g_string_free(index->trees, true);
     index->trees = trees;
@@ -178,13 +229,32 @@ bool index_replace(struct index *index, const GPtrArray *names, GArray *entries)
     g_autoptr(GPtrArray) changed =
         index_differences(&(struct index){.entries = before}, &(struct index){.entries = entries});
     if (changed->len)
-        outdate_trees(index, changed);
+        revise_trees(index, changed, true);
     bool differs = changed->len > 0;
     for (unsigned i = 0; !differs && i < entries->len; i++)
         differs =
             memcmp(&g_array_index(before, struct index_entry, i),
                    &g_array_index(entries, struct index_entry, i), offsetof(struct index_entry, id)) != 0;
     return differs;
+}
+
+bool index_add_unseen(struct index *index, const GPtrArray *names)
+{
+    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct index_entry));
+    for (unsigned i = 0, place; i < names->len; i++) {
+        struct index_entry entry = {.stat[AT_MODE] = S_IFREG | 0644,
+                                    .flags =
+                                        ENTRY_INTENT_TO_ADD | ENTRY_SKIP_WORKTREE | ENTRY_ASSUME_UNCHANGED,
+                                    .name = names->pdata[i]};
+        if (index_find(index, entry.name, &place) || collides(index, entry.name) ||
+            index_sparse_at(index, entry.name))
+            return false;
+        g_array_append_val(entries, entry);
+    }
+    g_array_sort(entries, index_order);
+    put_in(index, entries);
+    revise_trees(index, names, false);
+    return true;
 }
 
 void entry_set_stat(struct index_entry *entry, const struct stat *file)

@@ -45,18 +45,28 @@ struct index {
     char *shared;                /* the name of the file that a split index was completed from */
     GString *trees, *extensions; /* the cache of trees; the others that stay true when entries change */
     GStringChunk *names;
+    struct index *original; /* of a copy, which has the names */
+    GString *bytes;         /* that index_read has found */
+    uint64_t serial;        /* no other has had it in this process */
+    _Atomic unsigned users;
 };
 
-void index_free(struct index *index);
+struct index *index_share(struct index *index);
+void index_release(struct index *index);
 typedef struct index GitIndex;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(GitIndex, index_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GitIndex, index_release)
 
 /* ---- index_read.c ---- */
 
 /* `directory` has any shared index. NULL if the bytes are not understood. */
 struct index *index_parse(const GString *bytes, int directory);
+
+/* ---- index_recent.c ---- */
+
+/* The same of a file. Others may get the same index, so only a copy may be changed. */
 struct index *index_read(int fd, int directory);
-struct index *index_empty(size_t id_size);
+/* Frees the memory that makes reading one again quick. */
+void indexes_forget(void);
 
 /* ---- index_write.c. The result is never split. ---- */
 
@@ -65,13 +75,19 @@ GString *index_bytes(const struct index *index, bool hashed);
 
 /* ---- index.c ---- */
 
+struct index *index_empty(size_t id_size);
+struct index *index_copy(struct index *index);
 /* Sets `first` to the place of the name's entries, and returns how many there are. */
 unsigned index_find(const struct index *index, const char *name, unsigned *first);
 /* The one entry that a sparse index has for a directory around the name; or NULL. */
 const struct index_entry *index_sparse_at(const struct index *index, const char *name);
+bool index_has_beneath(const struct index *index, const char *name);
 /* Gives `names` the entries in `entries`, and no others. One that is a directory of the rest, or lies in a
  * file, is left out. True if that made any difference. */
 bool index_replace(struct index *index, const GPtrArray *names, GArray *entries);
+/* Adds entries that `git status` says nothing of, and that leave the cache of trees in use. No other command
+ * may be given them. False, and nothing is added, if one of the names is in the way of an entry. */
+bool index_add_unseen(struct index *index, const GPtrArray *names);
 /* The names for which the two would give different commits. They belong to the indexes. */
 GPtrArray *index_differences(const struct index *one, const struct index *other);
 int index_order(const void *one, const void *other);

@@ -172,22 +172,3 @@ struct index *index_parse(const GString *bytes, int directory)
 {
     return parse_with(bytes, directory, 20) ?: parse_with(bytes, directory, INDEX_ID_MAX);
 }
-
-struct index *index_read(int fd, int directory)
-{
-    AUTO_FD readable = open(fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    g_autoptr(GString) bytes = readable < 0 ? NULL : read_all(readable, LARGEST);
-    return bytes ? index_parse(bytes, directory) : NULL;
-}
-
-struct index *index_empty(size_t id_size)
-{
-    struct index *index = g_new(struct index, 1);
-    *index = (struct index){.entries = g_array_new(false, false, sizeof(struct index_entry)),
-                            .version = 2,
-                            .id_size = id_size,
-                            .trees = g_string_new(NULL),
-                            .extensions = g_string_new(NULL),
-                            .names = g_string_chunk_new(1 << 16)};
-    return index;
-}

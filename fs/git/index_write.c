@@ -3,10 +3,10 @@
 
 enum { EXTENDED = 0x4000, LENGTH = 0xfff };
 
-static void put_number(GString *out, uint32_t number, size_t size)
+static void put_number(GString *out, uint32_t number)
 {
     uint32_t stored = GUINT32_TO_BE(number);
-    g_string_append_len(out, (const char *)&stored + sizeof stored - size, (gssize)size);
+    g_string_append_len(out, (const char *)&stored, sizeof stored);
 }
 
 static void put_varint(GString *out, size_t number)
@@ -19,20 +19,26 @@ static void put_varint(GString *out, size_t number)
     g_string_append_len(out, bytes + start, (gssize)(sizeof bytes - start));
 }
 
+/* Appending each field by itself would take most of the time. */
+static void put_fixed_part(GString *out, const struct index *index, const struct index_entry *entry,
+                           size_t length)
+{
+    uint32_t part[AT_END + INDEX_ID_MAX / 4 + 1];
+    for (int i = 0; i < AT_END; i++)
+        part[i] = GUINT32_TO_BE(entry->stat[i]);
+    memcpy(part + AT_END, entry->id, sizeof entry->id);
+    uint32_t extended = entry->flags >> 16;
+    uint32_t flags = (entry->flags & 0xffff) | (extended ? EXTENDED : 0) | (uint32_t)MIN(length, LENGTH);
+    part[AT_END + index->id_size / 4] = GUINT32_TO_BE(flags << 16 | extended);
+    g_string_append_len(out, (const char *)part,
+                        (gssize)(sizeof entry->stat + index->id_size + (extended ? 4 : 2)));
+}
+
 static void put_entry(GString *out, const struct index *index, const struct index_entry *entry,
                       const char *before)
 {
     size_t start = out->len, length = strlen(entry->name), common = 0;
-    uint32_t stat[AT_END];
-    for (int i = 0; i < AT_END; i++)
-        stat[i] = GUINT32_TO_BE(entry->stat[i]);
-    g_string_append_len(out, (const char *)stat, sizeof stat);
-    g_string_append_len(out, (const char *)entry->id, (gssize)index->id_size);
-    put_number(out,
-               (entry->flags & 0xffff) | (entry->flags >> 16 ? EXTENDED : 0) | (uint32_t)MIN(length, LENGTH),
-               2);
-    if (entry->flags >> 16)
-        put_number(out, entry->flags >> 16, 2);
+    put_fixed_part(out, index, entry, length);
     if (index->version == 4) {
         while (before[common] && before[common] == entry->name[common])
             common++;
@@ -55,12 +61,12 @@ GString *index_bytes(const struct index *index, bool hashed)
 {
     GString *out =
         g_string_append(g_string_sized_new(index->entries->len * 112UL + index->trees->len), "DIRC");
-    put_number(out, version_of(index), 4);
-    put_number(out, index->entries->len, 4);
+    put_number(out, version_of(index));
+    put_number(out, index->entries->len);
     for (unsigned i = 0; i < index->entries->len; i++)
         put_entry(out, index, ENTRY_AT(index, i), i ? ENTRY_AT(index, i - 1)->name : "");
     if (index->trees->len) {
-        put_number(g_string_append(out, "TREE"), (uint32_t)index->trees->len, 4);
+        put_number(g_string_append(out, "TREE"), (uint32_t)index->trees->len);
         g_string_append_len(out, index->trees->str, (gssize)index->trees->len);
     }
     g_string_append_len(out, index->extensions->str, (gssize)index->extensions->len);

@@ -38,7 +38,7 @@ static const struct {
     {"checkout-index", TAKES_TURN},
     {"update-ref", TAKES_TURN},
     {"sparse-checkout", TAKES_TURN},
-    {"status", REFRESHES},
+    {"status", REFRESHES | ONLY_LISTS},
     {"diff", REFRESHES},
     {"describe", REFRESHES},
     {"gc", SEES_ALL},

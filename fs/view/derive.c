@@ -5,8 +5,6 @@
 #include "fs/util/stamp.h"
 #include "fs/view/parts.h"
 
-#include <sys/mman.h>
-
 /* In place of the device, which git does not compare. An entry that has it is never stored. */
 enum { MARK = 0x61786973 };
 enum { LARGEST_EXCLUDE = 64 << 20 };
@@ -27,26 +25,15 @@ struct index *real_index(const struct git_process *process, int *fd)
  * git compares the content of a file that is no older than its index, since it may have changed again within
  * the second. An index with another time loses that, so such an entry is given a size that cannot match.
  */
-static void smudge_if_racy(const char *root, struct index_entry *entry, const struct stat *index)
+static bool is_racy(const char *root, const struct index_entry *entry, const struct stat *index)
 {
     /* A submodule's mode has that bit too. */
     if (entry->stat[AT_MTIME] < (uint32_t)index->st_mtim.tv_sec || (entry->stat[AT_MODE] & S_IFDIR))
-        return;
+        return false;
     g_autofree char *path = path_join(root, entry->name);
     struct stat file;
-    if (tree_stat(guard.tree, path, &file) < 0 || !entry_has_stat(entry, &file) ||
-        file.st_ctim.tv_nsec % 1000000 == 0)
-        entry->stat[AT_SIZE] = 0;
-}
-
-static int serve(const GString *bytes, const struct stat *like)
-{
-    AUTO_FD file = checked(memfd_create("view", MFD_CLOEXEC));
-    int error = file < 0 ? file : write_all(file, bytes->str, bytes->len);
-    (void)!fchown(file, like->st_uid, like->st_gid);
-    fchmod(file, like->st_mode);
-    futimens(file, (struct timespec[]){like->st_atim, like->st_mtim});
-    return error ?: take_fd(&file);
+    return tree_stat(guard.tree, path, &file) < 0 || !entry_has_stat(entry, &file) ||
+           file.st_ctim.tv_nsec % 1000000 == 0;
 }
 
 /*
@@ -65,29 +52,86 @@ static struct index_entry as_in_head(const struct hidden_file *file)
     return entry;
 }
 
-int derive_index(const struct git_process *process, struct index *index, int real,
-                 const struct hidden *hidden)
+static bool is_new(const struct hidden_file *file)
 {
+    return !file->head_mode && file->file.st_mode;
+}
+
+/* All that a derived index is made from. */
+struct ingredients {
+    struct index *real;
     struct stat about;
-    if (hidden->files->len == 0 || fstat(real, &about) < 0)
-        return -ENODATA;
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    const struct hidden *hidden;
+    GArray *racy; /* places in `real` */
+    bool with_new;
+};
+
+static GBytes *recipe_of(const struct ingredients *from)
+{
+    const uint64_t header[] = {from->real->serial, from->about.st_mode, from->about.st_uid,
+                               from->about.st_gid, from->with_new,      from->racy->len};
+    GString *recipe = g_string_new_len((const char *)header, sizeof header);
+    g_string_append_len(recipe, from->racy->data, (gssize)(from->racy->len * sizeof(unsigned)));
+    FOR_EACH_HIDDEN (file, from->hidden) {
+        struct index_entry entry = as_in_head(file);
+        g_string_append_len(recipe, (const char *)&entry, offsetof(struct index_entry, id) + sizeof entry.id);
+        g_string_append_len(recipe, file->name, (gssize)strlen(file->name) + 1);
+    }
+    return g_string_free_to_bytes(recipe);
+}
+
+static int make_index(const struct ingredients *from)
+{
+    g_autoptr(GitIndex) index = index_copy(from->real);
+    for (unsigned i = 0; i < from->racy->len; i++)
+        ENTRY_AT(index, g_array_index(from->racy, unsigned, i))->stat[AT_SIZE] = 0;
+    g_autoptr(GPtrArray) names = g_ptr_array_new(), new = g_ptr_array_new();
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct index_entry));
-    FOR_EACH_HIDDEN (file, hidden) {
+    FOR_EACH_HIDDEN (file, from->hidden) {
         struct index_entry entry = as_in_head(file);
         g_ptr_array_add(names, (char *)file->name);
         if (file->head_mode && !index_sparse_at(index, file->name))
             g_array_append_val(entries, entry);
+        if (is_new(file))
+            g_ptr_array_add(new, (char *)file->name);
     }
-    if (!index_replace(index, names, entries))
+    bool differs = index_replace(index, names, entries);
+    if (from->with_new ? !index_add_unseen(index, new) : !differs)
         return -ENODATA;
-    for (unsigned i = 0; i < index->entries->len; i++)
-        if (ENTRY_AT(index, i)->stat[AT_DEVICE] != MARK)
-            smudge_if_racy(process->root, ENTRY_AT(index, i), &about);
     /* Later than any file, or git would look into those that others have just changed. */
+    struct stat about = from->about;
     about.st_mtim.tv_sec = g_get_real_time() / G_USEC_PER_SEC + 2;
     g_autoptr(GString) bytes = index_bytes(index, false);
     return serve(bytes, &about);
+}
+
+static int find_or_make(const struct ingredients *from)
+{
+    g_autoptr(GBytes) recipe = recipe_of(from);
+    int fd = served_find(recipe);
+    if (fd < 0 && (fd = make_index(from)) >= 0)
+        served_keep(recipe, fd);
+    return fd;
+}
+
+int derive_index(struct git_process *process, struct index *index, int real, const struct hidden *hidden)
+{
+    g_autoptr(GArray) racy = g_array_new(false, false, sizeof(unsigned));
+    struct ingredients from = {index, .hidden = hidden, .racy = racy};
+    if (hidden->files->len == 0 || fstat(real, &from.about) < 0)
+        return -ENODATA;
+    for (unsigned i = 0; i < index->entries->len; i++)
+        if (is_racy(process->root, ENTRY_AT(index, i), &from.about))
+            g_array_append_val(racy, i);
+    /* git tries each line of info/exclude on each directory, but finds an entry at once. */
+    FOR_EACH_HIDDEN (file, hidden)
+        from.with_new |= (process->command.traits & ONLY_LISTS) && is_new(file);
+    int fd = find_or_make(&from);
+    process->knows_new = from.with_new && fd >= 0;
+    if (fd != -ENODATA || !from.with_new)
+        return fd;
+    from.with_new = false;
+    return find_or_make(&from);
 }
 
 /* No pattern can hold a newline, or end in a carriage return. */
@@ -104,13 +148,13 @@ static void append_pattern(GString *text, const char *name)
     }
 }
 
-int derive_exclude(const struct hidden *hidden, int real)
+int derive_exclude(const struct git_process *process, const struct hidden *hidden, int real)
 {
     struct stat about;
     g_autoptr(GString) text = fstat(real, &about) == 0 ? read_content(real, &about, LARGEST_EXCLUDE) : NULL;
     size_t own = text ? text->len : 0;
     FOR_EACH_HIDDEN (file, hidden)
-        if (text && !file->head_mode && file->file.st_mode)
+        if (text && is_new(file) && !process->knows_new)
             append_pattern(text, file->name);
     if (!text || text->len == own)
         return -ENODATA;
@@ -189,14 +233,16 @@ int put_back_entries(const struct caller *caller, struct git_process *process, i
     for (unsigned i = 0, first; i < names->len; i++)
         for (unsigned count = index_find(real, names->pdata[i], &first); count > 0; count--) {
             struct index_entry entry = *ENTRY_AT(real, first++);
-            smudge_if_racy(process->root, &entry, &about);
+            if (is_racy(process->root, &entry, &about))
+                entry.stat[AT_SIZE] = 0;
             g_array_append_val(entries, entry);
         }
-    if (!index_replace(written, names, entries))
+    g_autoptr(GitIndex) stored = index_copy(written);
+    if (!index_replace(stored, names, entries))
         return 0;
     /* git may write another index on the same shared one before it ends. */
     g_autofree char *shared = written->shared ? path_join(process->directory, written->shared) : NULL;
     if (shared && process->served && !same(written->shared, real->shared))
         command_note_litter(caller, shared);
-    return rewrite(fd, written);
+    return rewrite(fd, stored);
 }

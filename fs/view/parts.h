@@ -81,6 +81,7 @@ enum command_trait {
     AMENDS = 2048,
     MEANS_OWN = 4096, /* names no stash entry */
     RESTAGES = 8192,  /* may make work without writing a file */
+    ONLY_LISTS = 16384,
 };
 
 enum { EVERY_ENTRY = -1, NO_ENTRY = -2 };
@@ -115,7 +116,8 @@ struct git_process {
     GHashTable *litter;    /* path -> inode key, of files to remove when it ends */
     struct process_notes *notes;
 
-    _Atomic bool served; /* an index other than the real one */
+    _Atomic bool served;    /* an index other than the real one */
+    _Atomic bool knows_new; /* that index has others' new files, so info/exclude need not */
 };
 
 /* Loads those of a predecessor. */
@@ -179,12 +181,20 @@ struct hidden *view_look(const struct caller *caller, struct git_process *proces
 /* The real index. `fd` is negative and the index empty if there is none. NULL if it is not understood. */
 struct index *real_index(const struct git_process *process, int *fd);
 /* These two return a descriptor, or -ENODATA if the real file will do. */
-int derive_index(const struct git_process *process, struct index *index, int real,
-                 const struct hidden *hidden);
-int derive_exclude(const struct hidden *hidden, int real);
+int derive_index(struct git_process *process, struct index *index, int real, const struct hidden *hidden);
+int derive_exclude(const struct git_process *process, const struct hidden *hidden, int real);
 /* Puts others' real entries back into the index that the caller has written to `fd`. -EXDEV: they lie in a
  * sparse directory that has changed. */
 int put_back_entries(const struct caller *caller, struct git_process *process, int fd);
+
+/* ---- served.c ---- */
+
+/* A file with these bytes, and the owner, mode and times of `like`. Returns the descriptor. */
+int serve(const GString *bytes, const struct stat *like);
+/* A descriptor of the file that was made from exactly these ingredients, if that is still kept. */
+int served_find(GBytes *recipe);
+void served_keep(GBytes *recipe, int fd);
+void served_forget(void);
 
 /* ---- turn.c ---- */
 

@@ -7,6 +7,9 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
+/* For so many ms after the last git has ended, indexes stay in memory. */
+enum { INDEXES_STAY = 60000 };
+
 static int endings = -1, stop = -1;
 static pthread_t thread;
 static _Atomic bool stopping;
@@ -208,9 +211,17 @@ static void tidy_after(struct git_process *process)
 
 static void *tidy(void *unused G_GNUC_UNUSED)
 {
-    for (struct epoll_event event; !stopping;)
-        if (epoll_wait(endings, &event, 1, -1) == 1 && event.data.ptr)
+    for (int patience = -1; !stopping;) {
+        struct epoll_event event;
+        int ready = epoll_wait(endings, &event, 1, patience);
+        if (ready == 1 && event.data.ptr)
             tidy_after(event.data.ptr);
+        if (ready == 0) {
+            served_forget();
+            indexes_forget();
+        }
+        patience = ready ? INDEXES_STAY : -1;
+    }
     return NULL;
 }
 

@@ -100,7 +100,7 @@ static int open_view(const struct caller *caller, struct git_process *process, c
     introduce(caller, hidden);
     if (!is_index(process, path)) {
         AUTO_FD exclude = tree_open(guard.tree, path, O_PATH);
-        return derive_exclude(hidden, exclude);
+        return derive_exclude(process, hidden, exclude);
     }
     int derived = index ? derive_index(process, index, real, hidden) : -ENODATA;
     if (derived >= 0)
