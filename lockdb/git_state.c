@@ -58,14 +58,26 @@ GPtrArray *lockdb_uses(struct lockdb *db, const char *path, bool beneath)
 
 void lockdb_made_add(struct lockdb *db, enum made kind, const char *id, const char *agent)
 {
-    if (kind == MADE_OPERATION)
+    if (kind == MADE_OPERATION || kind == MADE_REPOSITORY)
         sql_change(db, "DELETE FROM made WHERE kind = ? AND id = ?", "ip", (int64_t)kind, id);
     sql_change(db, "INSERT OR IGNORE INTO made VALUES (?, ?, ?, ?)", "ipti", (int64_t)kind, id, agent,
                unix_now());
+    /* These become work with no record in the history, so what is hidden from the agents has to be found
+     * anew. */
+    if (kind == MADE_REPOSITORY || kind == MADE_NESTED_COMMIT)
+        store_count(db, COUNT_AGENTS);
+    if (kind == MADE_PASS)
+        return;
     sql_change(db,
                "DELETE FROM made WHERE kind = ?1 AND time < (SELECT time FROM made WHERE kind = ?1"
                " ORDER BY time DESC LIMIT 1 OFFSET ?2)",
                "ii", (int64_t)kind, (int64_t)MOST_MADE);
+}
+
+void lockdb_made_remove(struct lockdb *db, enum made kind, const char *prefix)
+{
+    sql_change(db, "DELETE FROM made WHERE kind = ?1 AND substr(id, 1, length(?2)) = ?2", "ip", (int64_t)kind,
+               prefix);
 }
 
 GHashTable *lockdb_made(struct lockdb *db, enum made kind)

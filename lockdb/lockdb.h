@@ -389,10 +389,15 @@ enum made {
     MADE_STASH,
     MADE_HOLDING_STASH, /* one whose files stay locked */
     MADE_OPERATION,     /* a merge or the like; its id is the git directory */
+    MADE_REPOSITORY,    /* inside another; its id is the work tree */
+    MADE_NESTED_COMMIT, /* a commit in such a one */
+    MADE_PASS,          /* a file that a rebase passes over; its agent is the file's owner */
 };
 
-/* The first maker of a commit stays. Only the latest thousand of a kind are kept. */
+/* The first maker of a commit stays. Only the latest thousand of a kind are kept, but all passes. */
 void lockdb_made_add(struct lockdb *db, enum made kind, const char *id, const char *agent);
+/* Those whose id starts so. */
+void lockdb_made_remove(struct lockdb *db, enum made kind, const char *prefix);
 /* Id -> the agent's name. */
 GHashTable *lockdb_made(struct lockdb *db, enum made kind);
 

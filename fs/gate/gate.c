@@ -164,6 +164,11 @@ static int check_holder(struct change *change, struct end *end)
     return refuse_held(&change->refusal, caller, end->path, lock);
 }
 
+static int check_spared(struct change *change, struct end *end)
+{
+    return guard.view ? guard.view->spare(change, end) : 0;
+}
+
 static int check_view(struct change *change, struct end *end)
 {
     return guard.view ? guard.view->check(change, end) : 0;
@@ -294,8 +299,9 @@ int gate_admit(struct change *change)
 {
     g_assert(change->entered);
     /* In this order: a held file is EBUSY even if it is also stale, and nothing is saved for a refusal. */
-    static int (*const checks[])(struct change *, struct end *) = {
-        check_shape, check_barrier, check_holder, check_view, check_name, check_freshness, save_for_undo};
+    static int (*const checks[])(struct change *,
+                                 struct end *) = {check_shape, check_barrier, check_spared,    check_holder,
+                                                  check_view,  check_name,    check_freshness, save_for_undo};
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++)
         FOR_EACH_END (end, change) {
             int error = checks[i](change, end);

@@ -205,7 +205,7 @@ static void keep_needless(const char *root, GPtrArray *locks)
 {
     keep_committed(tree, root, locks, fold);
     if (root && locks->len && guard.view)
-        guard.view->keep_unstashed(root, locks);
+        guard.view->keep_needless(root, locks);
 }
 
 struct gathering {

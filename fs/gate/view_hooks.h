@@ -8,13 +8,17 @@ struct end;
 struct refusal;
 
 struct view_hooks {
-    /* Inside the critical section: one of the gate's checks, and what follows a change that has succeeded. */
+    /* Inside the critical section: the gate's checks before and after that of the holder, and what follows a
+     * change that has succeeded. */
+    int (*spare)(struct change *change, struct end *end);
     int (*check)(struct change *change, struct end *end);
     void (*finish)(const struct change *change);
 
     /* Outside it, and free to wait for git. Takes the place of commit_guard_check. */
     int (*flush)(const struct caller *caller, const char *path, int fd, struct refusal *refusal);
-    /* Removes from `locks`, which lie in the repository at `root`, those whose file is in their holder's
-     * stash. */
-    void (*keep_unstashed)(const char *root, GPtrArray *locks);
+    /* Removes from `locks`, which lie in the repository at `root`, those that are needed although git
+     * sees no work: the file is in its holder's stash, or an unfinished rebase passes over it. */
+    void (*keep_needless)(const char *root, GPtrArray *locks);
+    /* Adds the files that such a rebase passes over: path -> owner. HEAD says nothing about their work. */
+    void (*add_passed)(const char *root, GHashTable *paths);
 };

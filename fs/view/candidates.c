@@ -105,8 +105,9 @@ bool may_hide(const struct caller *caller)
             answer.hides = history_has_work(name);
         history_unlock();
         g_autoptr(GPtrArray) locks = answer.hides ? NULL : held_by(others, "", 1);
-        answer.hides = answer.hides || locks->len || has_submodules();
+        answer.hides = answer.hides || locks->len;
     }
+    answer.hides = answer.hides || others_have_nested(others);
     HOLD(&mutex);
     *known = answer;
     return answer.hides;

@@ -58,16 +58,11 @@ static bool use_copy(GHashTable *copies, const char *item)
     return count;
 }
 
-static gboolean is_by_another(void *id G_GNUC_UNUSED, void *maker, void *others)
-{
-    return g_hash_table_contains(others, maker);
-}
-
 int guard_commits(const struct caller *caller, const char *root, const char *old, const char *tip,
                   bool carries, struct refusal *refusal)
 {
-    g_autoptr(GHashTable) made = made_by_all(MADE_COMMIT), others = others_of(caller);
-    if (!g_hash_table_find(made, is_by_another, others))
+    g_autoptr(GHashTable) others = others_of(caller);
+    if (!made_by_any(MADE_COMMIT, others))
         return 0;
     g_autofree char *range = g_strconcat(tip, carries ? "..." : "..", old, NULL);
     /* A rebase leaves out merges, and commits whose change is there already. */
@@ -77,6 +72,7 @@ int guard_commits(const struct caller *caller, const char *root, const char *old
     if (!dropped)
         return refuse_for(refusal, caller, root, NULL,
                           "git could not tell whose commits this would drop. Try again");
+    g_autoptr(GHashTable) made = dropped->len ? made_by_all(MADE_COMMIT) : NULL;
     g_autoptr(GHashTable) makers = dropped->len ? makers_by_identity(caller, root, made) : NULL;
     g_autoptr(GHashTable) copies = dropped->len && carries ? copies_in(root, range) : NULL;
     FOR_EACH_ITEM (item, dropped) {

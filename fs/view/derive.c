@@ -7,7 +7,6 @@
 
 /* In place of the device, which git does not compare. An entry that has it is never stored. */
 enum { MARK = 0x61786973 };
-enum { LARGEST_EXCLUDE = 64 << 20 };
 
 static int open_git_directory(const struct git_process *process)
 {
@@ -57,6 +56,12 @@ static bool is_new(const struct hidden_file *file)
     return !file->head_mode && file->file.st_mode;
 }
 
+/* An entry elsewhere would make git take the directory for a tracked one. */
+static bool may_be_unseen(const struct hidden_file *file)
+{
+    return is_new(file) && file->among_tracked && !S_ISDIR(file->file.st_mode);
+}
+
 /* All that a derived index is made from. */
 struct ingredients {
     struct index *real;
@@ -92,7 +97,7 @@ static int make_index(const struct ingredients *from)
         g_ptr_array_add(names, (char *)file->name);
         if (file->head_mode && !index_sparse_at(index, file->name))
             g_array_append_val(entries, entry);
-        if (is_new(file))
+        if (may_be_unseen(file))
             g_ptr_array_add(new, (char *)file->name);
     }
     bool differs = index_replace(index, names, entries);
@@ -125,7 +130,7 @@ int derive_index(struct git_process *process, struct index *index, int real, con
             g_array_append_val(racy, i);
     /* git tries each line of info/exclude on each directory, but finds an entry at once. */
     FOR_EACH_HIDDEN (file, hidden)
-        from.with_new |= (process->command.traits & ONLY_LISTS) && is_new(file);
+        from.with_new |= (process->command.traits & ONLY_LISTS) && may_be_unseen(file);
     int fd = find_or_make(&from);
     process->knows_new = from.with_new && fd >= 0;
     if (fd != -ENODATA || !from.with_new)
@@ -135,9 +140,9 @@ int derive_index(struct git_process *process, struct index *index, int real, con
 }
 
 /* No pattern can hold a newline, or end in a carriage return. */
-static void append_pattern(GString *text, const char *name)
+void append_pattern(GString *text, const char *sign, const char *name)
 {
-    g_string_append(text, "\n/");
+    g_string_append_printf(text, "\n%s/", sign);
     for (const char *at = name; *at; at++) {
         if (strchr("\\*?[ ", *at))
             g_string_append_c(text, '\\');
@@ -151,11 +156,11 @@ static void append_pattern(GString *text, const char *name)
 int derive_exclude(const struct git_process *process, const struct hidden *hidden, int real)
 {
     struct stat about;
-    g_autoptr(GString) text = fstat(real, &about) == 0 ? read_content(real, &about, LARGEST_EXCLUDE) : NULL;
+    g_autoptr(GString) text = fstat(real, &about) == 0 ? read_content(real, &about, LARGEST_TEXT) : NULL;
     size_t own = text ? text->len : 0;
     FOR_EACH_HIDDEN (file, hidden)
-        if (text && is_new(file) && !process->knows_new)
-            append_pattern(text, file->name);
+        if (text && is_new(file) && !(process->knows_new && may_be_unseen(file)))
+            append_pattern(text, "", file->name);
     if (!text || text->len == own)
         return -ENODATA;
     /* The untracked cache must not take it for the real one. */

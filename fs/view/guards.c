@@ -3,6 +3,7 @@
 #include "fs/git/head.h"
 #include "fs/git/layout.h"
 #include "fs/git/program.h"
+#include "fs/git/repository.h"
 #include "fs/git/staged.h"
 #include "fs/util/path.h"
 #include "fs/view/parts.h"
@@ -82,7 +83,7 @@ static int check_history(const struct flush *flush, const char *ref, const char 
     return guard_commits(flush->caller, root, old, tip, rebasing, flush->refusal);
 }
 
-static bool is_commit(const char *value)
+bool is_commit(const char *value)
 {
     return value && *value && !g_str_has_prefix(value, SYMBOLIC);
 }
@@ -104,14 +105,19 @@ static int check_refs(const struct flush *flush, GHashTable *refs)
     else if (!error && is_commit(next_head) && !rebasing && !*branch &&
              !same(caller->subcommand, "checkout") && !same(caller->subcommand, "switch"))
         error = check_history(flush, "HEAD", next_head, false);
+    g_autoptr(GHashTable) passed = rebasing && !error ? passed_for(caller, root) : NULL;
+    if (passed && is_commit(tip))
+        error = guard_passed(flush, passed, branch, tip);
     bool restages = flush->process->command.traits & RESTAGES;
-    if (error || (!may_hide(caller) && !restages))
+    if (error || (!may_hide(caller) && !restages && !passed))
         return error ?: commit_guard_check(caller, flush->path, flush->fd, flush->refusal);
     const char *commit = is_commit(next_head)                                 ? next_head
                          : g_str_has_prefix(head, SYMBOLIC) && is_commit(tip) ? tip
                                                                               : NULL;
     g_autoptr(GPtrArray) changed =
         commit ? changes_to(root, is_commit(next_head) ? "HEAD" : branch, commit) : g_ptr_array_new();
+    if (passed && changed)
+        drop_passed(root, passed, changed);
     error = check_files(flush, changed) ?: commit_guard_paths(caller, root, changed, flush->refusal);
     if (!error && restages)
         adopt(flush, changed);
@@ -127,9 +133,14 @@ static void note_commits(const struct caller *caller, const char *path, GHashTab
         return;
     GHashTableIter position;
     g_hash_table_iter_init(&position, refs);
-    for (void *name, *value; g_hash_table_iter_next(&position, &name, &value);)
-        if (is_commit(value) && is_head_or_branch(name))
-            made_by(caller, MADE_COMMIT, value);
+    g_autofree char *outermost = repository_git_path("");
+    for (void *name, *value; g_hash_table_iter_next(&position, &name, &value);) {
+        if (!is_commit(value) || !is_head_or_branch(name))
+            continue;
+        made_by(caller, MADE_COMMIT, value);
+        if (!same(directory, outermost))
+            made_by(caller, MADE_NESTED_COMMIT, value);
+    }
 }
 
 /* Whether the file is one of the process's git directory, or a branch that this shares with its main one. */

@@ -18,19 +18,42 @@ void hidden_sort(struct hidden *hidden)
     g_array_sort(hidden->files, by_path);
 }
 
+/* `mode` and `id` start with what git has printed. */
+static void set_head(struct hidden *hidden, const char *root, const char *name, const char *mode,
+                     const char *id)
+{
+    g_autofree char *path = path_join(root, name);
+    struct hidden_file *file = (struct hidden_file *)hidden_at(hidden, path, false);
+    if (!file)
+        return;
+    file->head_mode = (mode_t)strtoul(mode, NULL, 8);
+    for (size_t i = 0; i < INDEX_ID_MAX && g_ascii_isxdigit(id[2 * i]); i++)
+        file->head_id[i] =
+            (uint8_t)(g_ascii_xdigit_value(id[2 * i]) * 16 + g_ascii_xdigit_value(id[2 * i + 1]));
+}
+
 /* An item of `git ls-tree`: "MODE TYPE ID\tNAME". */
 static void take_listed(struct hidden *hidden, const char *root, const char *item)
 {
     const char *tab = strchr(item, '\t'), *id = tab ? memrchr(item, ' ', (size_t)(tab - item)) : NULL;
-    g_autofree char *path = id ? path_join(root, tab + 1) : NULL;
-    struct hidden_file *file = path ? (struct hidden_file *)hidden_at(hidden, path, false) : NULL;
-    if (!file)
-        return;
-    file->head_mode = (mode_t)strtoul(item, NULL, 8);
-    id++;
-    for (size_t i = 0; i < INDEX_ID_MAX && id + 2 * i < tab; i++)
-        file->head_id[i] =
-            (uint8_t)(g_ascii_xdigit_value(id[2 * i]) * 16 + g_ascii_xdigit_value(id[2 * i + 1]));
+    if (id)
+        set_head(hidden, root, tab + 1, item, id + 1);
+}
+
+/* The next commit of a rebase has to have its changes to the files that are passed over. */
+static void take_pending(struct hidden *hidden, const char *root)
+{
+    g_autofree char *tree = pending_tree(root);
+    g_autoptr(GString) changes =
+        tree ? GIT(root, "diff-tree", "-r", "-z", "--no-renames", "HEAD", tree, "--") : NULL;
+    if (changes)
+        FOR_EACH_ITEM (item, changes) {
+            /* ":MODE MODE ID ID LETTER", and then the name. */
+            g_auto(GStrv) words = g_strsplit(item, " ", -1);
+            item += strlen(item) + 1;
+            if (g_strv_length(words) == 5)
+                set_head(hidden, root, item, words[1], words[3]);
+        }
 }
 
 static bool ask_git_about_head(struct hidden *hidden, const char *root)
@@ -64,7 +87,7 @@ static bool look_up_head(struct hidden *hidden, const char *root, bool waits)
     return true;
 }
 
-static bool is_staged(const struct hidden_file *file, const struct index *index)
+bool is_staged(const struct hidden_file *file, const struct index *index)
 {
     unsigned first;
     if (!index_find(index, file->name, &first))
@@ -76,8 +99,10 @@ static bool is_staged(const struct hidden_file *file, const struct index *index)
 
 static bool is_work(const struct hidden_file *file, const struct index *index)
 {
-    if (file->commit)
-        return submodule_has_moved(file);
+    if (file->passed)
+        return true;
+    if (file->commit || S_ISDIR(file->file.st_mode))
+        return nested_is_work(file);
     if (file->by_lock || is_staged(file, index))
         return is_staged(file, index);
     unsigned first;
@@ -103,31 +128,66 @@ void keep_staged(const char *root, const struct index *index, GPtrArray *names)
             g_ptr_array_add(names, (char *)file->name);
 }
 
+static bool is_among_tracked(const char *name, const struct index *index)
+{
+    g_autofree char *parent = path_parent(name);
+    return !*parent || index_has_beneath(index, parent);
+}
+
 static void drop_committed(struct hidden *hidden, const struct index *index)
 {
     unsigned kept = 0;
-    FOR_EACH_HIDDEN (file, hidden)
-        if (is_work(file, index))
-            g_array_index(hidden->files, struct hidden_file, kept++) = *file;
+    FOR_EACH_HIDDEN (file, hidden) {
+        if (!is_work(file, index))
+            continue;
+        struct hidden_file *work = &g_array_index(hidden->files, struct hidden_file, kept++);
+        *work = *file;
+        work->among_tracked = !work->head_mode && is_among_tracked(work->name, index);
+    }
     g_array_set_size(hidden->files, kept);
+}
+
+static void add_passed(struct hidden *hidden, const char *root, GHashTable *passed, GHashTable *others)
+{
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, passed);
+    for (void *path, *owner; g_hash_table_iter_next(&position, &path, &owner);) {
+        struct hidden_file *file = hidden_add(hidden, root, path, owner, others);
+        struct stat now;
+        file->passed = true;
+        if (tree_stat(guard.tree, path, &now) == 0 && !S_ISDIR(now.st_mode))
+            file->file = now;
+    }
 }
 
 static void keep_work(const struct caller *caller, struct hidden *hidden, const char *root,
                       const struct index *index, bool waits)
 {
-    if (has_submodules() && may_hide(caller)) {
-        g_autoptr(GHashTable) others = others_of(caller);
-        add_submodules(hidden, root, index, others);
-        hidden_sort(hidden);
-    }
+    g_autoptr(GHashTable) passed = passed_for(caller, root);
+    if (!passed && hidden->files->len == 0 && !may_hide(caller))
+        return;
+    g_autoptr(GHashTable) others = others_of(caller);
+    add_nested(hidden, root, index, others);
+    if (passed)
+        add_passed(hidden, root, passed, others);
     if (hidden->files->len == 0)
         return;
     if (look_up_head(hidden, root, waits)) {
+        if (passed && waits)
+            take_pending(hidden, root);
         drop_committed(hidden, index);
     } else if (waits) {
         tell_once(caller, "HEAD", "git shows you other agents' work too, since HEAD cannot be read");
         g_array_set_size(hidden->files, 0);
     }
+}
+
+bool may_hide_in(const struct caller *caller, const char *root)
+{
+    if (may_hide(caller))
+        return true;
+    g_autoptr(GHashTable) passed = passed_for(caller, root);
+    return passed;
 }
 
 struct hidden *hidden_find(const struct caller *caller, const char *root, const struct index *index,
@@ -149,7 +209,8 @@ struct hidden *hidden_among(const struct caller *caller, const struct git_proces
         g_ptr_array_add(paths, path_join(process->root, names->pdata[i]));
     struct hidden *hidden = find_candidates(caller, process->root, paths);
     AUTO_FD fd = -1;
-    g_autoptr(GitIndex) index = hidden->files->len || has_submodules() ? real_index(process, &fd) : NULL;
+    g_autoptr(GitIndex) index =
+        hidden->files->len || may_hide_in(caller, process->root) ? real_index(process, &fd) : NULL;
     if (index)
         keep_work(caller, hidden, process->root, index, true);
     else
@@ -163,6 +224,22 @@ struct hidden *hidden_none(void)
     *hidden =
         (struct hidden){g_array_new(false, false, sizeof(struct hidden_file)), g_string_chunk_new(4096), 1};
     return hidden;
+}
+
+struct hidden_file *hidden_add(struct hidden *hidden, const char *root, const char *path, const char *owner,
+                               GHashTable *others)
+{
+    struct hidden_file *known = (struct hidden_file *)hidden_at(hidden, path, false);
+    if (known)
+        return known;
+    struct hidden_file file = {.path = g_string_chunk_insert(hidden->texts, path),
+                               .owner = g_string_chunk_insert_const(hidden->texts, owner),
+                               .live = g_hash_table_lookup(others, owner)};
+    file.name = path_within(file.path, root);
+    unsigned place = hidden->files->len;
+    while (place > 0 && by_path(&g_array_index(hidden->files, struct hidden_file, place - 1), &file) > 0)
+        place--;
+    return &g_array_index(g_array_insert_val(hidden->files, place, file), struct hidden_file, place);
 }
 
 struct hidden *hidden_share(struct hidden *hidden)

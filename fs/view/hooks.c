@@ -19,9 +19,8 @@ static void look_first(struct change *change)
     }
 }
 
-static int check_work_tree(struct change *change, const struct end *end, struct git_process *process)
+static int check_work_tree(struct change *change, const struct end *end, const struct hidden *hidden)
 {
-    g_autoptr(Hidden) hidden = process_hidden(process);
     if (!hidden)
         return change->viewed ? 0 : gate_detour(change, look_first);
     /* git tries to remove the parents of each file that it removes, and only an empty one goes. */
@@ -50,14 +49,44 @@ static bool may_refresh(const struct caller *caller, const char *path, const str
     return !(process && process->served) && !turn_is_anothers(caller, directory);
 }
 
+/*
+ * git removes a file that a commit lacks even outside its sparse checkout, and is content to find it gone. If
+ * it gives up its new index after that, it had wanted to write a conflict there.
+ */
+static int spare(struct change *change, struct end *end)
+{
+    const struct caller *caller = change->caller;
+    g_autoptr(GitProcess) process =
+        same(caller->subcommand, "rebase") && !change->undoing ? viewer(caller) : NULL;
+    g_autoptr(Hidden) hidden = process && process->passes && end->path ? process_hidden(process) : NULL;
+    if (!hidden)
+        return 0;
+    g_autofree char *index_lock = path_join(process->directory, "index.lock");
+    const struct hidden_file *file =
+        change->operation == OP_UNLINK ? hidden_at(hidden, end->path, false) : NULL;
+    if (file && guard_inode_at(index_lock)) {
+        g_free(process->spared);
+        process->spared = g_strdup(file->path);
+        return -ENOENT;
+    }
+    if (change->operation == OP_RENAME && same(end->path, index_lock))
+        g_clear_pointer(&process->spared, g_free);
+    file = process->spared && !guard_inode_at(index_lock) ? hidden_at(hidden, process->spared, false) : NULL;
+    return file ? refuse_hidden(&change->refusal, caller, file) : 0;
+}
+
 static int check(struct change *change, struct end *end)
 {
     const struct caller *caller = change->caller;
     if (change->undoing || !end->path || end->lost || (!caller->own_view && !caller->is_git))
         return 0;
     g_autoptr(GitProcess) process = viewer(caller);
+    g_autoptr(Hidden) hidden = process ? process_hidden(process) : NULL;
+    const struct hidden_file *repository = hidden ? nested_around(hidden, end->path) : NULL;
+    if (repository)
+        return refuse_hidden(&change->refusal, caller, repository);
     if (!is_git_path(end->path))
-        return process ? check_work_tree(change, end, process) : 0;
+        return process ? check_work_tree(change, end, hidden) : 0;
     if (change->operation == OP_CREATE && (traits_of(caller->subcommand) & REFRESHES) &&
         same(path_name(end->path), "index.lock"))
         return may_refresh(caller, end->path, process) ? 0 : -EEXIST;
@@ -73,6 +102,7 @@ static void finish(const struct change *change)
 {
     const char *path = change->operation == OP_RENAME ? change->ends[1].path : NULL;
     lock_file_note(change);
+    nested_note(change);
     if (!path || !change->caller->own_view || !g_str_has_prefix(path_name(path), "sharedindex.") ||
         !is_git_path(path))
         return;
@@ -81,10 +111,20 @@ static void finish(const struct change *change)
         command_note_litter(change->caller, path);
 }
 
+static void keep_needless(const char *root, GPtrArray *locks)
+{
+    passed_keep_locks(root, locks);
+    keep_unstashed(root, locks);
+}
+
 void view_attach(void)
 {
-    static const struct view_hooks hooks = {
-        .check = check, .finish = finish, .flush = guard_flush, .keep_unstashed = keep_unstashed};
+    static const struct view_hooks hooks = {.spare = spare,
+                                            .check = check,
+                                            .finish = finish,
+                                            .flush = guard_flush,
+                                            .keep_needless = keep_needless,
+                                            .add_passed = passed_add};
     guard.view = guard.guards_git ? &hooks : NULL;
     processes_open();
 }

@@ -23,7 +23,7 @@ static void drop_left_out(struct git_process *process, GPtrArray *names)
 static int check_entries(const struct flush *flush)
 {
     struct git_process *process = flush->process;
-    if (!process_leaves_out(process, NULL) && !(process->hides && may_hide(flush->caller)))
+    if (!process_leaves_out(process, NULL) && !(process->hides && may_hide_in(flush->caller, process->root)))
         return commit_guard_check(flush->caller, flush->path, flush->fd, flush->refusal);
     AUTO_FD directory = tree_open(guard.tree, process->directory, O_PATH | O_DIRECTORY);
     AUTO_FD fd = -1;
@@ -35,6 +35,9 @@ static int check_entries(const struct flush *flush)
             flush->refusal, flush->caller, flush->path, NULL,
             "axisfs does not understand the index that git has written, so cannot keep other agents' "
             "entries in it. Upgrade axisfs, or start this agent with axisfs run");
+    int error = guard_passing_index(flush, written);
+    if (error)
+        return error;
     g_autoptr(GPtrArray) changed = index_differences(real, written);
     drop_left_out(process, changed);
     g_autoptr(Hidden) late = hidden_among(flush->caller, process, changed);

@@ -28,15 +28,21 @@ const char *unfinished_operation(const char *root)
     return has_ref(root, "CHERRY_PICK_HEAD") || has_entry(directory, "sequencer") ? "cherry-pick" : NULL;
 }
 
+char *other_operating(const struct caller *caller, const char *directory, bool *live)
+{
+    g_autoptr(GHashTable) made = made_by_all(MADE_OPERATION), others = others_of(caller);
+    const char *maker = g_hash_table_lookup(made, directory);
+    if (maker && live)
+        *live = g_hash_table_lookup(others, maker);
+    return maker && g_hash_table_contains(others, maker) ? g_strdup(maker) : NULL;
+}
+
 int guard_unfinished(const struct caller *caller, const struct git_process *process, struct refusal *refusal)
 {
     const char *operation = unfinished_operation(process->root);
-    if (!operation)
-        return 0;
-    g_autoptr(GHashTable) made = made_by_all(MADE_OPERATION), others = others_of(caller);
-    const char *maker = g_hash_table_lookup(made, process->directory);
-    void *live;
-    if (!maker || !g_hash_table_lookup_extended(others, maker, NULL, &live))
+    bool live = false;
+    g_autofree char *maker = operation ? other_operating(caller, process->directory, &live) : NULL;
+    if (!maker)
         return 0;
     return refuse_for(
         refusal, caller, process->directory, maker,
@@ -50,16 +56,21 @@ int guard_unfinished(const struct caller *caller, const struct git_process *proc
 int guard_operation(const struct caller *caller, const struct git_process *process, struct refusal *refusal)
 {
     unsigned traits = process->command.traits;
-    if ((traits & OPERATES) && !unfinished_operation(process->root))
+    if ((traits & OPERATES) && !unfinished_operation(process->root)) {
         made_by(caller, MADE_OPERATION, process->directory);
+        passed_forget(process->root);
+    }
     return caller->own_view && (traits & CONCLUDES) ? guard_unfinished(caller, process, refusal) : 0;
+}
+
+char *operation_file(const char *root, const char *name)
+{
+    AUTO_FD directory = repository_open(root);
+    AUTO_FD file = open_beneath(directory, name, O_RDONLY | O_NONBLOCK, 0);
+    return file < 0 ? NULL : git_line(read_all(file, 4096));
 }
 
 char *rebased_branch(const char *root)
 {
-    AUTO_FD directory = repository_open(root);
-    AUTO_FD file = open_beneath(
-        directory, has_entry(directory, "rebase-merge") ? "rebase-merge/head-name" : "rebase-apply/head-name",
-        O_RDONLY | O_NONBLOCK, 0);
-    return file < 0 ? NULL : git_line(read_all(file, 4096));
+    return operation_file(root, "rebase-merge/head-name") ?: operation_file(root, "rebase-apply/head-name");
 }

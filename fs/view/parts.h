@@ -12,10 +12,12 @@ struct hidden_file {
     const char *owner;
     bool live;
     bool by_lock;       /* the file is as its owner found it, so only what is staged can be work */
+    bool passed;        /* over by the caller's rebase */
+    bool among_tracked; /* it is new, in a directory that the index has */
     const char *commit; /* that a submodule has checked out; NULL for a file */
     mode_t head_mode;   /* 0 if HEAD lacks it */
     uint8_t head_id[INDEX_ID_MAX];
-    struct stat file; /* its mode is 0 if there is none */
+    struct stat file; /* its mode is 0 if there is none; a directory is a repository */
 };
 
 /* Others' work in one repository, at one moment. Constant. */
@@ -39,7 +41,13 @@ struct git_process;
 /* The same of these names at least, or of all if that is NULL. It may be more than the process was shown. */
 struct hidden *hidden_among(const struct caller *caller, const struct git_process *process,
                             const GPtrArray *names);
+/* may_hide, or the caller's rebase passes over files there. */
+bool may_hide_in(const struct caller *caller, const char *root);
+bool is_staged(const struct hidden_file *file, const struct index *index);
 struct hidden *hidden_none(void);
+/* While it is being made. Returns the file at that path, which is added unless it is there. */
+struct hidden_file *hidden_add(struct hidden *hidden, const char *root, const char *path, const char *owner,
+                               GHashTable *others);
 void hidden_sort(struct hidden *hidden);
 struct hidden *hidden_share(struct hidden *hidden);
 void hidden_release(struct hidden *hidden);
@@ -57,12 +65,16 @@ bool may_hide(const struct caller *caller);
 /* Of `paths`, or of all if that is NULL. Some of them may have been committed. */
 struct hidden *find_candidates(const struct caller *caller, const char *root, const GPtrArray *paths);
 
-/* ---- submodules.c ---- */
+/* ---- nested.c: repositories inside this one ---- */
 
-bool has_submodules(void);
-/* Appends those that may be others' work. */
-void add_submodules(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others);
-bool submodule_has_moved(const struct hidden_file *file);
+/* Inside the critical section. Notes who makes or moves one. */
+void nested_note(const struct change *change);
+bool others_have_nested(GHashTable *others);
+/* Adds those that may be others' work. */
+void add_nested(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others);
+bool nested_is_work(const struct hidden_file *file);
+/* The repository of another's making that the path lies in, or NULL. */
+const struct hidden_file *nested_around(const struct hidden *hidden, const char *path);
 
 /* ---- command.c: what a git command is, going by its arguments ---- */
 
@@ -118,6 +130,10 @@ struct git_process {
 
     _Atomic bool served;    /* an index other than the real one */
     _Atomic bool knows_new; /* that index has others' new files, so info/exclude need not */
+    _Atomic bool passes;    /* it is a rebase that has been told of a sparse checkout */
+
+    /* Guarded by the critical section. */
+    char *spared; /* the last hidden file that it has tried to remove since it wrote the index */
 };
 
 /* Loads those of a predecessor. */
@@ -183,11 +199,15 @@ struct index *real_index(const struct git_process *process, int *fd);
 /* These two return a descriptor, or -ENODATA if the real file will do. */
 int derive_index(struct git_process *process, struct index *index, int real, const struct hidden *hidden);
 int derive_exclude(const struct git_process *process, const struct hidden *hidden, int real);
+/* Starts a line that matches this file alone. */
+void append_pattern(GString *text, const char *sign, const char *name);
 /* Puts others' real entries back into the index that the caller has written to `fd`. -EXDEV: they lie in a
  * sparse directory that has changed. */
 int put_back_entries(const struct caller *caller, struct git_process *process, int fd);
 
 /* ---- served.c ---- */
+
+enum { LARGEST_TEXT = 64 << 20 };
 
 /* A file with these bytes, and the owner, mode and times of `like`. Returns the descriptor. */
 int serve(const GString *bytes, const struct stat *like);
@@ -228,6 +248,12 @@ struct flush {
 
 /* "merge", "rebase" or the like, or NULL. */
 const char *unfinished_operation(const char *root);
+/* The line in a file of the git directory, or NULL. */
+char *operation_file(const char *root, const char *name);
+/* Who began the last operation there, if that is another agent; or NULL. */
+char *other_operating(const struct caller *caller, const char *directory, bool *live);
+/* Whether the value of a ref is an id. */
+bool is_commit(const char *value);
 /* The branch that a rebase will return to, or NULL. */
 char *rebased_branch(const char *root);
 int guard_unfinished(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
@@ -243,6 +269,29 @@ int guard_commits(const struct caller *caller, const char *root, const char *old
 /* The files of a stash entry, each ended by a NUL; or NULL. */
 GString *stash_files(const char *root, const char *commit);
 void keep_unstashed(const char *root, GPtrArray *locks);
+
+/* ---- rebase.c: passing over hidden files. Likewise. ---- */
+
+/* Before a new operation begins. */
+void passed_forget(const char *root);
+void passed_add(const char *root, GHashTable *paths);
+/* Path -> owner. NULL if there are none, or the rebase is not for the caller to go on with. That may be NULL.
+ */
+GHashTable *passed_for(const struct caller *caller, const char *root);
+void passed_keep_locks(const char *root, GPtrArray *locks);
+void drop_passed(const char *root, GHashTable *passed, GPtrArray *names);
+/* The tree that the rebase has merged and has yet to commit, or NULL. */
+char *pending_tree(const char *root);
+/* Whether the process is a rebase, in a repository that is no sparse checkout. Does not wait. */
+bool may_pass(const struct caller *caller, const struct git_process *process);
+bool is_patterns(const struct git_process *process, const char *path);
+/* These two return a descriptor. */
+int derive_config(int real);
+int derive_patterns(const struct caller *caller, struct git_process *process, const char *path);
+/* git does not go for a file outside its sparse checkout, so the gate would not see it change. */
+int guard_passing_index(const struct flush *flush, const struct index *written);
+/* The branch moves to `tip`. */
+int guard_passed(const struct flush *flush, GHashTable *passed, const char *branch, const char *tip);
 
 /* ---- adopt.c. Likewise. ---- */
 
@@ -261,4 +310,5 @@ int refuse_hidden(struct refusal *refusal, const struct caller *caller, const st
 void tell_once(const struct caller *caller, const char *subject, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Id -> agent, of all that was made. */
 GHashTable *made_by_all(enum made kind);
+bool made_by_any(enum made kind, GHashTable *agents);
 void made_by(const struct caller *caller, enum made kind, const char *id);

@@ -23,6 +23,7 @@ static void process_free(struct git_process *process)
     close_fd(&process->watch);
     g_free(process->directory);
     g_free(process->root);
+    g_free(process->spared);
     g_clear_pointer(&process->command.paths, g_ptr_array_unref);
     hidden_release(process->hidden);
     hidden_release(process->shown);

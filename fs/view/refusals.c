@@ -33,6 +33,12 @@ int refuse_hidden(struct refusal *refusal, const struct caller *caller, const st
     g_autofree char *place =
         path_join(guard.mountpoint, path_within(file->path, guard.tree->prefix) ?: file->path);
     g_autofree char *quoted = text_quote(place);
+    if (!file->live && S_ISDIR(file->file.st_mode))
+        return refuse_for(
+            refusal, caller, file->path, file->owner,
+            "%s is a repository of %s, who has ended, so your git may not change or commit it. Leave it "
+            "out, or ask the user to add it",
+            file->path, file->owner);
     if (file->live)
         return refuse_for(
             refusal, caller, file->path, file->owner,
@@ -76,6 +82,17 @@ GHashTable *made_by_all(enum made kind)
         made = lockdb_made(guard.db, kind);
     }
     return made;
+}
+
+static gboolean is_among(void *id G_GNUC_UNUSED, void *maker, void *agents)
+{
+    return g_hash_table_contains(agents, maker);
+}
+
+bool made_by_any(enum made kind, GHashTable *agents)
+{
+    g_autoptr(GHashTable) made = g_hash_table_size(agents) ? made_by_all(kind) : NULL;
+    return made && g_hash_table_find(made, is_among, agents);
 }
 
 void made_by(const struct caller *caller, enum made kind, const char *id)

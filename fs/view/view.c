@@ -1,4 +1,4 @@
-/* Serving a git process its own index and info/exclude. */
+/* Serving a git process its own index and info/exclude, and a rebase its settings. */
 #include "fs/git/layout.h"
 #include "fs/git/repository.h"
 #include "fs/util/path.h"
@@ -8,7 +8,15 @@ enum { MOST_NAMED = 3 };
 
 bool view_concerns(const char *name)
 {
-    return guard.view && (same(name, "index") || same(name, "exclude"));
+    static const char *const names[] = {"index", "exclude", "config", "sparse-checkout", NULL};
+    return guard.view && g_strv_contains(names, name);
+}
+
+int view_stat(const char *path, struct stat *file)
+{
+    /* The patterns have no real file, so the one beside them stands in. */
+    g_autofree char *above = path_parent(path), *exclude = path_join(above, "exclude");
+    return tree_stat(guard.tree, same(path_name(path), "sparse-checkout") ? exclude : path, file);
 }
 
 bool is_index(const struct git_process *process, const char *path)
@@ -16,11 +24,11 @@ bool is_index(const struct git_process *process, const char *path)
     return same(path_within(path, process->directory), "index");
 }
 
-/* A linked worktree shares that of its main one. */
-static bool is_exclude(const struct git_process *process, const char *path)
+/* Whether the path is that file, which a linked worktree shares with its main one. */
+static bool is_common(const struct git_process *process, const char *path, const char *file)
 {
     size_t name = git_file_at(guard.tree, path).name;
-    return name && same(path + name, "info/exclude") && strncmp(process->directory, path, name - 1) == 0;
+    return name && same(path + name, file) && strncmp(process->directory, path, name - 1) == 0;
 }
 
 struct git_process *viewer(const struct caller *caller)
@@ -36,7 +44,12 @@ bool view_differs(pid_t thread, const char *path)
     struct caller caller;
     caller_identify(thread, &caller);
     g_autoptr(GitProcess) process = viewer(&caller);
-    return process && (is_index(process, path) || is_exclude(process, path)) && may_hide(&caller);
+    if (!process)
+        return false;
+    bool for_rebase = is_common(process, path, "config") || is_patterns(process, path);
+    return (for_rebase ? may_pass(&caller, process)
+                       : is_index(process, path) || is_common(process, path, "info/exclude")) &&
+           may_hide_in(&caller, process->root);
 }
 
 static void introduce(const struct caller *caller, const struct hidden *hidden)
@@ -89,6 +102,12 @@ static int check_named(const struct caller *caller, const struct git_process *pr
 
 static int open_view(const struct caller *caller, struct git_process *process, const char *path)
 {
+    if (is_patterns(process, path))
+        return derive_patterns(caller, process, path);
+    if (is_common(process, path, "config")) {
+        AUTO_FD config = tree_open(guard.tree, path, O_PATH);
+        return may_pass(caller, process) ? derive_config(config) : -ENODATA;
+    }
     g_autoptr(GitIndex) index = NULL;
     AUTO_FD real = -1;
     /* The two have to agree, and git reads the index first as a rule. */

@@ -26,5 +26,7 @@ int view_begin(pid_t thread, const char *path, bool (*gives_up)(void *data), voi
 bool view_concerns(const char *name);
 /* Whether the thread gets a file of its own at this path. Does not wait for git. */
 bool view_differs(pid_t thread, const char *path);
-/* Then opens that for reading. Returns the descriptor. */
+/* What is said of that file until it is open. */
+int view_stat(const char *path, struct stat *file);
+/* Opens it for reading. Returns the descriptor. */
 int view_open(pid_t thread, const char *path);

@@ -105,16 +105,6 @@ def test_what_gets_past_the_view_is_refused(scene, layout, locked):
     assert work_in(scene) == theirs
 
 
-def test_a_merge_gets_through_where_a_rebase_would_rewind_a_peers_file(scene, layout):
-    add_upstream(scene)
-    alice, bob = scene.viewers(layout, "alice", "bob")
-    alice.sh("echo one >README && git commit -am unpushed && echo two >README")
-    bob.sh("git fetch")
-    assert_refused(scene, bob, "git rebase", "README", "alice")
-    bob.sh("git pull --no-rebase --no-edit && git push")
-    assert (scene.on_disk("README"), status(alice)) == ("two\n", [" M README"])
-
-
 def test_a_negation_gives_nobodys_file_away(scene, layout):
     scene.sh("echo '!fresh.txt' >>.gitignore && git commit -qam negation")
     _, bob, theirs = peers(scene, layout)

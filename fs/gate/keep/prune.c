@@ -31,6 +31,12 @@ static GHashTable *by_repository(const GPtrArray *all, GPtrArray *roots)
     return groups;
 }
 
+static void add_passed(const char *root, GHashTable *paths)
+{
+    if (guard.view)
+        guard.view->add_passed(root, paths);
+}
+
 static void prune(const GPtrArray *all)
 {
     bool fold = guard.tree->disk_folds;
@@ -38,10 +44,14 @@ static void prune(const GPtrArray *all)
     g_autoptr(GHashTable) groups = by_repository(all, roots);
     g_autoptr(GHashTable) listings =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_hash_table_unref);
+    g_autoptr(GHashTable) passed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     GHashTableIter position;
     g_hash_table_iter_init(&position, groups);
     for (void *root, *paths; g_hash_table_iter_next(&position, &root, &paths);) {
+        /* A rebase may begin or end while git looks. */
+        add_passed(root, passed);
         GHashTable *listed = uncommitted_paths(guard.tree, root, paths, fold);
+        add_passed(root, passed);
         if (listed)
             g_hash_table_insert(listings, root, listed);
     }
@@ -52,7 +62,8 @@ static void prune(const GPtrArray *all)
         const struct work *work = all->pdata[i];
         GHashTable *listed = g_hash_table_lookup(listings, roots->pdata[i]);
         g_autofree char *folded = fold ? lockdb_fold(work->path) : NULL;
-        if (listed && !g_hash_table_contains(listed, folded ?: work->path))
+        if (listed && !g_hash_table_contains(listed, folded ?: work->path) &&
+            !g_hash_table_contains(passed, work->path))
             history_disown(work);
     }
     history_unlock();

@@ -16,7 +16,7 @@ static bool look_up_view(fuse_req_t request, struct node *directory, const char 
 {
     g_autofree char *path =
         directory->trust == TRUST_NONE && view_concerns(name) ? node_path(directory, name, NULL) : NULL;
-    if (!path || !view_differs(thread_of(request), path) || tree_stat(guard.tree, path, &entry->attr) < 0 ||
+    if (!path || !view_differs(thread_of(request), path) || view_stat(path, &entry->attr) < 0 ||
         !S_ISREG(entry->attr.st_mode))
         return false;
     entry->ino = node_id(node_for_view(directory, name, &entry->attr));
@@ -57,7 +57,7 @@ static int stat_node(struct node *node, struct stat *file, bool *current)
     bool lost;
     g_autofree char *path = node_path(node, NULL, &lost);
     *current = node_stat_open(node, file);
-    int error = *current ? 0 : tree_stat(guard.tree, path, file);
+    int error = *current ? 0 : node->is_view ? view_stat(path, file) : tree_stat(guard.tree, path, file);
     *current = *current || (!error && node_is(node, file) && !node->removed);
     if (*current || error == -EACCES || error == -EMFILE)
         return error;

@@ -1,0 +1,113 @@
+/*
+ * Repositories inside this one that are others' work: one that another agent has made, and a submodule that
+ * has another's commit checked out. Either is that until HEAD records it.
+ */
+#include "fs/git/head.h"
+#include "fs/git/repository.h"
+#include "fs/util/path.h"
+#include "fs/util/text.h"
+#include "fs/view/parts.h"
+
+static void note_made(const struct change *change, const char *root)
+{
+    lockdb_made_add(guard.db, MADE_REPOSITORY, root, change->caller->family.name);
+}
+
+static void note_moved(const struct change *change)
+{
+    const char *from = change->ends[0].path, *to = change->ends[1].path;
+    g_autoptr(GHashTable) made = lockdb_made(guard.db, MADE_REPOSITORY);
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, made);
+    for (void *root; g_hash_table_iter_next(&position, &root, NULL);) {
+        const char *rest = path_within(root, from);
+        g_autofree char *moved = rest && *rest ? path_join(to, rest) : NULL;
+        if (moved)
+            note_made(change, moved);
+    }
+    if (is_repository(to))
+        note_made(change, to);
+}
+
+void nested_note(const struct change *change)
+{
+    bool renames = change->operation == OP_RENAME;
+    const char *path = change->ends[renames].path;
+    if (!path || change->undoing ||
+        !(renames || change->operation == OP_MKDIR || change->operation == OP_CREATE))
+        return;
+    g_autofree char *root = g_str_has_suffix(path, "/.git") ? path_parent(path) : NULL;
+    if (root)
+        note_made(change, root);
+    else if (renames && is_directory(change->ends) && change->ends[0].path && !is_git_path(path))
+        note_moved(change);
+}
+
+bool others_have_nested(GHashTable *others)
+{
+    return made_by_any(MADE_REPOSITORY, others) || made_by_any(MADE_NESTED_COMMIT, others);
+}
+
+static char *checked_out(const char *root)
+{
+    g_autofree char *head = is_repository(root) ? head_ref(root, "HEAD") : NULL;
+    return head && g_str_has_prefix(head, SYMBOLIC) ? head_ref(root, head + strlen(SYMBOLIC))
+                                                    : g_steal_pointer(&head);
+}
+
+static void add_submodules(struct hidden *hidden, const char *root, const struct index *index,
+                           GHashTable *others)
+{
+    g_autoptr(GHashTable) made = made_by_all(MADE_NESTED_COMMIT);
+    for (unsigned i = 0; g_hash_table_size(made) && i < index->entries->len; i++) {
+        const struct index_entry *entry = ENTRY_AT(index, i);
+        if (entry->stat[AT_MODE] != MODE_SUBMODULE)
+            continue;
+        g_autofree char *path = path_join(root, entry->name), *commit = checked_out(path);
+        const char *maker = commit ? g_hash_table_lookup(made, commit) : NULL;
+        /* Only a live one's, since a submodule cannot be taken over. */
+        if (maker && g_hash_table_lookup(others, maker) && !(entry->flags & ENTRY_STAGE))
+            hidden_add(hidden, root, path, maker, others)->commit =
+                g_string_chunk_insert(hidden->texts, commit);
+    }
+}
+
+static void add_repositories(struct hidden *hidden, const char *root, const struct index *index,
+                             GHashTable *others)
+{
+    g_autoptr(GHashTable) made = made_by_all(MADE_REPOSITORY);
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, made);
+    for (void *path, *maker; g_hash_table_iter_next(&position, &path, &maker);) {
+        const char *name = path_within(path, root);
+        struct stat directory;
+        /* To git, one that has tracked files in it is a directory like any other. */
+        if (name && *name && g_hash_table_contains(others, maker) && is_repository(path) &&
+            !index_has_beneath(index, name) && tree_stat(guard.tree, path, &directory) == 0)
+            hidden_add(hidden, root, path, maker, others)->file = directory;
+    }
+}
+
+void add_nested(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others)
+{
+    add_submodules(hidden, root, index, others);
+    add_repositories(hidden, root, index, others);
+}
+
+bool nested_is_work(const struct hidden_file *file)
+{
+    g_autofree char *recorded = text_hex("", file->head_id, sizeof file->head_id);
+    return file->head_mode != MODE_SUBMODULE || (file->commit && !g_str_has_prefix(recorded, file->commit));
+}
+
+const struct hidden_file *nested_around(const struct hidden *hidden, const char *path)
+{
+    g_autofree char *above = g_strdup(path);
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        const struct hidden_file *file = hidden_at(hidden, above, false);
+        if (file && S_ISDIR(file->file.st_mode))
+            return file;
+    }
+    return NULL;
+}

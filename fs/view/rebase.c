@@ -1,0 +1,209 @@
+/*
+ * A rebase rewinds the files of the commits that it replays, and others may have changed those since. It
+ * passes over such files: git is told that they lie outside a sparse checkout, so that it carries them from
+ * commit to commit without touching them. Their real entries stay as they are, so the rebase has to end with
+ * them as it found them.
+ *
+ * Which files these are is settled before the first is rewound, and stored, since a rebase may stop.
+ */
+#include "fs/gate/section.h"
+#include "fs/git/head.h"
+#include "fs/git/program.h"
+#include "fs/git/repository.h"
+#include "fs/util/path.h"
+#include "fs/view/parts.h"
+
+enum { MOST_PASSED = 1000 };
+
+#define PATTERNS "info/sparse-checkout"
+
+/* A file's id in the store is ROOT//COMMIT/NAME, with the commit that the rebase began at. */
+static char *prefix_of(const char *root, const char *commit)
+{
+    return g_strconcat(root, "//", commit, commit ? "/" : NULL, NULL);
+}
+
+void passed_forget(const char *root)
+{
+    g_autofree char *prefix = prefix_of(root, NULL);
+    struct section section = SECTION;
+    while (section_next(&section))
+        lockdb_made_remove(guard.db, MADE_PASS, prefix);
+}
+
+void passed_add(const char *root, GHashTable *paths)
+{
+    g_autofree char *start = operation_file(root, "rebase-merge/orig-head");
+    if (!start)
+        return;
+    g_autofree char *prefix = prefix_of(root, start);
+    g_autoptr(GHashTable) made = made_by_all(MADE_PASS);
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, made);
+    for (void *id, *owner; g_hash_table_iter_next(&position, &id, &owner);)
+        if (g_str_has_prefix(id, prefix))
+            g_hash_table_insert(paths, path_join(root, (char *)id + strlen(prefix)), g_strdup(owner));
+}
+
+GHashTable *passed_for(const struct caller *caller, const char *root)
+{
+    g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    passed_add(root, paths);
+    g_autofree char *directory = caller && g_hash_table_size(paths) ? repository_git_path(root) : NULL;
+    g_autofree char *other = directory ? other_operating(caller, directory, NULL) : NULL;
+    return g_hash_table_size(paths) && !other ? g_steal_pointer(&paths) : NULL;
+}
+
+void passed_keep_locks(const char *root, GPtrArray *locks)
+{
+    g_autoptr(GHashTable) passed = passed_for(NULL, root);
+    for (unsigned i = locks->len; passed && i-- > 0;)
+        if (g_hash_table_contains(passed, ((const struct lock *)locks->pdata[i])->path))
+            g_ptr_array_remove_index_fast(locks, i);
+}
+
+char *pending_tree(const char *root)
+{
+    /* Until the first step has its number, AUTO_MERGE is what some earlier command has left. */
+    g_autofree char *step = operation_file(root, "rebase-merge/msgnum"), *head = head_ref(root, "HEAD");
+    g_autofree char *tree = step && is_commit(head) ? head_ref(root, "AUTO_MERGE") : NULL;
+    return is_commit(tree) ? g_steal_pointer(&tree) : NULL;
+}
+
+/* ---- What git is told ---- */
+
+bool is_patterns(const struct git_process *process, const char *path)
+{
+    return same(path_within(path, process->directory), PATTERNS);
+}
+
+bool may_pass(const struct caller *caller, const struct git_process *process)
+{
+    g_autofree char *patterns = path_join(process->directory, PATTERNS);
+    return same(caller->subcommand, "rebase") && !guard_inode_at(patterns);
+}
+
+int derive_config(int real)
+{
+    struct stat about;
+    g_autoptr(GString) text = fstat(real, &about) == 0 ? read_content(real, &about, LARGEST_TEXT) : NULL;
+    if (!text)
+        return -ENODATA;
+    g_string_append(text,
+                    "\n\n[core]\nsparseCheckout = true\nsparseCheckoutCone = false\n[index]\nsparse = false\n"
+                    "[sparse]\nexpectFilesOutsideOfPatterns = true\n");
+    return serve(text, &about);
+}
+
+/* In a sparse checkout, git would take that mark off them. */
+static bool has_skipped_entries(const struct git_process *process)
+{
+    AUTO_FD fd = -1;
+    g_autoptr(GitIndex) index = real_index(process, &fd);
+    for (unsigned i = 0; index && i < index->entries->len; i++)
+        if (ENTRY_AT(index, i)->flags & ENTRY_SKIP_WORKTREE)
+            return true;
+    return !index;
+}
+
+/* The files that the rebase will rewind, if it has yet to leave its branch; or NULL. Only the return to a
+ * branch can be checked. */
+static GString *files_to_rewind(const char *root, const char *start)
+{
+    g_autofree char *branch = rebased_branch(root), *onto = operation_file(root, "rebase-merge/onto"),
+                    *head = head_ref(root, "HEAD");
+    if (!is_commit(start) || !is_commit(onto) || !head || !g_str_has_prefix(head, SYMBOLIC) ||
+        !same(head + strlen(SYMBOLIC), branch))
+        return NULL;
+    g_autofree char *range = g_strconcat(onto, "..", start, NULL);
+    return GIT(root, "log", "-z", "--format=", "--name-only", "--root", "--no-renames", "--no-relative",
+               "--no-show-signature", "--diff-merges=combined", range, "--");
+}
+
+static void choose_passed(const struct git_process *process, const struct hidden *hidden)
+{
+    g_autofree char *start = operation_file(process->root, "rebase-merge/orig-head");
+    g_autoptr(GString) rewound = hidden->files->len ? files_to_rewind(process->root, start) : NULL;
+    if (!rewound || has_skipped_entries(process))
+        return;
+    g_autoptr(GHashTable) chosen = g_hash_table_new(NULL, NULL);
+    g_autofree char *prefix = prefix_of(process->root, start);
+    FOR_EACH_ITEM (name, rewound) {
+        g_autofree char *path = path_join(process->root, name), *id = g_strconcat(prefix, name, NULL);
+        const struct hidden_file *file = hidden_at(hidden, path, false);
+        if (!file || g_hash_table_size(chosen) == MOST_PASSED || !g_hash_table_add(chosen, (void *)file))
+            continue;
+        struct section section = SECTION;
+        while (section_next(&section))
+            lockdb_made_add(guard.db, MADE_PASS, id, file->owner);
+    }
+}
+
+int derive_patterns(const struct caller *caller, struct git_process *process, const char *path)
+{
+    g_autoptr(Hidden) hidden = process_hidden(process);
+    if (hidden)
+        choose_passed(process, hidden);
+    g_autoptr(GHashTable) passed = hidden ? passed_for(caller, process->root) : NULL;
+    struct stat about;
+    /* Without the file, git does as it does outside a sparse checkout. */
+    if (!passed || view_stat(path, &about) < 0)
+        return -ENOENT;
+    process->passes = true;
+    /* It would check out a hidden file that the patterns include, changed or not. */
+    g_autoptr(GString) text = g_string_new("/*");
+    FOR_EACH_HIDDEN (file, hidden)
+        if (file->head_mode || g_hash_table_contains(passed, file->path))
+            append_pattern(text, "!", file->name);
+    return serve(g_string_append_c(text, '\n'), &about);
+}
+
+/* ---- Guards ---- */
+
+int guard_passing_index(const struct flush *flush, const struct index *written)
+{
+    g_autoptr(Hidden) hidden =
+        same(flush->caller->subcommand, "rebase") ? process_hidden(flush->process) : NULL;
+    g_autoptr(GHashTable) passed = hidden ? passed_for(flush->caller, flush->process->root) : NULL;
+    if (!passed)
+        return 0;
+    FOR_EACH_HIDDEN (file, hidden) {
+        unsigned first;
+        bool conflicts =
+            index_find(written, file->name, &first) && (ENTRY_AT(written, first)->flags & ENTRY_STAGE);
+        if (g_hash_table_contains(passed, file->path) ? conflicts : is_staged(file, written))
+            return refuse_hidden(flush->refusal, flush->caller, file);
+    }
+    return 0;
+}
+
+int guard_passed(const struct flush *flush, GHashTable *passed, const char *branch, const char *tip)
+{
+    const char *root = flush->process->root;
+    g_autoptr(GString) changed =
+        GIT(root, "diff-tree", "-r", "-z", "--name-only", "--no-renames", branch, tip, "--");
+    if (!changed)
+        return refuse_for(flush->refusal, flush->caller, flush->path, NULL,
+                          "git could not tell whether this changes another agent's file. Try again");
+    FOR_EACH_ITEM (name, changed) {
+        g_autofree char *path = path_join(root, name);
+        const char *owner = g_hash_table_lookup(passed, path);
+        if (owner)
+            return refuse_for(
+                flush->refusal, flush->caller, path, owner,
+                "%s is uncommitted work of %s, and this rebase would leave another version of it on "
+                "the branch. Try again once %s has committed it. If the rebase had stopped, first "
+                "run: git rebase --abort",
+                path, owner, owner);
+    }
+    return 0;
+}
+
+void drop_passed(const char *root, GHashTable *passed, GPtrArray *names)
+{
+    for (unsigned i = names->len; i-- > 0;) {
+        g_autofree char *path = path_join(root, names->pdata[i]);
+        if (g_hash_table_contains(passed, path))
+            g_ptr_array_remove_index_fast(names, i);
+    }
+}

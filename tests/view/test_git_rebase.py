@@ -1,0 +1,129 @@
+"""A rebase passes over the files that it would rewind and that others have changed since."""
+import pytest
+
+from support.scene import wait_until
+from support.viewing import (PEER_FILES, PEER_WORK, add_upstream, assert_no_trace, assert_refused, files_of,
+                             push_upstream, status, work_in)
+
+# One that was added and whose removal is staged looks like no work at all while the rebase has yet to add it.
+THEIRS = [*PEER_FILES, "brief", "odd [name]"]
+UNPUSHED = ("echo one | tee README brief 'odd [name]' src/net/socket.c src/util.c && git add -A && git commit -m one && "
+            "echo two | tee README notes.txt && git commit -am two && echo three >mine && git add mine && "
+            "git commit -m three")
+COMMITS = [["mine"], ["README", "notes.txt"], ["README", "brief", "odd [name]", "src/net/socket.c", "src/util.c"]]
+
+
+class Rebasing:
+    """bob has made three commits, and then alice has changed most of their files."""
+
+    def __init__(self, scene, layout):
+        self.scene = scene
+        add_upstream(scene)
+        self.alice, self.bob = scene.viewers(layout, "alice", "bob")
+        self.bob.sh(UNPUSHED)
+        wait_until(lambda: not self.bob.locks(), 20)
+        self.alice.sh(PEER_WORK + " && git rm brief && echo hers >'odd [name]'")
+        self.before = self.picture()
+
+    def picture(self):
+        return (work_in(self.scene, [f"'{path}'" if " " in path else path for path in THEIRS]), status(self.alice),
+                self.scene.sh("stat -c '%i %z' README notes.txt odd* && cat .git/config && ls .git/info"))
+
+    def assert_ended(self, commits=COMMITS):
+        assert self.scene.sh("git symbolic-ref HEAD") == "refs/heads/main\n"
+        assert [files_of(self.scene, f"HEAD~{i}") for i in range(len(commits))] == commits
+        assert (self.picture(), status(self.bob)) == (self.before, [])
+        assert_no_trace(self.scene)
+
+    def stop_on_conflict(self):
+        push_upstream(self.scene, "src/util.c")
+        assert "CONFLICT" in self.bob.run("git pull --rebase").stdout
+        assert "UU src/util.c" in status(self.bob)
+
+
+@pytest.mark.parametrize("setup", [
+    "true",
+    "rm -rf .git && git init -q --object-format=sha256 && git add . && git commit -qm start",
+    "git config core.splitIndex true && git update-index --split-index --index-version 4",
+    pytest.param("git refs migrate --ref-format=reftable", marks=pytest.mark.recent_git),
+], ids=["ordinary", "sha256", "split", "reftable"])
+def test_a_pull_leaves_a_peers_files_alone(scene, setup):
+    scene.sh(setup)
+    rebasing = Rebasing(scene, "shared")
+    rebasing.bob.sh("echo own >>mine && git stash && git stash pop && git pull --rebase --autostash")
+    assert scene.on_disk("mine") == "three\nown\n"
+    rebasing.bob.sh("git restore mine")
+    rebasing.assert_ended([*COMMITS, ["theirs.txt"]])
+
+
+def test_a_rebase_that_stops_goes_on(scene, layout):
+    rebasing = Rebasing(scene, layout)
+    alice, bob = rebasing.alice, rebasing.bob
+    rebasing.stop_on_conflict()
+    # Locks and ownership have been looked at again once that of a file without work has ended.
+    alice.sh("echo x >scratch && rm scratch")
+    wait_until(lambda: "scratch" not in alice.locks(), 20)
+    assert alice.locks()["brief"] == "alice"
+    bob.sh("echo both >src/util.c && git add -A && GIT_EDITOR=true git rebase --continue")
+    rebasing.assert_ended()
+    assert scene.sh("git show HEAD~2:README HEAD~:README") == "one\ntwo\n"
+
+
+def test_a_rebase_that_stops_is_aborted(scene, layout):
+    rebasing = Rebasing(scene, layout)
+    rebasing.stop_on_conflict()
+    rebasing.bob.sh("git rebase --abort")
+    rebasing.assert_ended()
+
+
+def test_commits_are_reworded_squashed_and_edited(scene):
+    rebasing = Rebasing(scene, "shared")
+    bob = rebasing.bob
+    bob.sh("GIT_SEQUENCE_EDITOR='sed -i -e 1s/pick/reword/ -e 2s/pick/squash/ -e 3s/pick/edit/' "
+           "GIT_EDITOR='sed -i 1s/one/first/' git rebase -i HEAD~3")
+    bob.sh("echo more >more && git add -A && git commit --amend --no-edit && git rebase --continue")
+    rebasing.assert_ended([["mine", "more"], sorted({*COMMITS[1], *COMMITS[2]})])
+
+
+def test_a_rebase_that_would_change_a_peers_file_is_refused(scene, layout):
+    rebasing = Rebasing(scene, layout)
+    bob = rebasing.bob
+    assert_refused(scene, bob, "GIT_SEQUENCE_EDITOR='sed -i 2d' git rebase -i HEAD~3", "README", "work of alice")
+    # One that conflicts, one that upstream adds, and one that only upstream changes.
+    rebasing.alice.sh("echo hers >src/main.c")
+    for path in ["notes.txt", "fresh.txt", "src/main.c"]:
+        push_upstream(scene, path)
+        bob.sh("git fetch")
+        assert_refused(scene, bob, "git rebase", path, "alice")
+        scene.sh("git reset -q --hard HEAD~ && git push -qf", scene.path("elsewhere"))
+    rebasing.alice.sh("git restore src/main.c")
+    rebasing.assert_ended()
+
+
+def test_a_skipped_commit_reverts_no_peers_file(scene):
+    rebasing = Rebasing(scene, "shared")
+    rebasing.stop_on_conflict()
+    assert_refused(scene, rebasing.bob, "git rebase --skip", "alice")
+    rebasing.bob.sh("git rebase --abort")
+    rebasing.assert_ended()
+
+
+def test_a_file_that_a_peer_changes_in_its_rewound_state_is_not_passed_over(scene):
+    rebasing = Rebasing(scene, "shared")
+    alice, bob = rebasing.alice, rebasing.bob
+    bob.sh("GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -i HEAD~3 && axisfs unlock src/util.c")
+    alice.sh("echo hers >>src/util.c")
+    assert_refused(scene, bob, "git rebase --continue", "src/util.c", "alice")
+
+
+@pytest.mark.parametrize("setup", ["git checkout -q --detach", "git update-index --skip-worktree src/main.c",
+                                   "git sparse-checkout set src", "git config rebase.backend apply"])
+def test_where_nothing_can_be_passed_over_a_merge_gets_through(scene, setup):
+    add_upstream(scene)
+    scene.sh(setup)
+    alice, bob = scene.viewers("shared", "alice", "bob")
+    alice.sh("echo one >README && git commit -am unpushed && echo two >README")
+    bob.sh("git fetch")
+    assert_refused(scene, bob, "git rebase origin/main", "README", "alice")
+    bob.sh("git merge --no-edit origin/main")
+    assert (scene.on_disk("README"), status(alice)) == ("two\n", [" M README"])
