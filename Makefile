@@ -3,14 +3,15 @@ PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
-PACKAGES := fuse3 sqlite3 libutf8proc glib-2.0 jansson libgit2 mount ncursesw
+PACKAGES := fuse3 sqlite3 libutf8proc glib-2.0 jansson libgit2 libpq mount ncursesw
 # -isystem: warnings are about our code, not the libraries' headers.
 INCLUDES := -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES) 2>/dev/null))
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFUSE_USE_VERSION=35 -DAXISFS_VERSION='"$(VERSION)"'
 COMPILE := -std=gnu11 -pthread -Wall -Wextra $(DEFINES) $(INCLUDES)
-LIBRARIES := -pthread $(shell pkg-config --libs $(PACKAGES) 2>/dev/null)
+# libpq is loaded when a server is first used.
+LIBRARIES := -pthread -ldl $(shell pkg-config --libs $(filter-out libpq,$(PACKAGES)) 2>/dev/null)
 
-SOURCES := $(wildcard lockdb/*.c fs/*/*.c fs/*/*/*.c)
+SOURCES := $(wildcard lockdb/*.c lockdb/*/*.c fs/*/*.c fs/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))

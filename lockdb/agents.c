@@ -110,6 +110,12 @@ static void expire_all(struct lockdb *db, int64_t id, unsigned most_kept)
         store_restart(db);
 }
 
+char *lockdb_agent_intent(struct lockdb *db, int64_t agent)
+{
+    g_autoptr(Row) row = row_by_id(db, agent);
+    return row ? g_steal_pointer(&row->record.intent) : NULL;
+}
+
 bool agent_is_gone(struct lockdb *db, int64_t id)
 {
     g_autoptr(Row) row = id == db->alive ? NULL : row_by_id(db, id);

@@ -65,6 +65,8 @@ uint64_t lockdb_inode(int dirfd, const char *name);
 
 /* The clock of `changed` and of expiry. Setting the date does not move it. */
 int64_t lockdb_now(void);
+/* Likewise, but it goes on while the machine sleeps, as other machines' clocks do. */
+int64_t lockdb_uptime(void);
 
 /* ---- Opening, and sections ---- */
 
@@ -132,6 +134,8 @@ bool lockdb_barrier_is_up(const struct lockdb *db);
 /* Counters that move when something of their kind happens. No critical section needed. */
 enum lockdb_counter { COUNT_FENCES, COUNT_AGENTS, COUNT_RELEASES, COUNTERS };
 uint64_t lockdb_counter(struct lockdb *db, enum lockdb_counter counter);
+/* Moves COUNT_RELEASES when the section ends, for a lock that has ended elsewhere. Needs a section. */
+void lockdb_wake_waiters(struct lockdb *db);
 /* The file in the state directory that is written whenever a counter moves. */
 #define LOCKDB_COUNTERS_FILE "counters"
 
@@ -197,6 +201,8 @@ bool lockdb_acts(struct lockdb *db, const struct agent *agent);
 void lockdb_dismiss(struct lockdb *db, const struct agent *agent, const char *reason);
 /* Ends the locks that have expired or whose holder is gone. */
 void lockdb_sweep(struct lockdb *db);
+/* What the agent has said it is doing, or NULL. */
+char *lockdb_agent_intent(struct lockdb *db, int64_t agent);
 /* The live agents, as struct agent_record, by name. */
 GPtrArray *lockdb_agents(struct lockdb *db);
 
@@ -426,5 +432,7 @@ struct lock_notice {
     char *other; /* who waits, or who forced */
 };
 
+/* For a waiter in another tree. Each is told of once. */
+void lockdb_notice_waiter(struct lockdb *db, const struct lock *lock, const char *waiter);
 /* As struct lock_notice. Each is given once. */
 GPtrArray *lockdb_notices(struct lockdb *db, const struct agent *agent);

@@ -44,16 +44,21 @@ static void add_ended(struct lockdb *db, const struct agent *agent, GPtrArray *n
 }
 
 /* By lock and waiter, not by ticket: a model waits in many short turns. */
-static bool is_news(struct lockdb *db, const struct wait *wait)
+static bool is_news(struct lockdb *db, const struct lock *lock, const char *waiter)
 {
-    const struct lock *lock = wait->lock;
-    g_autofree char *text = g_strjoin("\n", lock->holder, wait->waiter.name, lock->path, NULL);
+    g_autofree char *text = g_strjoin("\n", lock->holder, waiter, lock->path, NULL);
     uint64_t hash = lockdb_hash((uint64_t)lock->since, text, strlen(text));
     sql_change(db, "INSERT OR IGNORE INTO told_waits(hash) VALUES (?)", "i", (int64_t)hash);
     bool news = !db->error && sqlite3_changes(db->sql);
     sql_change(db, "DELETE FROM told_waits WHERE id <= (SELECT max(id) FROM told_waits) - ?", "i",
                (int64_t)ROWS_KEPT);
     return news;
+}
+
+void lockdb_notice_waiter(struct lockdb *db, const struct lock *lock, const char *waiter)
+{
+    if (is_news(db, lock, waiter))
+        notice_add(db, lock, NOTICE_AWAITED, waiter);
 }
 
 GPtrArray *lockdb_notices(struct lockdb *db, const struct agent *agent)
@@ -67,7 +72,7 @@ GPtrArray *lockdb_notices(struct lockdb *db, const struct agent *agent)
     add_ended(db, agent, notices);
     for (unsigned i = 0; i < waits->len; i++) {
         const struct wait *wait = waits->pdata[i];
-        if (strcmp(wait->lock->holder, agent->name) == 0 && is_news(db, wait))
+        if (strcmp(wait->lock->holder, agent->name) == 0 && is_news(db, wait->lock, wait->waiter.name))
             add(notices, NOTICE_AWAITED, wait->lock->path, wait->waiter.name);
     }
     return notices;

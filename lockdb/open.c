@@ -123,6 +123,8 @@ static int load(struct lockdb *db)
         sql_change(db, "DELETE FROM jobs", "");
         sql_change(db, "DELETE FROM waits", "");
         sql_change(db, "DELETE FROM notices", "");
+        sql_change(db, "UPDATE grants SET epoch = 0, used = 0", "");
+        sql_change(db, "UPDATE leases SET asked = 0, until = 0", "");
     }
     if (lockdb_commit(db))
         return db->error;

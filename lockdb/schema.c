@@ -50,7 +50,14 @@ static const char *const migrations[] = {
     "CREATE TABLE notices(id INTEGER PRIMARY KEY, agent INTEGER NOT NULL, name TEXT NOT NULL,"
     "  kind INTEGER NOT NULL, path BLOB NOT NULL, other TEXT);"
     "CREATE INDEX notices_by_agent ON notices(agent);"
-    "CREATE TABLE told_waits(id INTEGER PRIMARY KEY, hash INTEGER NOT NULL UNIQUE);",
+    "CREATE TABLE told_waits(id INTEGER PRIMARY KEY, hash INTEGER NOT NULL UNIQUE);"
+    /* See grants.h. */
+    "CREATE TABLE grants(tree TEXT NOT NULL, key TEXT NOT NULL, kind INTEGER NOT NULL, path BLOB NOT NULL,"
+    "  holder TEXT NOT NULL, intent TEXT, base TEXT, clash TEXT, flags INTEGER NOT NULL,"
+    "  epoch INTEGER NOT NULL, since INTEGER NOT NULL, used INTEGER NOT NULL,"
+    "  PRIMARY KEY(tree, key, kind)) WITHOUT ROWID;"
+    "CREATE TABLE leases(tree TEXT PRIMARY KEY, epoch INTEGER NOT NULL, asked INTEGER NOT NULL,"
+    "  until INTEGER NOT NULL) WITHOUT ROWID;",
 };
 
 static void execute(struct lockdb *db, const char *text)

@@ -16,6 +16,13 @@ int64_t lockdb_now(void)
     return g_get_monotonic_time() / 1000;
 }
 
+int64_t lockdb_uptime(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 bool store_back_off(unsigned *round, int64_t deadline)
 {
     if (lockdb_now() >= deadline)
@@ -183,6 +190,11 @@ uint64_t lockdb_counter(struct lockdb *db, enum lockdb_counter counter)
     if (pread(db->counters, &value, sizeof value, (off_t)(counter * sizeof value)) != sizeof value)
         return (uint64_t)g_get_monotonic_time();
     return value;
+}
+
+void lockdb_wake_waiters(struct lockdb *db)
+{
+    db->released = true;
 }
 
 void store_count(struct lockdb *db, enum lockdb_counter counter)
