@@ -227,6 +227,11 @@ static int check_freshness(struct change *change, struct end *end)
                : 0;
 }
 
+static int check_other_trees(struct change *change, struct end *end)
+{
+    return guard.sharing ? guard.sharing->check(change, end) : 0;
+}
+
 static bool moves_directory(const struct change *change)
 {
     return is_rename(change) && is_directory(&change->ends[0]);
@@ -299,9 +304,9 @@ int gate_admit(struct change *change)
 {
     g_assert(change->entered);
     /* In this order: a held file is EBUSY even if it is also stale, and nothing is saved for a refusal. */
-    static int (*const checks[])(struct change *,
-                                 struct end *) = {check_shape, check_barrier, check_spared,    check_holder,
-                                                  check_view,  check_name,    check_freshness, save_for_undo};
+    static int (*const checks[])(struct change *, struct end *) = {
+        check_shape, check_barrier,     check_spared,    check_holder, check_view,
+        check_name,  check_other_trees, check_freshness, save_for_undo};
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++)
         FOR_EACH_END (end, change) {
             int error = checks[i](change, end);
@@ -401,6 +406,8 @@ bool gate_leave(struct change *change)
         close_fd(&end->parent);
         close_fd(&end->fd);
     }
+    if (!detour && change->sharing)
+        guard.sharing->free(g_steal_pointer(&change->sharing));
     if (delivers)
         refusal_deliver(&change->refusal, change->caller);
     return detour;

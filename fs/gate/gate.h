@@ -87,6 +87,7 @@ struct change {
     bool entered, admitted, waited, compared, caught_up, read_settings, viewed;
     bool recorded; /* a killed process has told the history of its result */
     int behind;    /* why the history could not catch up */
+    struct sharing_state *sharing;
     struct studied studied[2];
     const struct end *destroys; /* where uncommitted work goes that may be somebody else's */
     unsigned copies, index_reads;

@@ -3,6 +3,7 @@
 
 #include "fs/gate/journal.h"
 #include "fs/gate/naming.h"
+#include "fs/gate/sharing_hooks.h"
 #include "fs/gate/view_hooks.h"
 #include "fs/tree/tree.h"
 
@@ -18,6 +19,7 @@ struct guard {
     bool guards_git; /* the git directory is inside the mount, so git's changes can be seen whole */
     const struct journal_hooks *journal; /* NULL unless git's commands can be undone */
     const struct view_hooks *view;       /* likewise */
+    const struct sharing_hooks *sharing; /* NULL outside a mount */
 };
 
 extern struct guard guard;

@@ -64,6 +64,18 @@ int refuse_held(struct refusal *refusal, const struct caller *caller, const char
     return -EBUSY;
 }
 
+int refuse_shared(struct refusal *refusal, const struct caller *caller, int error, const char *path,
+                  const char *holder, const char *why)
+{
+    if (!refusal->kind)
+        *refusal = (struct refusal){REFUSAL_SHARED, error, g_strdup(path), .why = g_strdup(why)};
+    if (holder)
+        lockdb_log(
+            guard.db,
+            &(struct event){.event = "refused", .agent = caller->agent.name, .path = path, .holder = holder});
+    return error;
+}
+
 static uint64_t hash_of(pid_t pid, const char *text)
 {
     return lockdb_hash(lockdb_hash(LOCKDB_HASH_SEED, &pid, sizeof pid), text, strlen(text));

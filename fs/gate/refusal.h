@@ -4,7 +4,7 @@
 
 #include "fs/gate/guard.h"
 
-enum refusal_kind { REFUSAL_NONE, REFUSAL_HELD, REFUSAL_STALE, REFUSAL_OTHER };
+enum refusal_kind { REFUSAL_NONE, REFUSAL_HELD, REFUSAL_STALE, REFUSAL_SHARED, REFUSAL_OTHER };
 
 /* Starts zeroed. */
 struct refusal {
@@ -20,7 +20,10 @@ struct refusal {
     char *undone;    /* how that went */
 };
 
-/* These two log an event, and so need a critical section. */
+/* These three log an event, and so need a critical section. */
+/* For another tree's lock; or without a `holder`, for a shared store that is out of reach. */
+int refuse_shared(struct refusal *refusal, const struct caller *caller, int error, const char *path,
+                  const char *holder, const char *why);
 int refuse_held(struct refusal *refusal, const struct caller *caller, const char *path,
                 const struct lock *lock);
 int refuse_stale(struct refusal *refusal, const struct caller *caller, const char *path);

@@ -20,9 +20,9 @@ struct writer {
 
     /* Written inside a critical section. */
     _Atomic uint64_t fences;
-    _Atomic int64_t good_until;
-    _Atomic bool recorded;   /* the history knows that the handle changes the file */
-    _Atomic off_t kept_from; /* and needs no other version for a write from this byte on */
+    _Atomic int64_t good_until; /* by lockdb_uptime(): a shared lock may end while the machine sleeps */
+    _Atomic bool recorded;      /* the history knows that the handle changes the file */
+    _Atomic off_t kept_from;    /* and needs no other version for a write from this byte on */
 
     _Atomic bool unchecked; /* written since writer_flush */
     _Atomic int writing;    /* writes that have begun, and are not yet noted */
@@ -36,8 +36,8 @@ static void vouch(struct writer *writer, const struct change *change)
     writer->fences = lockdb_counter(guard.db, COUNT_FENCES);
     /* The journal of a git command has to see each write, and a placeholder's first write takes its lock. */
     const struct end *end = &change->ends[0];
-    writer->good_until =
-        end->journal == JOURNAL_RECORDS || end->placeholder ? 0 : change->time + LOCKDB_RENEWAL;
+    int64_t admitted = lockdb_uptime() - (lockdb_now() - change->time);
+    writer->good_until = end->journal == JOURNAL_RECORDS || end->placeholder ? 0 : admitted + LOCKDB_RENEWAL;
     bool records =
         !end->lockable || change->operation != OP_WRITE || (change->by_handle && change->from != NOT_WORK);
     if (records)
@@ -137,7 +137,7 @@ static int begin_write(struct writer *writer, pid_t thread, bool disowned, off_t
                        struct journaled *journaled)
 {
     bool kept = writer->recorded && (from == NOT_WORK || from >= writer->kept_from);
-    if (kept && lockdb_now() < writer->good_until &&
+    if (kept && lockdb_uptime() < writer->good_until &&
         lockdb_write_begin(guard.db, writer->inode, writer->fences)) {
         stale_write_begin(writer->file.st_ino);
         return 0;

@@ -1,6 +1,7 @@
 #include "fs/git/program.h"
 #include "fs/git/orphans.h"
 #include "fs/git/owner.h"
+#include "fs/git/repository.h"
 #include "fs/handover/facts.h"
 #include "fs/util/path.h"
 
@@ -10,6 +11,7 @@
 #include <sys/wait.h>
 
 enum { TIME_LIMIT = 30000, PAUSE = 1500 };
+#define PASSED_FD 3
 
 /* Constant after git_start. */
 static const struct tree *tree;
@@ -80,10 +82,14 @@ bool git_is_paused(void)
     return lockdb_now() < paused_until;
 }
 
-static GString *collect(int fd)
+void git_resume(void)
+{
+    paused_until = 0;
+}
+
+static GString *collect(int fd, int64_t deadline)
 {
     g_autoptr(GString) output = g_string_new(NULL);
-    int64_t deadline = lockdb_now() + TIME_LIMIT;
     for (char buffer[16384]; lockdb_now() < deadline && !git_is_paused();) {
         if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 100) <= 0)
             continue;
@@ -93,6 +99,35 @@ static GString *collect(int fd)
         g_string_append_len(output, buffer, size);
     }
     return NULL;
+}
+
+/* `passed`, unless it is negative, becomes the child's PASSED_FD. */
+static GString *run(GStrv command, GStrv variables, struct git_user *user, int passed, int64_t deadline)
+{
+    GPid child;
+    AUTO_FD stream = -1;
+    /* Leaving descriptors open lets GLib spawn without a fork. Another user must get none of root's. */
+    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES | G_SPAWN_STDERR_TO_DEV_NULL |
+                        (user->uid ? 0 : G_SPAWN_LEAVE_DESCRIPTORS_OPEN);
+    if (!g_spawn_async_with_pipes_and_fds(NULL, (const char *const *)command, (const char *const *)variables,
+                                          flags, user->uid ? become : NULL, user, orphans_await(), -1, -1,
+                                          &passed, &(int){PASSED_FD}, passed >= 0, &child, NULL, &stream,
+                                          NULL, NULL))
+        return NULL;
+    g_autoptr(GString) output = collect(stream, deadline);
+    if (!output)
+        kill(child, SIGKILL);
+    int status = -1;
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    return status == 0 ? g_steal_pointer(&output) : NULL;
+}
+
+static GStrv finish_command(GStrvBuilder *builder, const char *const *arguments, const GPtrArray *more)
+{
+    g_strv_builder_addv(builder, (const char **)arguments);
+    for (unsigned i = 0; more && i < more->len; i++)
+        g_strv_builder_add(builder, more->pdata[i]);
+    return g_strv_builder_end(builder);
 }
 
 GString *git_run(const char *directory, const char *index, const char *const *arguments,
@@ -111,32 +146,35 @@ GString *git_run(const char *directory, const char *index, const char *const *ar
     g_autofree char *trusted = g_strconcat("safe.directory=", *directory ? place : root, NULL);
     if (user.stands_in)
         g_strv_builder_add_many(builder, "-c", trusted, NULL);
-    g_strv_builder_addv(builder, (const char **)arguments);
-    for (unsigned i = 0; paths && i < paths->len; i++)
-        g_strv_builder_add(builder, paths->pdata[i]);
-    g_auto(GStrv) command = g_strv_builder_end(builder);
+    g_auto(GStrv) command = finish_command(builder, arguments, paths);
     g_auto(GStrv) variables = make_environment(&user);
     g_free(user.home);
     if (index) {
         g_autofree char *file = path_join(root, index);
         variables = g_environ_setenv(variables, "GIT_INDEX_FILE", file, true);
     }
+    return run(command, variables, &user, -1, lockdb_now() + TIME_LIMIT);
+}
 
-    GPid child;
-    AUTO_FD stream = -1;
-    /* Leaving descriptors open lets GLib spawn without a fork. Another user must get none of root's. */
-    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES | G_SPAWN_STDERR_TO_DEV_NULL |
-                        (user.uid ? 0 : G_SPAWN_LEAVE_DESCRIPTORS_OPEN);
-    if (!g_spawn_async_with_pipes_and_fds(NULL, (const char *const *)command, (const char *const *)variables,
-                                          flags, user.uid ? become : NULL, &user, orphans_await(), -1, -1,
-                                          NULL, NULL, 0, &child, NULL, &stream, NULL, NULL))
+GString *git_run_beneath(int64_t deadline, const char *const *arguments, const GPtrArray *more)
+{
+    g_assert(!rank_is_held(RANK_SECTION));
+    AUTO_FD common = repository_open_common("");
+    if (problem || common < 0 || git_is_paused())
         return NULL;
-    g_autoptr(GString) output = collect(stream);
-    if (!output)
-        kill(child, SIGKILL);
-    int status = -1;
-    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    return status == 0 ? g_steal_pointer(&output) : NULL;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    /* A partial clone would fetch what it lacks. */
+    g_strv_builder_add_many(builder, program, "--bare", "--git-dir=/proc/self/fd/" G_STRINGIFY(PASSED_FD),
+                            "--literal-pathspecs", "--no-replace-objects", "-c", "protocol.allow=never",
+                            NULL);
+    g_auto(GStrv) command = finish_command(builder, arguments, more);
+    struct git_user user = switches_user ? git_user_for(tree, "") : (struct git_user){0};
+    /* For includeIf, git would look up the directory's path. */
+    g_auto(GStrv) variables =
+        g_environ_setenv(make_environment(&user), "GIT_CONFIG_GLOBAL", "/dev/null", true);
+    variables = g_environ_setenv(variables, "GIT_CONFIG_NOSYSTEM", "1", true);
+    g_free(user.home);
+    return run(command, variables, &user, common, deadline ?: lockdb_now() + TIME_LIMIT);
 }
 
 char *git_line(GString *output)

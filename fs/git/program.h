@@ -17,11 +17,21 @@ bool git_works(const char **why);
 GString *git_run(const char *directory, const char *index, const char *const *arguments,
                  const GPtrArray *paths);
 #define GIT(directory, ...) git_run(directory, NULL, (const char *const[]){__VA_ARGS__, NULL}, NULL)
+/*
+ * For questions about commits and refs, which even a request may ask: this git is given the directory that
+ * the tree's worktrees have in common by its descriptor, and so stays out of the mount. Its HEAD is the main
+ * tree's.
+ */
+GString *git_run_beneath(int64_t deadline, const char *const *arguments, const GPtrArray *more);
+#define GIT_BENEATH(deadline, more, ...)                                                                     \
+    git_run_beneath(deadline, (const char *const[]){__VA_ARGS__, NULL}, more)
 /* Output that is one line, without its newline. Frees `output`. */
 char *git_line(GString *output);
 /* Keeps git out of the mount for a moment, so that it can be unmounted. */
 void git_pause(void);
 bool git_is_paused(void);
+/* Once the mount is gone. */
+void git_resume(void);
 
 #define FOR_EACH_ITEM(item, output)                                                                          \
     for (const char *item = (output)->str; (item) < (output)->str + (output)->len; (item) += strlen(item) + 1)

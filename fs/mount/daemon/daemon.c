@@ -25,6 +25,7 @@
 #include "fs/mount/session/ids.h"
 #include "fs/mount/session/program.h"
 #include "fs/mount/virtual/control.h"
+#include "fs/share/sharing.h"
 #include "fs/undo/undo.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
@@ -196,6 +197,7 @@ static void stop_background(void)
     supervision->phase = PHASE_ENDING;
     view_stop();
     settle_stop();
+    sharing_stop();
     keeper_stop();
 }
 
@@ -206,6 +208,7 @@ static void serve(const struct daemon_options *options)
     undo_start();
     view_start();
     keeper_start();
+    sharing_start(options->ttl);
     settle_start(&tree, guard.db, guard.fold);
 
     /* After a lazy unmount, another mount may be at that path now. */
@@ -222,6 +225,8 @@ static void serve(const struct daemon_options *options)
     struct section section = SECTION;
     while (options->agent && section_next(&section))
         lockdb_dismiss(guard.db, &agent, "its mount has ended");
+    if (!connection_is_at(options->mountpoint))
+        sharing_finish();
 }
 
 static int run_servers(struct handover_head *head, const struct daemon_options *given)
