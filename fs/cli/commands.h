@@ -24,6 +24,7 @@ int command_commit(char **arguments);
 int command_discard(char **arguments);
 int command_history(char **arguments);
 int command_restore(char **arguments);
+int command_share(char **arguments);
 int command_watch(char **arguments);
 int command_doctor(char **arguments);
 int command_hook(char **arguments);

@@ -7,6 +7,7 @@
 #include "fs/git/program.h"
 #include "fs/git/repository.h"
 #include "fs/history/history.h"
+#include "fs/share/sharing.h"
 #include "fs/tree/mounts.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
@@ -67,7 +68,11 @@ json_t *link_ask(struct link *link, json_t *given)
     if (link->tree) {
         struct caller caller;
         caller_identify(getpid(), &caller);
-        return service_answer(request, &caller, &(struct client){.user = geteuid()});
+        static struct client client;
+        client.user = geteuid();
+        if (sharing_is_on())
+            link_prepare_work(link);
+        return service_answer(request, &caller, &client);
     }
     json_t *reply = exchange(link->control, request);
     g_autofree char *why = reply ? NULL : failure(link->point, -errno);
@@ -114,6 +119,23 @@ char *uncover(const char *path)
     return access(beneath, F_OK) == 0 ? g_steal_pointer(&beneath) : NULL;
 }
 
+static int open_state(struct tree *tree, char **why)
+{
+    struct lockdb_options store = {
+        .boot = boot_id(), .alive = life_goes_on, .inode_at = guard_inode_at, .flock_holder = flock_holder};
+    return tree_open_state(tree, store, &guard.db, why);
+}
+
+bool link_make_state(struct link *link)
+{
+    g_autofree char *why = NULL;
+    if (link->tree && !guard.db && link->tree->git_dir && open_state(link->tree, &why) == 0)
+        naming_start(guard.db, NULL);
+    if (link->tree && !guard.db)
+        say("%s", why ?: "sharing needs git, and this is no git repository");
+    return !link->tree || guard.db;
+}
+
 bool link_open_state(struct link *link, const char *path, char **why)
 {
     g_autofree char *directory = g_strdup(path);
@@ -123,11 +145,9 @@ bool link_open_state(struct link *link, const char *path, char **why)
     }
     struct tree *tree = link->tree = guard.tree = g_new(struct tree, 1);
     int error = tree_find(tree, directory, uncover, why);
-    struct lockdb_options store = {
-        .boot = boot_id(), .alive = life_goes_on, .inode_at = guard_inode_at, .flock_holder = flock_holder};
     /* Asking must not create a state. */
     if (!error && tree_has_state(tree))
-        error = tree_open_state(tree, store, &guard.db, why);
+        error = open_state(tree, why);
     if (error)
         return false;
     link->point = tree_root_of(directory);
@@ -138,6 +158,7 @@ bool link_open_state(struct link *link, const char *path, char **why)
     naming_start(guard.db, NULL);
     repositories_start(tree);
     history_start(tree);
+    sharing_load(0);
     return true;
 }
 

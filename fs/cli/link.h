@@ -30,6 +30,8 @@ enum link_need { NEED_MOUNT, NEED_STATE };
 bool link_open(struct link *link, const char *path, enum link_need need);
 /* Opens the tree around a resolved path that is outside every mount, saying nothing. */
 bool link_open_state(struct link *link, const char *path, char **why);
+/* Gives a git repository that has never been mounted its state. */
+bool link_make_state(struct link *link);
 /* Opens the current directory's tree unless its state is open: a tree that had none may have got one. */
 bool link_keep_open(struct link *link);
 /* Call before asking about work or its history, which in a tree that is not mounted takes git. */

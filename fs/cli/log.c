@@ -31,14 +31,16 @@ int command_log(char **arguments)
                                     {0}};
     g_strfreev(parse_options(arguments, options, 0, 0));
     AUTO_LINK link = NO_LINK;
-    for (json_int_t last = 0;;) {
+    for (json_int_t last = 0, others = 0;;) {
         if (!link_keep_open(&link))
             return STATUS_ERROR;
-        g_autoptr(json_t) reply = link_ask(&link, json_pack("{ss sI}", "do", "log", "after", last));
+        g_autoptr(json_t) reply =
+            link_ask(&link, json_pack("{ss sI sI}", "do", "log", "after", last, "others_after", others));
         if (reply_report(reply) != STATUS_DONE)
             return STATUS_ERROR;
         print_events(json_object_get(reply, "result"), as_json);
         last = json_integer_value(json_object_get(reply, "last")) ?: last;
+        others = json_integer_value(json_object_get(reply, "others_last")) ?: others;
         if (!follow || !has_reader())
             return STATUS_DONE;
     }

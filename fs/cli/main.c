@@ -44,6 +44,8 @@ static const struct command {
     {"log", command_log, "[--json] [--follow]", "Show who took, was refused, released or forced what"},
     {"agents", command_agents, "[--json]", "List the live agents"},
     {"watch", command_watch, "", "Show agents, their files and the latest refusals, live"},
+    {"share", command_share, "[worktrees | off | [--new] [--project NAME] postgresql://USER@HOST/DATABASE]",
+     "Share locks with other worktrees, or with clones on other machines"},
     {"doctor", command_doctor, "", "Check this machine and this tree, with a cure for each problem"},
     {"hook", command_hook, "claude|codex|copilot|cursor|gemini|opencode [--print-config]",
      "Answer an agent program's tool event, so that its model sees refusals"},

@@ -68,7 +68,7 @@ static void add_agent(GPtrArray *lines, const json_t *agent, const json_t *locks
     unsigned first = lines->len;
     for (size_t i = 0; i < json_array_size(locks); i++) {
         const json_t *lock = json_array_get(locks, i);
-        if (!same(json_text(lock, "holder"), name))
+        if (!same(json_text(lock, "holder"), name) || json_object_get(lock, "elsewhere"))
             continue;
         line = add_line(lines);
         add_age(line, json_integer_value(json_object_get(lock, "age")) * 1000);
@@ -104,6 +104,24 @@ static void add_owners(GPtrArray *lines, struct viewer *viewer)
     }
 }
 
+static void add_other_trees(GPtrArray *lines, const json_t *locks)
+{
+    for (size_t i = 0, shown = 0; i < json_array_size(locks) && shown < MOST_LOCKS; i++) {
+        const json_t *lock = json_array_get(locks, i);
+        if (!json_object_get(lock, "elsewhere"))
+            continue;
+        if (!shown++) {
+            add_line(lines);
+            add(add_line(lines), STYLE_TITLE, "In other trees");
+        }
+        GArray *line = add_line(lines);
+        add_age(line, json_integer_value(json_object_get(lock, "age")) * 1000);
+        add(line, STYLE_AGENT, "%s  ", json_text(lock, "holder"));
+        add_path(line, lock);
+        add(line, STYLE_FAINT, "  %s, %s", json_text(lock, "branch"), json_text(lock, "tree"));
+    }
+}
+
 static void add_refusal(GPtrArray *lines, const json_t *event)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(json_text(event, "time"), NULL);
@@ -135,14 +153,15 @@ static void keep_refusal(json_t *kept, json_t *event)
 static void read_log(struct viewer *viewer)
 {
     g_autoptr(json_t) reply =
-        link_ask(&viewer->link,
-                 json_pack("{ss sI si}", "do", "log", "after", viewer->last_event, "limit", EVENTS_SEARCHED));
+        link_ask(&viewer->link, json_pack("{ss sI sI si}", "do", "log", "after", viewer->last_event,
+                                          "others_after", viewer->others_event, "limit", EVENTS_SEARCHED));
     const json_t *events = json_object_get(reply, "result");
     viewer->refusals = viewer->refusals ?: json_array();
     for (size_t i = 0; i < json_array_size(events); i++)
         if (same(json_text(json_array_get(events, i), "event"), "refused"))
             keep_refusal(viewer->refusals, json_array_get(events, i));
     viewer->last_event = json_integer_value(json_object_get(reply, "last")) ?: viewer->last_event;
+    viewer->others_event = json_integer_value(json_object_get(reply, "others_last")) ?: viewer->others_event;
 }
 
 /* A new daemon may have taken the place of a dead one, perhaps with a new history. */
@@ -171,6 +190,7 @@ static void fill(struct view *view, struct viewer *viewer, const json_t *agents,
         add(add_line(view->agents), STYLE_FAINT, "No agent is at work. Start one with: axisfs start PROGRAM");
     }
     add_owners(view->agents, viewer);
+    add_other_trees(view->agents, locks);
     read_log(viewer);
     if (json_array_size(viewer->refusals))
         add(add_line(view->refusals), STYLE_TITLE, "Latest refusals");
@@ -220,5 +240,5 @@ void viewer_clear(struct viewer *viewer)
 {
     link_close(&viewer->link);
     g_clear_pointer(&viewer->refusals, json_decref);
-    viewer->last_event = 0;
+    viewer->last_event = viewer->others_event = 0;
 }

@@ -21,7 +21,7 @@ struct view {
 struct viewer {
     struct link link;
     json_t *refusals;
-    json_int_t last_event;
+    json_int_t last_event, others_event;
 };
 
 struct view *view_take(struct viewer *viewer);

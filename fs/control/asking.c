@@ -2,6 +2,7 @@
  */
 #include "fs/control/listing.h"
 #include "fs/control/service.h"
+#include "fs/share/sharing.h"
 
 static enum status fail(struct call *call)
 {
@@ -30,6 +31,12 @@ enum status verb_locks(struct call *call)
     if (!call_resolve(call))
         return STATUS_ERROR;
     const json_t *from = json_object_get(call->request, "from");
+    const char *others = json_string_value(json_object_get(from, "others"));
+    if (others) {
+        call_give(call, json_array());
+        add_others_locks(call, json_object_get(call->reply, "result"), others);
+        return STATUS_DONE;
+    }
     struct listing_place place = place_from(from);
     g_autoptr(GPtrArray) locks = g_ptr_array_new_with_free_func((GDestroyNotify)lock_free);
     bool sample = call_flag(call, "sample");
@@ -39,7 +46,14 @@ enum status verb_locks(struct call *call)
     if (!error && !sample && !place.done)
         json_object_set_new(call->reply, "next", place_json(&place));
     lock_cursor_clear(&place.cursor);
-    return error ? fail(call) : call_give(call, locks_json(locks));
+    if (error)
+        return fail(call);
+    json_t *result = locks_json(locks);
+    if (sharing_is_on())
+        add_places(result);
+    if (sharing_is_on() && (sample || place.done))
+        add_others_locks(call, result, NULL);
+    return call_give(call, result);
 }
 
 static int count_locks(const GPtrArray *agents, unsigned *counts)

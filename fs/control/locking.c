@@ -41,6 +41,9 @@ enum status verb_check(struct call *call)
     const char *path;
     g_autoptr(LockdbLock) lock = first_conflict(call, 0, &path);
     struct client *client = call->client;
+    /* Before an edit it takes the grant, which saves the edit its round trip. */
+    if (!lock)
+        call->looks_only = call_lacks_grants(call, call_flag(call, "record") ? NEED_EDIT : NEED_FREE);
     if (!lock || lockdb_status(guard.db))
         return STATUS_DONE;
     if (!call_flag(call, "wait"))
@@ -58,6 +61,8 @@ enum status verb_claim(struct call *call)
     g_autoptr(LockdbLock) lock = first_conflict(call, 0, &path);
     if (lock)
         return call_refuse(call, path, lock, true);
+    if (call_lacks_grants(call, NEED_EDIT))
+        return STATUS_DONE;
     const json_t *given = json_object_get(call->request, "hold");
     int64_t hold = given ? MIN(json_integer_value(given), LOCKDB_CLAIM_HOLD) : LOCKDB_CLAIM_HOLD;
     lockdb_acts(guard.db, agent);
@@ -133,6 +138,8 @@ enum status verb_lock(struct call *call)
         }
         return waits ? call_wait(call, REACH_ABOVE, path, lock) : call_give_up(call, path, lock, true);
     }
+    if (call_lacks_grants(call, NEED_LOCK))
+        return STATUS_DONE;
     lockdb_acts(guard.db, agent);
     if (lockdb_status(guard.db))
         return STATUS_ERROR;

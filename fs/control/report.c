@@ -103,7 +103,11 @@ char *locks_table(const json_t *locks, struct table_layout *layout)
         const json_t *lock = json_array_get(locks, i);
         g_autofree char *path = json_get_path(lock);
         g_autofree char *age = text_duration(json_integer_value(json_object_get(lock, "age")) * 1000);
-        table_add(table, path, json_text(lock, "holder"), age, json_text(lock, "intent"), NULL);
+        g_autofree char *holder = json_object_get(lock, "elsewhere")
+                                      ? g_strdup_printf("%s (%s, %s)", json_text(lock, "holder"),
+                                                        json_text(lock, "tree"), json_text(lock, "branch"))
+                                      : g_strdup(json_text(lock, "holder"));
+        table_add(table, path, holder, age, json_text(lock, "intent"), NULL);
     }
     return table_part(table, layout);
 }
@@ -144,6 +148,7 @@ char *events_text(const json_t *events)
                     json_text(event, "holder"), "");
         append_part(text, "  for \"", json_text(event, "intent"), "\"");
         append_part(text, "  (", json_text(event, "reason"), ")");
+        append_part(text, "  in ", json_text(event, "tree"), "");
         g_string_append_c(text, '\n');
     }
     return g_string_free(text, false);

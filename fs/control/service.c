@@ -3,6 +3,7 @@
 #include "fs/gate/keep/keep.h"
 #include "fs/git/program.h"
 #include "fs/handover/memory.h"
+#include "fs/share/sharing.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 
@@ -47,6 +48,7 @@ bool call_begin(struct call *call)
 static void add_event(const struct event *event, void *data)
 {
     struct call *call = data;
+    add_others_events(call, event->time);
     json_array_append_new(json_object_get(call->reply, "result"), event_json(event));
     json_object_set_new(call->reply, "last", json_integer(event->id));
     call->last_event = event->id;
@@ -167,7 +169,7 @@ static const struct verb {
     {"history", verb_history, false, false}, {"versions", verb_versions, false, false},
     {"content", verb_content, false, false}, {"forget", verb_forget, false, false},
     {"health", verb_health, false, false},   {"retire", verb_retire, true, true},
-    {"notices", verb_notices, true, true},
+    {"notices", verb_notices, true, true},   {"share", verb_share, false, false},
 };
 
 static bool resolve_target(struct call *call, const json_t *given)
@@ -226,6 +228,7 @@ static enum status run_once(const struct verb *verb, struct call *call)
     tree_follow(guard.tree);
     if (!call->begun)
         forget_targets(call);
+    g_clear_pointer(&call->wishes, g_ptr_array_unref);
     /* Inside the critical section, so that no rename comes between finding the file and claiming it. */
     if (!call_resolve(call))
         return STATUS_ERROR;
@@ -245,6 +248,26 @@ static enum status run_in_section(const struct verb *verb, struct call *call)
         call_say(call, "%s", lockdb_why());
         status = STATUS_ERROR;
     }
+    return status;
+}
+
+/* The shared store is asked between sections. */
+static enum status run_with_others(const struct verb *verb, struct call *call)
+{
+    if (verb->run == verb_log && sharing_is_on())
+        fetch_others_events(call);
+    call->said = json_array_size(json_object_get(call->reply, "messages"));
+    enum status status = STATUS_DONE;
+    for (bool again = true; again;) {
+        again = false;
+        status = run_in_section(verb, call);
+        if (status == STATUS_DONE && call->wishes)
+            status = call_ask_others(call, &again);
+    }
+    if (status == STATUS_DONE && verb->run == verb_log)
+        add_others_events(call, INT64_MAX);
+    if (status == STATUS_DONE && verb->run == verb_unlock && call_flag(call, "force"))
+        status = call_force_others(call);
     return status;
 }
 
@@ -277,17 +300,21 @@ json_t *service_answer(const json_t *request, const struct caller *caller, struc
     else if (!name_subagent(request, &named))
         call_say(&call, SUBAGENT_RULE);
     else
-        status = verb->in_section ? run_in_section(verb, &call) : verb->run(&call);
+        status = verb->in_section ? run_with_others(verb, &call) : verb->run(&call);
     json_object_set_new(call.reply, "status", json_integer(status));
     forget_targets(&call);
     lock_cursor_clear(&call.cursor);
     g_free(call.targets);
     g_free(call.flags);
+    g_free(call.intent);
+    g_clear_pointer(&call.wishes, g_ptr_array_unref);
+    g_clear_pointer(&call.events, g_ptr_array_unref);
     return call.reply;
 }
 
 void service_hang_up(struct client *client)
 {
+    g_clear_pointer(&client->obstacle, json_decref);
     struct section section = SECTION;
     while (client->ticket && section_next(&section))
         lockdb_dequeue(guard.db, client->ticket);

@@ -28,12 +28,21 @@ struct client {
     int64_t ticket;   /* its place in the queue of waiters */
     int64_t in_cycle; /* since when its wait has been part of a cycle, or 0 */
     uid_t user;       /* who sent the request */
+
+    /* Another tree's lock that it waits for. The store is not asked again before there is news. */
+    json_t *obstacle;
+    uint64_t news;
+    int64_t obstacle_stands, events_stand;
 };
 
 json_t *service_answer(const json_t *request, const struct caller *caller, struct client *client);
 void service_hang_up(struct client *client);
 
 /* ---- For the verbs, which run inside a critical section, and again whenever that starts over ---- */
+
+/* What a verb needs of other trees: that they do not hold its paths; or a grant, for a lock or for an edit.
+ */
+enum need { NEED_FREE, NEED_LOCK, NEED_EDIT };
 
 struct call {
     const json_t *request;
@@ -51,6 +60,16 @@ struct call {
     int64_t last_event, final_event;
     struct lock_cursor cursor;
     size_t said; /* messages that a restart of the section keeps */
+
+    /* What is to be asked of other trees once the section has ended. */
+    GPtrArray *wishes;
+    enum need need;
+    char *intent;
+    unsigned askings;
+    bool looks_only; /* the verb need not run again */
+    /* Their events, newest first, with ages as of this Unix time. */
+    GPtrArray *events;
+    int64_t fetched;
 };
 
 /* Sets the targets from the request's paths, for a verb that is not run in a section. False with a message.
@@ -111,3 +130,23 @@ enum status verb_unlock(struct call *call);
 
 /* unreported.c */
 enum status verb_unreported(struct call *call);
+
+/* sharing.c */
+enum status verb_share(struct call *call);
+/* True if other trees have to be asked first. The verb then returns at once, and runs again if they agree. */
+bool call_lacks_grants(struct call *call, enum need need);
+/* These two, and the next ones but the last, are for outside the critical section. */
+enum status call_ask_others(struct call *call, bool *again);
+enum status call_force_others(struct call *call);
+
+/* others.c */
+struct shared_claim;
+json_t *claim_json(const struct shared_claim *claim);
+/* Says of each lock which work tree and branch it is in. */
+void add_places(json_t *locks);
+/* Adds a part, and sets "next" if more follow. */
+void add_others_locks(struct call *call, json_t *locks, const char *from);
+/* For a request that has "others_after". The reply's "others_last" is what to send next. */
+void fetch_others_events(struct call *call);
+/* Moves those up to a Unix time into the result. */
+void add_others_events(struct call *call, int64_t until);

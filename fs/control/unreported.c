@@ -13,6 +13,9 @@ static bool concerns(const struct agent *agent, const struct lock_target *target
         AUTO_FD file = same(subject, target->path) ? tree_open(guard.tree, subject, O_PATH | O_NOFOLLOW) : -1;
         return file >= 0 && stale_check(agent, subject, file);
     }
+    /* Whether it is still true would take a round trip. */
+    if (refusal->kind == REFUSAL_SHARED)
+        return g_str_has_prefix(subject, target->path);
     /* The refusal may name a hard link of the file, or the temporary file that was to replace it. */
     g_autoptr(LockdbLock) lock = lockdb_conflict(guard.db, agent, target);
     return lock && same(lock->holder, refusal->lock->holder) &&

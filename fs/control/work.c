@@ -1,6 +1,7 @@
 /* The verbs that say whose work a file is. */
 #include "fs/control/service.h"
 #include "fs/gate/keep/keeper.h"
+#include "fs/share/sharing.h"
 #include "fs/util/path.h"
 
 enum { PATIENCE = 60000 /* ms; a large backlog may come first */, LISTED_AT_ONCE = 1024 };
@@ -113,6 +114,9 @@ static enum status add_holders(struct call *call, json_t *rows, const GPtrArray 
             json_t *row = json_array_get(rows, next);
             json_object_set_new(row, "live", json_boolean(is_live(call, agents, json_text(row, "owner"))));
             add_holder(row, paths->pdata[next], waiters);
+            g_autofree char *clash = sharing_clash(paths->pdata[next]);
+            if (clash)
+                json_object_set_new(row, "clash", json_of_text(clash));
             next += lockdb_status(guard.db) == 0;
         }
         call->section.again = next < paths->len;

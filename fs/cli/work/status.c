@@ -77,6 +77,8 @@ static char *remark_on(const json_t *row)
     for (size_t i = 0; i < json_array_size(waiting); i++)
         g_string_append_printf(remark, "%s%s",
                                i ? ", " : "; waiting: ", json_string_value(json_array_get(waiting, i)));
+    if (*json_text(row, "clash"))
+        g_string_append_printf(remark, "%sclashes with %s", remark->len ? "; " : "", json_text(row, "clash"));
     return g_string_free(remark, false);
 }
 
