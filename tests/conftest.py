@@ -5,7 +5,9 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 from support.holdup import Holdup  # noqa: E402
+from support.postgres import Server  # noqa: E402
 from support.scene import AXISFS, Scene  # noqa: E402
+from support.team import Team  # noqa: E402
 
 
 def pytest_sessionstart(session):
@@ -92,3 +94,25 @@ def exfat(scene):
         # The kernel puts this off until the disk is unmounted.
         scene.sh(f"losetup --detach {device}")
     return scene.path("disk")
+
+
+@pytest.fixture(scope="session")
+def server():
+    server = Server()
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["worktrees", "clones"])
+def team(request, scene):
+    """Runs a test on both shared stores. Those about a server alone ask for `clones`."""
+    team = Team(scene, request.getfixturevalue("server") if request.param == "clones" else None)
+    yield team
+    team.close()
+
+
+@pytest.fixture
+def clones(server, scene):
+    team = Team(scene, server)
+    yield team
+    team.close()

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import puppet
+from support import dates, puppet
 from support.faults import (assert_fails_closed, assert_mount_is_refused, between_steps, step_is_under_way, stop,
                             unmount)
 from support.scene import wait_until
@@ -113,36 +113,27 @@ def test_full_disk_before_a_mount(scene, small_disk, used_before):
 
 @pytest.fixture
 def false_date(scene):
-    """The environment for a daemon whose date is off by what the file `offset` says."""
-    library, = glob.glob("/usr/lib*/**/faketime/libfaketimeMT.so.1") or glob.glob("/usr/lib*/faketime/*MT.so.1")
-    set_date(scene, "+0")
-    return {"LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": scene.path("offset"), "FAKETIME_NO_CACHE": "1",
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1",
-            "ASAN_OPTIONS": scene.environment["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
-
-
-def set_date(scene, offset):
-    puppet.save_by_rename(scene.path("offset"), offset + "\n")
+    return dates.false_date(scene)
 
 
 @pytest.mark.parametrize("offset", ["+3y", "-3y"])
 def test_date_that_jumps_ends_no_lock(scene, false_date, offset):
     alice, bob = (scene.mount(name, environment=false_date) for name in ("alice", "bob"))
     alice.write("src/main.c")
-    set_date(scene, offset)
+    dates.set_date(scene, offset)
     line = bob.assert_cannot_write("src/main.c", alice)
     assert "d ago" not in line
     first, *_, last = bob.events()
     assert first["time"][:4] != last["time"][:4], "the daemon's date did not move"
     bob.write("src/util.c")
-    set_date(scene, "+0")
+    dates.set_date(scene, "+0")
     alice.assert_cannot_write("src/util.c", bob)
 
 
 def test_date_that_jumps_back_prolongs_no_lock(scene, false_date):
     alice, bob = (scene.mount(name, "--ttl", "1s", environment=false_date) for name in ("alice", "bob"))
     alice.write("src/main.c")
-    set_date(scene, "-3y")
+    dates.set_date(scene, "-3y")
     wait_until(lambda: bob.can_write("src/main.c"), 30)
 
 
