@@ -14,7 +14,7 @@ struct checkpoint {
     bool finished;
     char paths[]; /* of the two ends */
 };
-HANDED_OVER(struct checkpoint, 1200);
+HANDED_OVER(struct checkpoint, 1208);
 
 static bool is_rename(const struct change *change)
 {
@@ -73,6 +73,7 @@ const struct change *checkpoint_load(struct checkpoint *checkpoint, bool *made)
     change->caller = &checkpoint->caller;
     change->data = NULL;
     change->destroys = NULL;
+    change->sharing = NULL;
     change->refusal = (struct refusal){0};
     char *path = checkpoint->paths;
     for (struct end *end = change->ends; end < change->ends + 2; end++, path += strlen(path) + 1) {

@@ -13,7 +13,7 @@ struct control {
     _Atomic uint64_t releases;      /* unguarded; COUNT_RELEASES before the last answer */
     struct fuse_pollhandle *waiter; /* guarded by `bell.mutex` */
 };
-HANDED_OVER(struct control, 104);
+HANDED_OVER(struct control, 136);
 
 /* The counters are watched only while somebody waits. */
 static struct {
@@ -35,6 +35,7 @@ struct control *control_load(struct control *control)
 {
     control->mutex = (struct mutex)MUTEX(RANK_CLIENT);
     control->waiter = NULL;
+    control->client.obstacle = NULL;
     handover_claim(control->request);
     handover_claim(control->reply);
     return control;
