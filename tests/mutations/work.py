@@ -14,6 +14,8 @@ MUTATIONS = [
             "true; }", VERSIONS + "thinned"),
     replace("work: a new owner is never thinned", KEEP, "if (end->claim == CLAIM_TAKEN)", "if (false)",
             VERSIONS + "change_of_owner"),
+    replace("work: an exec makes another writer", "fs/gate/keep/saves.c",
+            "lockdb_hash(caller->puts_back, caller->program, strlen(caller->program))", "0", VERSIONS + "it_becomes"),
     skip("work: a committed file is not copied", KEEP, "check_committed", "0", VERSIONS + "nothing_is_copied"),
     skip("work: an ignored file that git removes", KEEP, "is_precious", "false", VERSIONS + "ignored_file"),
     replace("work: no link to a file that lives on", KEEP, "end->file.st_nlink == 1 &&", "true ||",

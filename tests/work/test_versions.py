@@ -35,6 +35,12 @@ def two(scene):
     return scene.agents("shared", "alice", "bob")
 
 
+@pytest.mark.parametrize("last", ["git reset -q --hard", "mv README README.log"])
+def test_what_a_shell_wrote_is_not_the_scratch_of_the_program_that_it_becomes(scene, two, last):
+    two[0].sh(f"echo alice > README; exec {last}")
+    assert kept(scene, two[0], "README") == ["alice\n"]
+
+
 @pytest.mark.parametrize("size", [100, LARGE])
 def test_every_way_of_saving_keeps_the_version(scene, two, size):
     alice, bob = two

@@ -15,13 +15,20 @@ static uint32_t with_stamp(const void *writer, size_t size, const struct stat *f
     return (uint32_t)(lockdb_hash(content_stamp(file), writer, size) >> 32) | 1;
 }
 
+/* With the program, since a shell that has written a file may go on to exec the git that removes it. */
+static uint32_t with_process(const struct caller *caller, const struct stat *file)
+{
+    uint64_t hash = lockdb_hash(caller->puts_back, caller->program, strlen(caller->program));
+    hash = lockdb_hash(hash, &caller->life, sizeof caller->life);
+    return with_stamp(&hash, sizeof hash, file);
+}
+
 void keep_note_write(const struct caller *caller, const struct stat *file)
 {
     /* What git or restore has written may be another's work, so it does not count as the agent's. */
     writes[file->st_ino % WRITES].agent =
         caller->puts_back ? 0 : with_stamp(&caller->agent.id, sizeof(int64_t), file);
-    writes[file->st_ino % WRITES].process =
-        caller->life.pid ? with_stamp(&caller->life, sizeof(struct life), file) : 0;
+    writes[file->st_ino % WRITES].process = caller->life.pid ? with_process(caller, file) : 0;
 }
 
 bool is_by_agent(const struct caller *caller, const struct stat *file)
@@ -31,7 +38,7 @@ bool is_by_agent(const struct caller *caller, const struct stat *file)
 
 bool is_by_process(const struct caller *caller, const struct stat *file)
 {
-    return writes[file->st_ino % WRITES].process == with_stamp(&caller->life, sizeof(struct life), file);
+    return writes[file->st_ino % WRITES].process == with_process(caller, file);
 }
 
 void forget_write(const struct stat *file)
