@@ -108,18 +108,17 @@ static bool review_grants(struct review *review, const GPtrArray *grants)
 }
 
 /* After an amend, a rebase or a reset, another commit may have the change. */
-static bool replace_lost(struct review *review, struct shared_claim *claim)
+static bool replace_lost(struct review *review, struct shared_claim *claim, bool has_branch)
 {
-    bool detached = same(claim->branch, "HEAD"), own = same(claim->tree, review->member->id);
+    const struct position *position = review->position;
     g_autofree char *ref = g_strconcat("refs/heads/", claim->branch, NULL);
-    GHashTable *newest = newest_changes(review,
-                                        !detached ? ref
-                                        : own     ? review->position->head
-                                                  : "",
-                                        claim->base, "");
+    const char *head = same(claim->tree, review->member->id) ? position->head : "";
+    GHashTable *newest = newest_changes(review, has_branch ? ref : head, claim->base, "");
     const struct change_of_file *change = newest ? g_hash_table_lookup(newest, claim->key) : NULL;
-    if (change)
-        add_committed(review, claim, claim->key, change, claim->branch);
+    bool stays = has_branch || same(claim->branch, position->branch);
+    /* Where HEAD has gone elsewhere, only the content says that it is the same change. */
+    if (change && (stays || same(change->blob, claim->blob)))
+        add_committed(review, claim, claim->key, change, stays ? claim->branch : position->branch);
     g_ptr_array_add(review->ended, claim);
     return newest;
 }
@@ -161,11 +160,12 @@ static bool review_claims(struct review *review, const GPtrArray *claims)
         struct shared_claim *claim = claims->pdata[i];
         if (claim->kind != SHARED_COMMITTED)
             continue;
+        bool has_branch = g_strv_contains((const char *const *)branches, claim->branch);
         if (claim->left <= 0)
             g_ptr_array_add(review->ended, claim);
         else if (!g_hash_table_contains(kept, claim->commit))
-            known = replace_lost(review, claim);
-        else if (!g_strv_contains((const char *const *)branches, claim->branch))
+            known = replace_lost(review, claim, has_branch);
+        else if (!has_branch)
             follow_branch(review, claim, others);
     }
     return known;
