@@ -1,13 +1,14 @@
-# The model, the race and eight agents' git at length, then the race under ThreadSanitizer. See docs/testing.md.
+# The model, the race, eight agents' git and takeovers at length, then the race under ThreadSanitizer. See docs/testing.md.
 OPERATIONS ?= 1000000
 CROWD_SECONDS ?= 600
 CROWD_LAYOUT ?= shared
+KILLS ?= 1000
 SEED ?= $(shell date +%s)
 SOAK = AXISFS=$(abspath $(BUILD)/axisfs) MODEL_SEED=$(SEED) $(PYTHON) -B -m pytest -q -rP
 
-.PHONY: soak soak-model soak-work soak-race soak-view soak-threads
+.PHONY: soak soak-model soak-work soak-race soak-view soak-restart soak-threads
 
-soak: soak-model soak-work soak-race soak-view soak-threads
+soak: soak-model soak-work soak-race soak-view soak-restart soak-threads
 
 soak-model: $(BUILD)/axisfs
 	MODEL_OPERATIONS=$(OPERATIONS) $(SOAK) -n auto tests/promise/test_model.py
@@ -21,6 +22,9 @@ soak-race: $(BUILD)/axisfs
 soak-view: $(BUILD)/axisfs
 	CROWD_SECONDS=$(CROWD_SECONDS) $(SOAK) --timeout=$$(($(CROWD_SECONDS) + 300)) tests/view/test_git_crowd.py \
 	    -k $(CROWD_LAYOUT)
+
+soak-restart: $(BUILD)/axisfs
+	AXISFS_KILLS=$(KILLS) AXISFS_SEED=$(SEED) $(SOAK) tests/restart/test_under_load.py -k under_load
 
 soak-threads:
 	$(MAKE) soak-race $(THREAD_SANITIZER) OPERATIONS=$$(($(OPERATIONS) / 5))

@@ -1,5 +1,8 @@
 """axisfs share, given what is wrong: one line with the cure, and sharing stays as it was."""
 import os
+import time
+
+import pytest
 
 from support import puppet
 from support.postgres import free_port
@@ -47,6 +50,23 @@ def test_a_second_user_needs_only_what_the_manual_grants(clones):
     bob = clones.mount("bob", root)
     bob.write(MAIN)
     alice.assert_cannot_write(MAIN, bob)
+
+
+@pytest.mark.parametrize("mode", ["session", "transaction"])
+def test_through_pgbouncer(clones, mode):
+    with clones.server.pooler(mode) as port:
+        roots = {name: clones.checkout(name) for name in ("alice", "bob")}
+        for root in roots.values():
+            clones.scene.sh(clones.share_command(port), root)
+        alice, bob = (clones.mount(name, root) for name, root in roots.items())
+        alice.write(MAIN)
+        bob.assert_cannot_write(MAIN, alice)
+        bob.send(puppet.run, f"axisfs wait --timeout {'30s' if mode == 'session' else '0s'} {MAIN}")
+        time.sleep(1)
+        alice.sh(f"git restore {MAIN}")
+        assert bob.receive().returncode == (0 if mode == "session" else 75)
+        soon(lambda: bob.can_write(MAIN))
+        alice.assert_cannot_write(MAIN, bob)
 
 
 def test_a_project_is_never_guessed(clones):

@@ -118,8 +118,8 @@ def test_names_from_another_tree_stay_text(team):
     odd.write(deep + "/file")
     for each in (path, deep + "/file"):
         assert "\x1b" not in bob.assert_cannot_write(each, odd)
-    lock = json.loads(bob.sh("axisfs locks --json"))[1]
-    assert (lock["holder"], lock["intent"], lock["branch"]) == (name, ODD, "o'dd%20") and "path_base64" in lock
+    lock, = (lock for lock in json.loads(bob.sh("axisfs locks --json")) if "path_base64" in lock)
+    assert (lock["holder"], lock["intent"], lock["branch"]) == (name, ODD, "o'dd%20")
     assert "\x1b" not in bob.sh("axisfs locks; axisfs log; axisfs watch; axisfs share")
 
 

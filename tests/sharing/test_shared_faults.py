@@ -4,8 +4,11 @@ import select
 import signal
 import time
 
+import pytest
+
 from support import daemons, dates, puppet
 from support.proxy import CLAIM
+from support.takeover import Killer, replace_server
 from support.team import soon
 
 MAIN, UTIL = "src/main.c", "src/util.c"
@@ -154,6 +157,36 @@ def test_a_new_daemon_carries_on_where_a_killed_one_was(team):
     soon(lambda: bob.can_write(UTIL))
     soon(lambda: "Merge commit" in bob.assert_cannot_write("README", alice))
     bob.assert_cannot_write(MAIN, alice)
+
+
+@pytest.mark.parametrize("how", ["kill", "restart"])
+def test_a_successor_goes_on_sharing(team, how):
+    bob, alice = team.join("bob"), team.join("alice", *SHORT)
+    alice.execute("handle = os.open(path, os.O_WRONLY); os.write(handle, b'1')", path=MAIN)
+    bob.write(UTIL)
+    replace_server(team.scene, alice, how)
+    # Longer than the lease, which the successor has to renew.
+    time.sleep(3.5)
+    bob.assert_cannot_write(MAIN, alice)
+    alice.assert_cannot_write(UTIL, bob)
+    alice.execute("os.write(handle, b'2'); os.close(handle)")
+    alice.sh(f"git restore {MAIN}")
+    soon(lambda: bob.can_write(MAIN))
+
+
+def test_a_server_that_is_killed_in_the_middle_of_claims_loses_none(team):
+    killer = Killer(team.scene)
+    bob, alice = team.join("bob"), team.join("alice", environment=killer.environment)
+    names = [f"new{number}" for number in range(12)]
+    killer.plan(every=7)
+    for name in names:
+        alice.write(name)
+    killer.plan(every=0)
+    assert killer.kills > 10
+    for name in names:
+        bob.assert_cannot_write(name, alice)
+    alice.sh("rm new*")
+    soon(lambda: bob.locks() == {})
 
 
 def test_the_worktrees_store_can_be_removed_when_it_is_damaged(scene):

@@ -180,6 +180,9 @@ def test_worktrees_inside_the_mount_have_all_that_a_tree_has(team):
     alice.sh("echo .agents >> .git/info/exclude && git worktree add -qb inner .agents/inner main")
     inner = alice.root + "/.agents/inner"
     carol, dave = (team.scene.run_agent(name, root=inner) for name in ("carol", "dave"))
+    carol.root = alice.root
+    # What her git has checked out is alice's for a moment.
+    soon(lambda: alice.locks() == {})
     carol.write(MAIN)
     assert f"{inner}, on branch inner" in alice.assert_cannot_write(MAIN, carol)
     bob.assert_cannot_write(MAIN, carol)

@@ -21,6 +21,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
+# The server and the pooler refuse to run as root.
+USER = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
+
+
 class Server:
     """`durable` has it sync each commit, as a real one does."""
 
@@ -28,13 +32,12 @@ class Server:
         installed = sorted(glob.glob("/usr/lib/postgresql/*/bin"))
         assert installed, "PostgreSQL is not installed. Run: scripts/install-packages test"
         self.programs, self.durable, self.process = installed[-1], durable, None
-        self.directory, self.port, self.numbers = tempfile.mkdtemp(prefix="axisfs-server-"), free_port(), itertools.count()
-        # It refuses to run as root.
-        self.user = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
-        if self.user:
+        self.directory, self.port = tempfile.mkdtemp(prefix="axisfs-server-"), free_port()
+        self.numbers = itertools.count()
+        if USER:
             shutil.chown(self.directory, "nobody")
         subprocess.run([self.programs + "/initdb", "--no-sync", "-U", "postgres", "-A", "trust", "--locale=C", "data"],
-                       cwd=self.directory, check=True, stdout=subprocess.DEVNULL, **self.user)
+                       cwd=self.directory, check=True, stdout=subprocess.DEVNULL, **USER)
         with open(self.directory + "/data/pg_hba.conf", "w") as access:
             access.write(ACCESS)
         self.start()
@@ -45,7 +48,7 @@ class Server:
             self.process = subprocess.Popen(
                 [self.programs + "/postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "",
                  "-c", "shared_buffers=64MB", *([] if self.durable else ["-F"])],
-                cwd=self.directory, stdout=log, stderr=log, **self.user)
+                cwd=self.directory, stdout=log, stderr=log, **USER)
         wait_until(lambda: self.psql("SELECT 1").returncode == 0, 60)
 
     def stop(self, how=signal.SIGINT):
@@ -53,9 +56,10 @@ class Server:
         self.process.send_signal(how)
         self.process.wait(60)
 
-    def psql(self, text, database="postgres", user="postgres"):
+    def psql(self, text, database="postgres", user="postgres", port=None):
         return subprocess.run([self.programs + "/psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-h", "127.0.0.1", "-p",
-                               str(self.port), "-U", user, database], input=text, capture_output=True, text=True)
+                               str(port or self.port), "-U", user, database], input=text, capture_output=True,
+                              text=True)
 
     def sql(self, text, database="postgres", user="postgres"):
         done = self.psql(text, database, user)
@@ -66,6 +70,20 @@ class Server:
         name = f"axis{next(self.numbers)}"
         self.sql(f"CREATE DATABASE {name} OWNER team")
         return name
+
+    @contextlib.contextmanager
+    def pooler(self, mode):
+        """PgBouncer in front of it. Yields the port."""
+        port, settings = free_port(), self.directory + "/pgbouncer.ini"
+        with open(settings, "w") as file:
+            file.write(f"[databases]\n* = host=127.0.0.1 port={self.port} user=team\n[pgbouncer]\npool_mode = {mode}\n"
+                       f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n")
+        with subprocess.Popen(["/usr/sbin/pgbouncer", "--quiet", settings], **USER) as process:
+            try:
+                wait_until(lambda: self.psql("SELECT 1", port=port).returncode == 0)
+                yield port
+            finally:
+                process.kill()
 
     def close(self):
         with contextlib.suppress(subprocess.TimeoutExpired):

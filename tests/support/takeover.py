@@ -31,12 +31,14 @@ static struct {
 static __thread long points = -1; /* passed in this request; -1 outside one that changes something */
 static __thread long resent, number;
 static _Atomic long resent_under_way;
+static pid_t supervisor;
 
 __attribute__((constructor)) static void map_plan(void)
 {
     int fd = REAL(open64)(PLAN, O_RDWR);
     plan = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     REAL(close)(fd);
+    supervisor = getpid();
 }
 
 static void die(void)
@@ -121,7 +123,7 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 {
     static long minutes;
     int result = REAL(clock_gettime)(clock, time);
-    if (clock == CLOCK_BOOTTIME)
+    if (clock == CLOCK_BOOTTIME && getpid() == supervisor)
         time->tv_sec += 60 * ++minutes;
     return result;
 }

@@ -8,6 +8,7 @@ import pytest
 from support import puppet
 from support.faults import state_file, unmount
 from support.scene import PROJECT, wait_until
+from support.takeover import mounts
 from support.work import LARGE, failure, history, kept, owners, status
 
 RELEASE = "7d613a6"
@@ -74,6 +75,8 @@ def test_inside_a_mount_of_the_release(scene, released):
     alice.sh("axisfs unlock notes.txt")
     for command in ("status", "diff", "commit -m x", "discard", "history", "history --forget .", "restore 1"):
         failure(alice, "axisfs " + command, "Mount it again")
+    failure(alice, "axisfs restart", "cannot hand it over", "axisfs unmount")
+    assert mounts(scene)[scene.repo]["pid"] == daemon.pid
     report = alice.run("axisfs doctor").stdout
     assert "Mount it again" in report and "damaged" not in report, report
     bob.assert_cannot_write("README", alice)

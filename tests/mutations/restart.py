@@ -1,0 +1,40 @@
+"""What a successor needs to go on, and what keeps a call from being done twice."""
+from mutations.kinds import replace, skip
+
+ONCE, GOES_ON, COMMANDS = "restart/test_once.py -k ", "restart/test_what_goes_on.py -k ", "restart/test_commands.py -k "
+
+MUTATIONS = [
+    skip("takeover: an append that has landed", "fs/mount/ops/append.c", "landed", "0", ONCE + "append"),
+    replace("takeover: a change that was made", "fs/mount/ops/change.c", "if (progress()->done && !request->opens)",
+            "if (false)", ONCE + "'a_call and mkdir'"),
+    skip("takeover: a file that was created", "fs/mount/ops/open.c", "was_created", "false",
+         ONCE + "'a_call and create'"),
+    replace("takeover: an xattr that was set", "fs/mount/ops/attributes.c", "progress_first_saw(exists) != exists",
+            "false", ONCE + "xattr"),
+    skip("takeover: nodes follow a rename", "fs/mount/ops/unfinished.c", "move_nodes", "", ONCE + "renamed_directory"),
+    replace("takeover: locks follow a rename", "fs/gate/checkpoint.c", "if (made && change.operation == OP_RENAME)",
+            "if (false)", ONCE + "renamed_directory"),
+    replace("takeover: a change is finished", "fs/gate/checkpoint.c", "while (!checkpoint->finished &&",
+            "while (false &&", ONCE + "'a_call and create'"),
+    skip("takeover: record locks", "fs/mount/ops/file_locks.c", "record_locks_load", "", GOES_ON + "file_locks"),
+    skip("takeover: write handles", "fs/gate/writer.c", "writer_resume", "", GOES_ON + "fencing"),
+    replace("takeover: reads", "fs/gate/stale.c", "handover_single(PIECE_READS, sizeof *reads)",
+            "g_malloc0(sizeof *reads)", GOES_ON + "stale_reads"),
+    skip("takeover: refusals", "fs/gate/recent.c", "recent_load", "", GOES_ON + "fencing"),
+    skip("takeover: an undo that was cut off", "fs/undo/undo.c", "undo_resume", "", ONCE + "undone_whole"),
+    skip("takeover: gits that were left running", "fs/git/orphans.c", "await_once", "", ONCE + "left_running"),
+    skip("takeover: left-over descriptors", "fs/handover/leftovers.c", "leftovers_close", "",
+         "restart/test_under_load.py -k nothing_behind"),
+    replace("takeover: requests are sent again", "fs/mount/daemon/connection.c", "NOTIFY_RESEND = 7",
+            "NOTIFY_RESEND = 99", ONCE + "'a_call and unlink'"),
+    skip("takeover: requests finish before a restart", "fs/mount/daemon/loop.c", "loop_drain", "",
+         ONCE + "restart_fails_no_call"),
+    skip("takeover: a program inside the mount", "fs/mount/daemon/restart.c", "maps_from", "false",
+         COMMANDS + "inside_the_mount"),
+    replace("takeover: another format", "fs/mount/daemon/restart.c", "if (head->format != HANDOVER_FORMAT)",
+            "if (false)", COMMANDS + "another_format"),
+    replace("takeover: too many crashes", "fs/mount/daemon/supervisor.c", "MOST_CRASHES = 3", "MOST_CRASHES = 30",
+            COMMANDS + "three_crashes"),
+    skip("takeover: the server follows its supervisor", "fs/mount/daemon/supervisor.c", "supervisor_follow", "",
+         COMMANDS + "ends_with_its_supervisor"),
+]
