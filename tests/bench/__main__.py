@@ -7,7 +7,8 @@ import statistics
 import sys
 import time
 
-from bench import bystander, chart, growth, history, hooks, repository, scaling, stage, targets, view, workloads
+from bench import (bystander, chart, growth, history, hooks, repository, restart, scaling, sharing, stage, targets, view,
+                   workloads)
 from support.requests import RequestLog
 from support.scene import Scene
 
@@ -111,7 +112,8 @@ def on_generated_repository(options):
 def main():
     parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
     parser.add_argument("--only", default="",
-                        help="the workloads with this in their name, or growth, cost, versions, view or bystander")
+                        help="the workloads with this in their name, or growth, cost, versions, view, sharing or "
+                             "bystander")
     parser.add_argument("--against", metavar="PROGRAM", help="for 'cost': another build of axisfs, by its full path")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--files", type=int, default=20000)
@@ -128,10 +130,12 @@ def main():
         parser.error("--only cost needs --against PROGRAM")
     if options.against and not os.access(options.against, os.X_OK):
         parser.error(f"there is no program at {options.against}")
-    if options.only != "bystander":
+    if options.only not in ("bystander", "sharing"):
         on_generated_repository(options)
+    if options.only in ("", "sharing"):
+        sharing.costs()
     if options.only in ("", "bystander") and not options.no_bystander:
-        stage.table("A bystander's longest save (and the work's time) during", bystander.CASES, options)
+        stage.table("A bystander's longest save (and the work's time) during", bystander.CASES + restart.CASES, options)
         stage.table("Time of", scaling.CASES + hooks.CASES, options)
 
 

@@ -11,7 +11,7 @@ from support import puppet
 PAUSE = 0.002
 
 stopping = threading.Event()
-times, errors = [], set()
+thread, times, errors = None, [], set()
 
 
 def loop():
@@ -26,11 +26,12 @@ def loop():
             return
 
 
-thread = threading.Thread(target=loop, daemon=True)
-
-
 def start():
-    os.mkdir("bystander")
+    global thread
+    thread = threading.Thread(target=loop, daemon=True)
+    stopping.clear()
+    times.clear()
+    os.makedirs("bystander", exist_ok=True)
     # A daemon's first change reads the ignore rules, which is no wait for anyone else.
     puppet.write("bystander/notes.txt", "first\n")
     thread.start()
