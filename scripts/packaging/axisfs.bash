@@ -18,8 +18,8 @@ _axisfs() {
     local words='' i
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        words='start run mount unmount status diff commit discard history restore'
-        words+=' locks lock unlock wait log agents watch doctor hook --help --version'
+        words='start run mount unmount mounts restart status diff commit discard history restore'
+        words+=' locks lock unlock wait log agents watch share doctor hook --help --version'
         _axisfs_offer "${words// /$'\n'}" "$current"
         return 0
     fi
@@ -29,7 +29,7 @@ _axisfs() {
         done
     fi
     case $previous in
-    --intent | --option | -o | --message | -m) return 0 ;;
+    --intent | --option | -o | --message | -m | --project) return 0 ;;
     --agent)
         [[ $command =~ ^(start|run|mount)$ ]] || _axisfs_offer "$(_axisfs_owners)" "$current"
         return 0
@@ -48,7 +48,7 @@ _axisfs() {
         case $command in
         start | run) words='--agent --intent' ;;
         mount) words='--agent --ttl --fold-names --own-view --foreground --option' ;;
-        status | locks | agents) words='--json' ;;
+        mounts | status | locks | agents) words='--json' ;;
         diff) words='--agent --all' ;;
         commit) words='--agent --branch --message' ;;
         discard) words='--agent' ;;
@@ -58,14 +58,16 @@ _axisfs() {
         unlock) words='--force --all --holder' ;;
         wait) words='--timeout' ;;
         log) words='--json --follow' ;;
+        share) words='--new --project' ;;
         hook) words='--print-config' ;;
         esac
         words+="${words:+ }--help"
     elif [[ ! $words ]]; then
         case $command in
         hook) words='claude codex copilot cursor gemini opencode' ;;
+        share) words='worktrees off' ;;
         start | run) mapfile -t COMPREPLY < <(compgen -c -- "$current") ;;
-        mount | unmount) compopt -o dirnames 2>/dev/null ;;
+        mount | unmount | restart) compopt -o dirnames 2>/dev/null ;;
         status | diff | commit | discard | history | restore) compopt -o default 2>/dev/null ;;
         locks | lock | unlock | wait) compopt -o default 2>/dev/null ;;
         esac

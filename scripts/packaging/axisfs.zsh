@@ -20,6 +20,8 @@ local -a commands=(
     'run:run a command as one agent'
     'mount:mount a repository'
     'unmount:end a mount'
+    'mounts:list your mounts'
+    'restart:hand a mount over to this axisfs'
     'status:list the uncommitted work, by owner'
     'diff:print the work of one agent as a patch'
     'commit:commit the work of one agent'
@@ -33,6 +35,7 @@ local -a commands=(
     'log:show who took, was refused, released or forced what'
     'agents:list the live agents'
     'watch:show agents, their files and refusals, live'
+    'share:share locks with other worktrees or machines'
     'doctor:check this machine and this tree'
     'hook:explain refusals to the edit tools of an agent program'
 )
@@ -54,7 +57,7 @@ mount)
         '--fold-names[ignore case and Unicode form]' '--foreground[stay in the foreground]' \
         '--own-view[give each agent its own view of git]' \
         '*'{-o,--option}'[pass an option to FUSE]:option:' '1:repository:_directories' '2::mountpoint:_directories' ;;
-unmount) _arguments -S $help '1:mountpoint:_directories' ;;
+unmount | restart) _arguments -S $help '1:mountpoint:_directories' ;;
 diff) _arguments -S $help "(--all)$owner" '(--agent)--all[all work]' '*:path:_files' ;;
 commit)
     _arguments -S $help $owner '--branch[commit on top of this branch]:branch:_axisfs_branches' \
@@ -69,7 +72,10 @@ unlock)
         '(--all *)--holder[release the locks of this agent]:agent:_axisfs_agents' '*:path:_files' ;;
 wait) _arguments -S $help "--timeout[give up after]:$duration" '*:path:_files' ;;
 log) _arguments $help '--json[print JSON lines]' '--follow[go on printing new events]' ;;
-agents) _arguments $help '--json[print JSON]' ;;
+mounts | agents) _arguments $help '--json[print JSON]' ;;
+share)
+    _arguments $help '--new[begin a project that the server does not know]' '--project[name of the project]:name:' \
+        '1:where:(worktrees off)' ;;
 hook) _arguments $help '--print-config[print the settings to paste]' '1:program:(claude codex copilot cursor gemini opencode)' ;;
 watch | doctor) _arguments $help ;;
 esac

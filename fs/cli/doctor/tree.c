@@ -190,7 +190,8 @@ bool check_mount(const struct mounted *mount)
     if (!condition)
         doctor_problem(
             "the mount at %s does not answer. If its daemon is stopped (state T in: ps -C axisfs -o "
-            "pid,state,args), resume it with kill -CONT; else kill it and mount again",
+            "pid,state,args), resume it with kill -CONT; else kill the child of its two processes, and "
+            "another takes over",
             mount->point);
     else if (same(condition, "dead"))
         report_dead(mount);
