@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -174,6 +175,9 @@ static void discard(struct lockdb *db, bool checkpoint)
 {
     disconnect_database(db, checkpoint);
     g_hash_table_destroy(db->statements);
+    /* Closing would not end it, since a daemon keeps a copy of the descriptor for its successors. */
+    if (db->entered)
+        flock(db->flock, LOCK_UN);
     int descriptors[] = {db->counters, db->observer, db->flock, db->options.directory};
     for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         if (descriptors[i] >= 0)

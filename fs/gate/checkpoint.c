@@ -110,7 +110,7 @@ bool checkpoint_resume(struct checkpoint *checkpoint)
     open_ends(&change, made);
     change.recorded = is_rename(&change) && log_size() != checkpoint->logged;
     struct section section = SECTION;
-    while (!checkpoint->finished && section_next(&section)) {
+    for (bool finished = checkpoint->finished; !finished && section_next(&section);) {
         /* Which locks follow was known only in memory. After an exchange, both names stay held. */
         if (made && change.operation == OP_RENAME)
             follow_begin(&change);

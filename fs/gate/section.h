@@ -8,9 +8,9 @@
  *     }
  *     if (section.error) ...lockdb_why()...
  *
- * The body is run again when the store restarts it (see lockdb.h), and must not be left by return or break.
- * Nothing in it may wait for a process, a lease or the network, or take time in proportion to a file's size
- * or to the number of locks.
+ * The body is run again when the store restarts it (see lockdb.h), and must not be left by return, break
+ * or a condition that it changes. Nothing in it may wait for a process, a lease or the network, or take time
+ * in proportion to a file's size or to the number of locks.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 /* The thread that follows the repository's choice, renews the leases and hears from other trees. It never
  * waits for git, which could take longer than a lease lasts. While sharing is off, it sleeps. */
+#include "fs/git/repository.h"
 #include "fs/share/parts.h"
 
 #include <poll.h>
@@ -11,7 +12,7 @@
 enum { RETRY = 500, MINUTE = 60000, WAITER_STAYS = 2000, UNWATCHED = 500 };
 
 static int bell = -1, watches = -1;
-static bool blind;
+static bool blind, found;
 static pthread_t thread;
 static _Atomic bool stopping, doubted;
 static _Atomic uint64_t news;
@@ -127,10 +128,27 @@ static int next_wake(const struct session *session)
     return (int)(blind && (left < 0 || left > UNWATCHED) ? UNWATCHED : left);
 }
 
+/* The directory of the choice; until there is one, the git directory in which it will be made. */
+static void watch_choice(void)
+{
+    static int above = -1;
+    AUTO_FD common = repository_open_common("");
+    if (above < 0)
+        above = inotify_add_watch(watches, fd_path(common).text, IN_CREATE);
+    AUTO_FD directory = choice_open_directory(false);
+    if (directory >= 0)
+        inotify_rm_watch(watches, take_fd(&above));
+    blind = directory < 0 ? common >= 0 && above < 0
+                          : inotify_add_watch(watches, fd_path(directory).text, IN_MOVED_TO | IN_DELETE) < 0;
+    found = directory >= 0;
+}
+
 static void *run(void *unused G_GNUC_UNUSED)
 {
     struct session session = {0};
     for (bool reads = false; !stopping;) {
+        if (reads && !found)
+            watch_choice();
         const struct choice *choice = reads ? choice_read() : choice_now();
         if (session.choice != choice) {
             shared_close(session.link);
@@ -161,11 +179,9 @@ void sharing_start(int64_t ttl)
 {
     if (!guard.tree->git_dir)
         return;
-    AUTO_FD directory = choice_open_directory(true);
     bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     watches = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    blind =
-        directory >= 0 && inotify_add_watch(watches, fd_path(directory).text, IN_MOVED_TO | IN_DELETE) < 0;
+    watch_choice();
     sharing_load(ttl);
     guard.sharing = &gate_hooks;
     start_thread(run, NULL, &thread);

@@ -137,6 +137,16 @@ def test_the_choice_reaches_running_mounts_and_off_gives_everything_back(team):
     alice.assert_cannot_write("README", bob)
 
 
+def test_the_choice_reaches_a_linked_worktree_whose_main_tree_was_never_mounted(scene):
+    scene.sh("git worktree add -q ../one && git worktree add -q ../two")
+    alice, bob = scene.mount("alice", repo=scene.path("one")), scene.mount("bob", repo=scene.path("two"))
+    assert not os.path.exists(scene.behind(".git/axis"))
+    alice.write(MAIN)
+    scene.sh("axisfs share worktrees")
+    soon(lambda: bob.locks() == {MAIN: "alice"})
+    bob.assert_cannot_write(MAIN, alice)
+
+
 def test_a_copy_of_a_clone_is_another_tree(clones):
     alice = clones.join("alice")
     alice.write(MAIN)

@@ -3,6 +3,7 @@ import contextlib
 import glob
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -45,6 +46,7 @@ def mounts_in(directory):
 
 class Daemon(subprocess.Popen):
     """The process that a mount began as, which supervises the one that serves."""
+    followers = ()
 
     @property
     def server(self):
@@ -55,8 +57,19 @@ class Daemon(subprocess.Popen):
         found = subprocess.run(["pgrep", "-x", "-P", str(self.pid), "axisfs"], capture_output=True).stdout
         return list(map(int, found.split()))
 
+    def wait(self, timeout=None):
+        """Also for a server that is following its killed supervisor."""
+        status = super().wait(timeout)
+        while self.followers:
+            with open(self.followers.pop(), "rb") as server:
+                select.select([server], [], [], timeout)
+        return status
+
     def send_signal(self, number):
         """Stopping the supervisor would stop no request."""
+        if number == signal.SIGKILL and self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                self.followers = [os.pidfd_open(pid) for pid in self.servers()]
         if number not in (signal.SIGSTOP, signal.SIGCONT):
             super().send_signal(number)
         elif self.poll() is None:
@@ -205,6 +218,14 @@ class Scene:
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         self.start([*command, point], stderr=subprocess.DEVNULL).wait(20)
 
+    def hidden_crashes(self):
+        """What the lock databases' events say of servers that ended by themselves, and were replaced."""
+        found = set()
+        for path in glob.glob(self.path("*/.git/axis/locks.db*")) + glob.glob(self.path("*/.git/*/*/axis/locks.db*")):
+            with contextlib.suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                found.update(re.findall(rb"(got signal (?!9;)\d+|ended with status \d+);", file.read(1 << 28) or b""))
+        return found
+
     def close(self):
         """Fails if a daemon crashed or would not end, a mount stayed, or a sanitizer spoke."""
         running = [daemon for daemon in self.daemons if daemon.poll() is None]
@@ -222,6 +243,7 @@ class Scene:
         self.end_processes(self.daemons)
         reports = "".join(map(puppet.read, glob.glob(self.path("sanitizer.*"))))
         assert not mounts_in(self.directory), "a mount was left behind"
+        crashed += self.hidden_crashes()
         shutil.rmtree(self.directory, ignore_errors=True)
         assert not reports, reports
         assert not crashed, f"daemons ended with {crashed}; None is one that did not end"

@@ -193,7 +193,7 @@ bool check_mount(const struct mounted *mount)
             "pid,state,args), resume it with kill -CONT; else kill the child of its two processes, and "
             "another takes over",
             mount->point);
-    else if (same(condition, "dead"))
+    else if (same(condition, "dead") || error == -ENOTCONN || error == -ECONNABORTED)
         report_dead(mount);
     else if (error)
         doctor_problem("cannot reach the mount at %s: %s. Another user's mount needs -o allow_other",

@@ -221,7 +221,8 @@ static int keep_work(struct change *change, struct end *end, enum fate fate, str
         if (error)
             return error;
         saves->kept = own ? change->time : 0;
-        if (!own && fate < LEAVES && (fate == REMOVED || caller->is_git))
+        /* `restore` and `discard` say for themselves what they have replaced, once that is certain. */
+        if (!own && fate < LEAVES && (caller->is_git || (fate == REMOVED && !caller->puts_back)))
             change->destroys = end;
     } else {
         if (!committed && !thinned)
