@@ -1,6 +1,9 @@
 .PHONY: bench picture
 
-bench: $(BUILD)/axisfs
+$(BUILD)/passthrough: $(BUILD)/tests/bench/passthrough.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+bench: $(BUILD)/axisfs $(BUILD)/passthrough
 	cd tests && AXISFS=$(abspath $<) $(PYTHON) -B -m bench $(BENCH_FLAGS)
 
 picture: $(BUILD)/axisfs

@@ -7,8 +7,8 @@ import statistics
 import sys
 import time
 
-from bench import (bystander, chart, growth, history, hooks, repository, restart, scaling, sharing, stage, targets, view,
-                   workloads)
+from bench import (bystander, chart, growth, history, hooks, repository, restart, scaling, sharing, stage, targets,
+                   view, workloads)
 from support.requests import RequestLog
 from support.scene import Scene
 
@@ -27,9 +27,24 @@ def prepare(target, workload):
     time.sleep(0.1)
 
 
+def perform(target, workload):
+    if workload.work != "crew":
+        return stage.call(target.agent, workloads.timed, workload.work)
+    crew = [target.hire(f"crew{number}") for number in range(workloads.CREW)]
+    start = time.perf_counter()
+    for number, agent in enumerate(crew):
+        agent.send(workloads.one_of_the_crew, number)
+    for agent in crew:
+        agent.receive()
+    seconds = time.perf_counter() - start
+    for agent in crew:
+        agent.finish()
+    return seconds
+
+
 def measure(target, workload):
     prepare(target, workload)
-    seconds = target.agent.call(workloads.timed, workload.work)
+    seconds = perform(target, workload)
     target.agent.call(workloads.shell, workload.tidy)
     target.release()
     return seconds
@@ -48,13 +63,17 @@ def count_requests(scene, template, chosen, files):
     for workload in chosen:
         progress(f"counting requests: {workload.name}")
         prepare(target, workload)
-        counts = target.log.during(lambda: target.agent.call(workloads.timed, workload.work))
+        counts = target.log.during(lambda: perform(target, workload))
         target.agent.call(workloads.shell, workload.tidy)
         yield {code: count / (workload.operations or files) for code, count in counts.most_common()}
 
 
 def compare(scene, template, options):
-    chosen = [workload for workload in [*workloads.WORKLOADS, workloads.FIRST_STATUS] if options.only in workload.name]
+    chosen = [workload for workload in [*workloads.WORKLOADS, workloads.FIRST_STATUS, *workloads.REAL]
+              if any(word in workload.name for word in options.only.split(","))]
+    if set(chosen) & set(workloads.REAL):
+        repository.add_packages(scene, template)
+        repository.add_other_branch(scene, template, workloads.SWITCHED)
     kinds = [targets.Bare, *targets.OURS, *([] if options.no_peers else targets.PEERS)]
     mounted = [kind(scene, template) for kind in kinds]
     times = {(workload.name, kind.name): [] for workload in chosen for kind in kinds}
@@ -112,8 +131,8 @@ def on_generated_repository(options):
 def main():
     parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
     parser.add_argument("--only", default="",
-                        help="the workloads with this in their name, or growth, cost, versions, view, sharing or "
-                             "bystander")
+                        help="the workloads with one of these words, between commas, in their name; or growth, cost, "
+                             "versions, view, sharing or bystander")
     parser.add_argument("--against", metavar="PROGRAM", help="for 'cost': another build of axisfs, by its full path")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--files", type=int, default=20000)

@@ -1,4 +1,4 @@
-"""What keeping versions costs beside another build, and how the commands fare with many of them."""
+"""What this build costs beside another, and how the commands fare with many kept versions."""
 import glob
 import json
 import os
@@ -8,7 +8,6 @@ import time
 from bench import growth, stage, workloads
 from support import puppet
 
-COSTS = [workload for workload in workloads.WORKLOADS if workload.name in ("save by rename", "rm -rf", "compile C")]
 SIZES = [1000, 100000]
 BATCH = 1000
 TIMINGS = 15
@@ -62,7 +61,7 @@ def costs(scene, template, options):
     builds = [Build(scene, template, "other", os.path.abspath(options.against)), Build(scene, template, "this")]
     print("\n| Work | other build, ms | this build, ms | ratio | the daemon's processor time, ms |")
     print("|---" * 5 + "|")
-    for workload in COSTS:
+    for workload in workloads.WORKLOADS:
         if any(word in workload.name for word in options.case or [""]):
             results = in_turns(builds, options.rounds, lambda build: build.measure(workload))
             (other, other_spent), (this, spent) = ([statistics.median(column) * 1000 for column in zip(*results[build])]

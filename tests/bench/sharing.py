@@ -39,7 +39,8 @@ def new_directory(name):
 @contextlib.contextmanager
 def team_of_two(server=None, proxied=False):
     with stage.staged("shared") as staged:
-        staged.scene.sh(f"mkdir code && (cd code && seq 0 {2 * FILES} | xargs touch) && git add . && git commit -qm code")
+        staged.scene.sh(f"mkdir code && (cd code && seq 0 {2 * FILES} | xargs touch)")
+        staged.scene.sh("git add . && git commit -qm code")
         with contextlib.closing(Team(staged.scene, server)) as team:
             alice = team.join("alice", proxied=proxied)
             team.join("bob")

@@ -1,7 +1,7 @@
 """The ways to reach a repository that are compared. Each has a copy of its own."""
 import os
 
-from support.scene import mounts_in, wait_until
+from support.scene import AXISFS, mounts_in, wait_until
 
 
 class Bare:
@@ -15,6 +15,10 @@ class Bare:
 
     def mount(self):
         return self.scene.agent(self.name, self.copy)
+
+    def hire(self, name):
+        """One more agent beside `agent`."""
+        return self.scene.agent(name, self.agent.root)
 
     def unmount(self):
         pass
@@ -30,11 +34,14 @@ class Bare:
 
 
 class InPlace(Bare):
-    name = "axisfs run"
+    name = "axisfs start"
 
     def mount(self):
         self.point = self.copy
-        return self.scene.run_agent("bench", root=self.copy)
+        return self.hire("bench")
+
+    def hire(self, name):
+        return self.scene.start_agent(name, root=self.copy)
 
     def unmount(self):
         self.scene.sh("axisfs unmount " + self.point, "/")
@@ -44,7 +51,9 @@ class InPlace(Bare):
 
 
 class Separate(InPlace):
+    """Only for counting requests."""
     name = "axisfs --agent"
+    hire = Bare.hire
 
     def mount(self):
         self.scene.sh(f"axisfs mount --agent bench {self.copy} {self.point}")
@@ -84,5 +93,13 @@ class Overlay(Peer):
         return f"fuse-overlayfs -o lowerdir={self.copy}.lower,upperdir={self.copy},workdir={self.copy}.work"
 
 
-OURS = [InPlace, Separate]
+class Floor(Peer):
+    """See passthrough.c."""
+    name = "passthrough"
+
+    def command(self):
+        return f"{os.path.dirname(AXISFS)}/passthrough {self.copy}"
+
+
+OURS = [InPlace, Floor]
 PEERS = [Bindfs, Mergerfs, Overlay]

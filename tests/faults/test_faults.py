@@ -1,5 +1,4 @@
 """Stopped daemons, a full disk, a clock that jumps, few descriptors, and a stderr that cannot take a line."""
-import glob
 import os
 import signal
 import subprocess

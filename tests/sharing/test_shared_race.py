@@ -16,7 +16,8 @@ def spelling(dice, number):
     """One of the names of a place's directory, and of its file."""
     def any_form(name):
         return unicodedata.normalize(dice.choice(["NFC", "NFD"]), dice.choice([str.lower, str.upper, str.title])(name))
-    return dice.choice(["race/", "link/", "src/../race//"]) + any_form(f"pl\u00e4ce{number}"), any_form("\u00e9t\u00e9.c")
+    above = dice.choice(["race/", "link/", "src/../race//"])
+    return above + any_form(f"pl\u00e4ce{number}"), any_form("\u00e9t\u00e9.c")
 
 
 def race(seed, start):

@@ -153,7 +153,8 @@ def test_work_that_predates_sharing_or_that_git_leaves_is_claimed_or_shown(team)
 
 def test_only_committed_patterns_leave_files_out(team):
     alice, bob = team.join("alice"), team.join("bob")
-    alice.sh("printf '\\xef\\xbb\\xbfCHANGES\\r\\nsrc/net/\\r\\n' > .axisunshared && git add . && git commit -qm patterns")
+    alice.sh("printf '\\xef\\xbb\\xbfCHANGES\\r\\nsrc/net/\\r\\n' > .axisunshared")
+    alice.sh("git add . && git commit -qm patterns")
     alice.sh(f"echo alice | tee CHANGES src/net/socket.c {MAIN}")
     assert {"CHANGES", "src/net/socket.c"}.isdisjoint(listed(bob))
     bob.sh(f"git pull -q --ff-only {alice.root} alice")

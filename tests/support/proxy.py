@@ -36,7 +36,8 @@ class Proxy:
                 for source, sink in ((client, server), (server, client)):
                     source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     pieces = queue.SimpleQueue()
-                    threading.Thread(target=self.read, args=(source, pieces, source is client, lost), daemon=True).start()
+                    reading = source, pieces, source is client, lost
+                    threading.Thread(target=self.read, args=reading, daemon=True).start()
                     threading.Thread(target=self.write, args=(sink, pieces), daemon=True).start()
 
     def read(self, source, pieces, asks, lost):

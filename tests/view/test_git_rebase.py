@@ -7,9 +7,9 @@ from support.viewing import (PEER_FILES, PEER_WORK, add_upstream, assert_no_trac
 
 # One that was added and whose removal is staged looks like no work at all while the rebase has yet to add it.
 THEIRS = [*PEER_FILES, "brief", "odd [name]"]
-UNPUSHED = ("echo one | tee README brief 'odd [name]' src/net/socket.c src/util.c && git add -A && git commit -m one && "
-            "echo two | tee README notes.txt && git commit -am two && echo three >mine && git add mine && "
-            "git commit -m three")
+UNPUSHED = ("echo one | tee README brief 'odd [name]' src/net/socket.c src/util.c && git add -A && "
+            "git commit -m one && echo two | tee README notes.txt && git commit -am two && echo three >mine && "
+            "git add mine && git commit -m three")
 COMMITS = [["mine"], ["README", "notes.txt"], ["README", "brief", "odd [name]", "src/net/socket.c", "src/util.c"]]
 
 
