@@ -24,7 +24,7 @@ soak-view: $(BUILD)/axisfs
 	    -k $(CROWD_LAYOUT)
 
 soak-restart: $(BUILD)/axisfs
-	AXISFS_KILLS=$(KILLS) AXISFS_SEED=$(SEED) $(SOAK) tests/restart/test_under_load.py -k under_load
+	AXISFS_KILLS=$(KILLS) AXISFS_SEED=$(SEED) $(SOAK) tests/restart/test_under_load.py
 
 soak-threads:
 	$(MAKE) soak-race $(THREAD_SANITIZER) OPERATIONS=$$(($(OPERATIONS) / 5))

@@ -35,6 +35,8 @@ MUTATIONS = [
     skip("work: a rename is taken back whole", "fs/cli/work/discard.c", "add_origins", "", WORK + "never_knew"),
     replace("work: restore is all or none", "fs/cli/work/putting.c", "if (!prepare(&putting, rows))",
             "if (!prepare(&putting, rows) && false)", FAULTS + "changed_places"),
+    skip("work: a failed restore is taken back", "fs/cli/work/placing.c", "take_back", "0", FAULTS + "last_file"),
+    skip("work: room for a restore", "fs/cli/work/copying.c", "check_room", "0", FAULTS + "fill_the_disk"),
     replace("work: damaged content", "fs/cli/work/copying.c", "return whole;", "return true;",
             FAULTS + "damaged_content"),
     skip("work: damaged content in the log", LOG, "content_checksum", "0", FAULTS + "to_the_log"),

@@ -88,6 +88,16 @@ def test_a_peers_commit_in_a_submodule_is_for_the_peer_to_record(scene, kind):
     assert files_of(scene) == ["sub"]
 
 
+@pytest.mark.parametrize("making", ["git clone -q . lib", "git clone -q . out/lib && mv out/lib lib"])
+def test_a_repository_that_a_peer_has_made_inside_is_hidden(scene, making):
+    alice, bob = scene.viewers("shared", "alice", "bob")
+    alice.sh(making)
+    wait_until(lambda: not alice.locks())
+    bob.sh("echo bob >mine && git add -A && git commit -m x && git clean -ffd")
+    assert (files_of(scene), status(bob), status(alice)) == (["mine"], [], ["?? lib/"])
+    assert scene.on_disk("lib/README") == "readme\n"
+
+
 def test_an_index_that_is_not_understood_is_left_to_git(scene, layout):
     alice, bob = scene.viewers(layout, "alice", "bob")
     alice.write("README")
