@@ -16,11 +16,15 @@ int resolve_entry(const char *path, char **resolved)
     return error;
 }
 
-static bool add_path(json_t *paths, const struct link *link, const char *resolved, bool directory)
+char *link_path(const struct link *link, const char *resolved)
 {
     const char *mounted = path_within(resolved, link->point);
-    g_autofree char *path =
-        mounted ? path_join(link->prefix, mounted) : g_strdup(path_within(resolved, link->root));
+    return mounted ? path_join(link->prefix, mounted) : g_strdup(path_within(resolved, link->root));
+}
+
+static bool add_path(json_t *paths, const struct link *link, const char *resolved, bool directory)
+{
+    g_autofree char *path = link_path(link, resolved);
     if (path)
         json_array_append_new(paths, json_set_path(json_pack("{sb}", "directory", directory), path));
     return path;

@@ -3,6 +3,8 @@
 
 #include "fs/cli/link.h"
 
+/* Of one that is resolved. NULL if it lies outside. */
+char *link_path(const struct link *link, const char *resolved);
 /* The "paths" of a request, or NULL after saying why. With `symlinks_too`, a symlink stands for itself
  * besides its target. */
 json_t *link_paths(const struct link *link, char **paths, bool symlinks_too);

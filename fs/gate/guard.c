@@ -1,6 +1,7 @@
 #include "fs/gate/guard.h"
 
 #include "fs/git/program.h"
+#include "fs/git/repository.h"
 
 struct guard guard;
 
@@ -13,13 +14,13 @@ GPtrArray *guard_notes(void)
         return notes;
     if (!guard.guards_git)
         g_ptr_array_add(
-            notes, g_strdup_printf("the git directory %s lies outside the mount, so the undo of git "
-                                   "commands and the commit guard are off, and so is each agent's own view "
-                                   "of git. Files are still locked, and work has owners and a history%s",
-                                   tree->git_dir,
-                                   faccessat(tree->git_fd, "commondir", F_OK, 0) == 0
-                                       ? ". A worktree inside the mounted main tree has all three"
-                                       : ""));
+            notes,
+            g_strdup_printf("the git directory %s lies outside the mount, so the undo of git "
+                            "commands and the commit guard are off, and so is each agent's own view "
+                            "of git. Files are still locked, and work has owners and a history%s",
+                            tree->git_dir,
+                            is_linked_worktree() ? ". A worktree inside the mounted main tree has all three"
+                                                 : ""));
     if (!git_works(&why))
         g_ptr_array_add(notes,
                         g_strdup_printf("%s, so the commit guard is off, and a commit ends no lock", why));

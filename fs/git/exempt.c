@@ -263,6 +263,13 @@ bool exempt_directory(const char *path)
     return !directory || (directory->override ? directory->override == VERDICT_IGNORED : directory->ignored);
 }
 
+bool exempt_without_git(const char *root)
+{
+    const struct directory *directory = rules_for(root);
+    return directory->parent && directory->repository == directory &&
+           git_ignores(directory->parent, root, true);
+}
+
 bool is_rules_file(const char *path)
 {
     return same(path_name(path), ".gitignore") || same(path, ".axisignore");

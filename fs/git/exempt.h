@@ -19,6 +19,8 @@ bool exempt_reads_in(const char *directory);
 const char *exempt_repository(const char *path);
 /* Whether a directory is ignored or exempt as a whole. Call inside a critical section. */
 bool exempt_directory(const char *path);
+/* Whether a work tree would be ignored if it were a plain directory. Call inside a critical section. */
+bool exempt_without_git(const char *root);
 /* Whether the path is that of a .gitignore or of .axisignore. */
 bool is_rules_file(const char *path);
 /* Has an inotify instance watch those of a repository's rules that lie outside the mounted files. */

@@ -41,6 +41,11 @@ void repositories_start(const struct tree *served)
         common_directory = openat(tree->git_fd, "../..", O_PATH | O_CLOEXEC);
 }
 
+bool is_linked_worktree(void)
+{
+    return common_directory >= 0;
+}
+
 bool is_git_path(const char *path)
 {
     for (const char *name = path; name; name = strchr(name, '/') ? strchr(name, '/') + 1 : NULL)

@@ -5,6 +5,8 @@
 
 /* Call before mounting. */
 void repositories_start(const struct tree *tree);
+/* Whether the tree itself is one. */
+bool is_linked_worktree(void);
 /* Whether a component of the path is ".git". */
 bool is_git_path(const char *path);
 /* Whether the directory has a .git that git may accept. A stray one does not count. */

@@ -166,6 +166,14 @@ static void move_many(const struct record *record)
     }
 }
 
+static void save(const struct finding *finding)
+{
+    const struct record *record = finding->record;
+    struct owner owner = record->head.flags & OWNED ? owner_get(record->path, record->head.changed)
+                                                    : (struct owner){.base = BASE_UNKNOWN};
+    add_version(finding, record->path, &owner, NULL);
+}
+
 static void ingest(const struct record *record)
 {
     const struct record_head *head = &record->head;
@@ -191,7 +199,7 @@ static void ingest(const struct record *record)
             head->time);
         break;
     case RECORD_SAVED:
-        add_version(&finding, record->path, &(struct owner){.base = BASE_UNKNOWN}, NULL);
+        save(&finding);
         break;
     case RECORD_UNDONE:
         /* What git replaced is back. What its hooks replaced is not, and then there is no such record. */

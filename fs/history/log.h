@@ -34,6 +34,7 @@ enum record_flag {
     ANY_SIZE = 4,    /* the limit on one file does not apply */
     FROM_EXEMPT = 8, /* of a move: the old name is nobody's work */
     IN_HEAD = 16,    /* nothing was found, though HEAD has the file */
+    OWNED = 32,      /* of a saved version: it is the work of the path's owner */
 };
 
 enum { BLOB_ID_SIZE = 20, RECORD_CONTENT_MAX = 64 << 10 };

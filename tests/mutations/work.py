@@ -7,6 +7,10 @@ LIMITS, FAULTS = "work/test_history_limits.py -k ", "work/test_history_faults.py
 WORK, USERS = "work/test_work_commands.py -k ", "work/test_history_users.py"
 
 MUTATIONS = [
+    skip("work: an ignored worktree is removed", "fs/gate/keep/keep.c", "ends_work_tree", "false",
+         "work/test_inner_work.py -k ignored_worktree"),
+    skip("work: a worktree goes with its history", "fs/gate/keep/keep.c", "check_history_stays", "0",
+         "sharing/test_shared_rules.py -k along_with_the_history"),
     skip("work: a version is kept", KEEP, "keep_before", "0", "work/test_work_model.py"),
     replace("work: a removal is never thinned", KEEP, "(fate == OVERWRITTEN || fate == REPLACED) && !caller->puts_back",
             "!caller->puts_back", VERSIONS + "thinned"),

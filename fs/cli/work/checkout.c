@@ -7,6 +7,25 @@
 #include <ftw.h>
 #include <stdio.h>
 
+static bool is_inner_repository(const struct checkout *checkout, const char *directory)
+{
+    g_autofree char *entry = g_build_filename(checkout->root, directory, ".git", NULL);
+    AUTO_FD fd = open(entry, O_PATH | O_CLOEXEC);
+    struct stat file;
+    return fstat(fd, &file) == 0 && (S_ISREG(file.st_mode) || is_git_directory(fd));
+}
+
+/* As git does, the commands act on the worktree or submodule that the user is in. */
+static char *find_inner(const struct checkout *checkout)
+{
+    g_autofree char *here = NULL;
+    char *directory =
+        checkout->has_git && path_resolve(".", &here) == 0 ? link_path(&checkout->link, here) : NULL;
+    while (directory && *directory && !is_inner_repository(checkout, directory))
+        *(strrchr(directory, '/') ?: directory) = '\0';
+    return directory ?: g_strdup("");
+}
+
 bool checkout_open(struct checkout *checkout, char **paths, enum link_need need)
 {
     struct link *link = &checkout->link;
@@ -27,6 +46,8 @@ bool checkout_open(struct checkout *checkout, char **paths, enum link_need need)
     for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
         git_setenv(checkout, dropped[i], NULL);
     git_setenv(checkout, PLAIN_GIT, "1");
+    checkout->inner = find_inner(checkout);
+    checkout->top = path_join(checkout->root, checkout->inner);
     return true;
 }
 
@@ -44,6 +65,8 @@ void checkout_close(struct checkout *checkout)
     link_close(&checkout->link);
     json_decref(checkout->paths);
     g_strfreev(checkout->environment);
+    g_free(checkout->inner);
+    g_free(checkout->top);
     g_free(checkout->scratch);
     g_free(checkout->caller);
 }

@@ -11,6 +11,8 @@ struct checkout {
     json_t *paths;    /* that narrow the command; none for the whole tree */
     const char *root; /* of the tree, through the mount if that covers it */
     bool has_git;
+    char *inner;       /* the repository around the current directory: "" for the tree's own */
+    char *top;         /* its place */
     char *scratch;     /* a temporary directory, once one is needed */
     GStrv environment; /* of git */
     char *caller;      /* its name, after work_list */
@@ -31,7 +33,7 @@ int checkout_ask(struct checkout *checkout, json_t *request, json_t *rows);
 
 bool git_is_there(const struct checkout *checkout, const char *command);
 void git_setenv(struct checkout *checkout, const char *name, const char *value);
-/* Runs git in the root. Its output goes to `output`, or to stdout if that is NULL. True if it succeeds. */
+/* Runs git in `top`. Its output goes to `output`, or to stdout if that is NULL. True if it succeeds. */
 bool git_call(const struct checkout *checkout, const GString *input, GString *output,
               const char *const *arguments);
 #define GIT_CALL(checkout, input, output, ...)                                                               \
@@ -39,9 +41,12 @@ bool git_call(const struct checkout *checkout, const GString *input, GString *ou
 /* Its one line of output, or NULL. */
 char *git_answer(const struct checkout *checkout, const char *const *arguments);
 #define GIT_ANSWER(checkout, ...) git_answer(checkout, (const char *const[]){__VA_ARGS__, NULL})
-/* The paths of `rows`, each after `prefix` and ended by a NUL. Only those with this "change", unless it is
- * NULL. */
-GString *git_paths(const json_t *rows, const char *prefix, const char *change);
+/* A row's path as that git names it. */
+char *git_name(const struct checkout *checkout, const json_t *row);
+/* Those of `rows`, each after `prefix` and ended by a NUL. Only those with this "change", unless it is NULL.
+ */
+GString *git_paths(const struct checkout *checkout, const json_t *rows, const char *prefix,
+                   const char *change);
 /* For --pathspec-from-file. Not GIT_LITERAL_PATHSPECS, which hooks would inherit. */
 #define LITERALLY ":(top,literal)"
 #define FROM_INPUT "--pathspec-from-file=-", "--pathspec-file-nul"

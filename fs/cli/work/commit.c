@@ -5,18 +5,19 @@
 #include "fs/util/path.h"
 
 /* Which of the rows' files are in no index yet. */
-static GString *untracked_paths(const json_t *rows)
+static GString *untracked_paths(const struct checkout *checkout, const json_t *rows)
 {
     g_autoptr(json_t) untracked = json_array();
     for (size_t i = 0; i < json_array_size(rows); i++)
         if (json_object_get(json_array_get(rows, i), "untracked"))
             json_array_append(untracked, json_array_get(rows, i));
-    return git_paths(untracked, LITERALLY, NULL);
+    return git_paths(checkout, untracked, LITERALLY, NULL);
 }
 
 static bool commit_here(const struct checkout *checkout, const json_t *rows, const char *message)
 {
-    g_autoptr(GString) paths = git_paths(rows, LITERALLY, NULL), untracked = untracked_paths(rows);
+    g_autoptr(GString) paths = git_paths(checkout, rows, LITERALLY, NULL),
+                       untracked = untracked_paths(checkout, rows);
     if (untracked->len && !GIT_CALL(checkout, untracked, NULL, "add", "--intent-to-add", FROM_INPUT))
         return false;
     if (GIT_CALL(checkout, paths, NULL, "commit", "--only", "-m", message, FROM_INPUT))
@@ -31,7 +32,8 @@ static bool commit_here(const struct checkout *checkout, const json_t *rows, con
  */
 static bool hide_the_rest(const struct checkout *checkout, const json_t *rows)
 {
-    g_autoptr(GString) all = g_string_new(NULL), rest = g_string_new(NULL), own = git_paths(rows, "", NULL);
+    g_autoptr(GString) all = g_string_new(NULL), rest = g_string_new(NULL),
+                       own = git_paths(checkout, rows, "", NULL);
     g_autoptr(GHashTable) shown = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH_ITEM (path, own)
         g_hash_table_add(shown, (char *)path);
@@ -47,9 +49,9 @@ static bool hide_the_rest(const struct checkout *checkout, const json_t *rows)
 /* Whether a file has become a directory, or a directory a file. `git commit --only` fails at that. */
 static bool has_changed_kind(const struct checkout *checkout, const json_t *rows)
 {
-    g_autoptr(GString) gone = git_paths(rows, "", "deleted");
+    g_autoptr(GString) gone = git_paths(checkout, rows, "", "deleted");
     FOR_EACH_ITEM (path, gone) {
-        g_autofree char *place = path_join(checkout->root, path);
+        g_autofree char *place = path_join(checkout->top, path);
         struct stat file;
         if (lstat(place, &file) == 0 ? S_ISDIR(file.st_mode) : errno == ENOTDIR)
             return true;
@@ -91,7 +93,7 @@ static bool commit_in(struct checkout *checkout, const char *worktree, const jso
     if (!git_dir)
         return false;
     git_setenv(checkout, "GIT_DIR", git_dir);
-    git_setenv(checkout, "GIT_WORK_TREE", checkout->root);
+    git_setenv(checkout, "GIT_WORK_TREE", checkout->top);
     bool done = commit_apart(checkout, rows, message);
     git_setenv(checkout, "GIT_DIR", NULL);
     git_setenv(checkout, "GIT_WORK_TREE", NULL);

@@ -25,7 +25,7 @@ static bool take_from_head(struct checkout *checkout, const json_t *rows)
         g_hash_table_add(in_head, (char *)path);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
-        g_autofree char *path = json_get_path(row), *file = g_strconcat(files, path, NULL);
+        g_autofree char *path = git_name(checkout, row), *file = g_strconcat(files, path, NULL);
         if (g_hash_table_contains(in_head, path)) {
             g_string_append_len(wanted, path, (gssize)strlen(path) + 1);
             take_from(row, file);
@@ -119,7 +119,7 @@ static bool unstage(const struct checkout *checkout, const json_t *rows)
     for (size_t i = 0; i < json_array_size(rows); i++)
         if (json_object_get(json_array_get(rows, i), "staged"))
             json_array_append(staged, json_array_get(rows, i));
-    g_autoptr(GString) paths = git_paths(staged, LITERALLY, NULL);
+    g_autoptr(GString) paths = git_paths(checkout, staged, LITERALLY, NULL);
     if (!paths->len || GIT_CALL(checkout, paths, NULL, "reset", "--quiet", FROM_INPUT))
         return true;
     say("the files are back as they were found, but what was staged of them still is. Unstage them with git "

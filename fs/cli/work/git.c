@@ -51,7 +51,7 @@ bool git_call(const struct checkout *checkout, const GString *input, GString *ou
               const char *const *arguments)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "git", "-C", checkout->root, NULL);
+    g_strv_builder_add_many(builder, "git", "-C", checkout->top, NULL);
     g_strv_builder_addv(builder, (const char **)arguments);
     g_auto(GStrv) command = g_strv_builder_end(builder);
     AUTO_FD source = memfd_create("input", MFD_CLOEXEC);
@@ -78,11 +78,18 @@ char *git_answer(const struct checkout *checkout, const char *const *arguments)
                : NULL;
 }
 
-GString *git_paths(const json_t *rows, const char *prefix, const char *change)
+char *git_name(const struct checkout *checkout, const json_t *row)
+{
+    g_autofree char *path = json_get_path(row);
+    return g_strdup(path_within(path, checkout->inner) ?: path);
+}
+
+GString *git_paths(const struct checkout *checkout, const json_t *rows, const char *prefix,
+                   const char *change)
 {
     GString *list = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        g_autofree char *path = json_get_path(json_array_get(rows, i));
+        g_autofree char *path = git_name(checkout, json_array_get(rows, i));
         if (!change || same(json_text(json_array_get(rows, i), "change"), change))
             g_string_append_c(g_string_append(g_string_append(list, prefix), path), '\0');
     }
@@ -116,8 +123,9 @@ char *git_set_apart(struct checkout *checkout)
 
 bool git_stage(const struct checkout *checkout, const json_t *rows)
 {
-    g_autoptr(GString) gone = git_paths(rows, "", "deleted"), there = git_paths(rows, "", "modified");
-    g_autoptr(GString) added = git_paths(rows, "", "added");
+    g_autoptr(GString) gone = git_paths(checkout, rows, "", "deleted"),
+                       there = git_paths(checkout, rows, "", "modified");
+    g_autoptr(GString) added = git_paths(checkout, rows, "", "added");
     g_string_append_len(there, added->str, (gssize)added->len);
     return (!gone->len ||
             GIT_CALL(checkout, gone, NULL, QUIETLY, "update-index", "--force-remove", "-z", "--stdin")) &&

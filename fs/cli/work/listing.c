@@ -1,6 +1,7 @@
 /* git says which files are work, and the mount says whose. */
 #include "fs/cli/work/checkout.h"
 #include "fs/git/program.h"
+#include "fs/util/path.h"
 
 /* From the two letters of `git status`, which compare HEAD with the index, and that with the file. */
 static const char *change_of(const char *letters)
@@ -13,16 +14,18 @@ static const char *change_of(const char *letters)
     return letters[0] == '?' || letters[0] == 'A' || letters[1] == 'A' ? "added" : "modified";
 }
 
-static void add_listed(json_t *rows, GHashTable *seen, const char *item)
+static void add_listed(const struct checkout *checkout, json_t *rows, GHashTable *seen, const char *item)
 {
-    const char *path = item + strlen("XY ");
+    g_autofree char *path = path_join(checkout->inner, item + strlen("XY "));
+    if (!checkout_covers(checkout, path))
+        return;
     /* A file that `git rm --cached` has left is listed twice. */
     json_t *row = g_hash_table_lookup(seen, path);
     if (!row) {
         bool is_repository = g_str_has_suffix(path, "/");
         g_autofree char *name = g_strndup(path, strlen(path) - is_repository);
         json_array_append_new(rows, row = json_set_path(json_object(), name));
-        g_hash_table_insert(seen, (char *)path, row);
+        g_hash_table_insert(seen, g_strdup(path), row);
         if (is_repository)
             json_object_set_new(row, "repository", json_true());
     }
@@ -37,13 +40,13 @@ static void add_listed(json_t *rows, GHashTable *seen, const char *item)
 static bool list_by_git(const struct checkout *checkout, json_t *rows)
 {
     g_autoptr(GString) output = g_string_new(NULL);
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!GIT_CALL(checkout, NULL, output, "--no-optional-locks", "status", "--porcelain", "-z",
                   "--no-renames", "--untracked-files=all"))
         return false;
     FOR_EACH_ITEM (item, output)
-        if (strlen(item) > strlen("XY ") && checkout_covers(checkout, item + strlen("XY ")))
-            add_listed(rows, seen, item);
+        if (strlen(item) > strlen("XY "))
+            add_listed(checkout, rows, seen, item);
     return true;
 }
 

@@ -62,7 +62,7 @@ static void count_lines(const struct checkout *checkout, const json_t *rows)
         if (same(json_text(row, "change"), "added"))
             count_new(checkout, row, path);
         else
-            g_hash_table_insert(changed, g_steal_pointer(&path), row);
+            g_hash_table_insert(changed, git_name(checkout, row), row);
     }
     if (g_hash_table_size(changed))
         count_changed(checkout, changed);

@@ -171,6 +171,19 @@ static int cannot_keep(struct change *change, const struct end *end, int error)
     return error;
 }
 
+/* A linked worktree's history lies in the git directory that `git worktree remove` deletes next. */
+static int check_history_stays(struct change *change, const struct end *end)
+{
+    if (!same(change->caller->subcommand, "worktree") || !is_linked_worktree() ||
+        !same(exempt_repository(end->path), ""))
+        return 0;
+    g_autofree char *why =
+        g_strdup_printf("%s was left as it is: git removes this worktree's history too, so its "
+                        "uncommitted content could not be kept. If it is not needed, remove it with rm",
+                        end->path);
+    return refuse_because(&change->refusal, -EPERM, end->path, why);
+}
+
 static int keep_content(struct change *change, const struct end *end, enum fate fate, struct record *record)
 {
     if (log_backlog() > LARGEST_BACKLOG && !change->caught_up)
@@ -217,7 +230,7 @@ static int keep_work(struct change *change, struct end *end, enum fate fate, str
     if (committed < 0)
         return committed;
     if (!committed && !thinned && !was_placeholder(end)) {
-        int error = keep_content(change, end, fate, record);
+        int error = check_history_stays(change, end) ?: keep_content(change, end, fate, record);
         if (error)
             return error;
         saves->kept = own ? change->time : 0;
@@ -270,12 +283,32 @@ static int note_if_committed(struct change *change, const struct end *end, struc
     return MIN(committed, 0);
 }
 
+static void study_work_tree(struct change *change)
+{
+    g_autofree char *root = path_parent(change->ends[0].path);
+    change->studied[0] = (struct studied){.error = keep_work_tree(change->caller, root), .tries = 1};
+}
+
+/* Without its .git, a work tree in an ignored directory is exempt. `rm -r` may remove that file first. */
+static bool ends_work_tree(const struct change *change, const struct end *end)
+{
+    if (end != change->ends || (change->operation != OP_UNLINK && change->operation != OP_RENAME) ||
+        !same(path_name(end->path), ".git"))
+        return false;
+    g_autofree char *root = path_parent(end->path);
+    return exempt_without_git(root);
+}
+
 static int keep_end(struct change *change, struct end *end)
 {
     if (end->fd < 0 || !end->path || end->lost)
         return 0;
     if (is_directory(end))
         return keep_directory(change, end);
+    if (ends_work_tree(change, end))
+        return !change->studied[0].tries  ? gate_detour(change, study_work_tree)
+               : change->studied[0].error ? cannot_keep(change, end, change->studied[0].error)
+                                          : 0;
     if ((!S_ISREG(end->file.st_mode) && !S_ISLNK(end->file.st_mode)) ||
         (!end->lockable && !is_precious(change, end, fate_of(change, end))))
         return 0;

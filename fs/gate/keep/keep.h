@@ -55,6 +55,8 @@ struct saves *saves_of(const struct agent *agent, const char *path);
 
 /* Lists the files of a directory that is about to move, in `studied`. */
 void list_moving(const struct change *change, const struct end *end, struct studied *studied);
+/* Keeps the work in a linked worktree or a submodule. */
+int keep_work_tree(const struct caller *caller, const char *root);
 
 /* ---- loss.c. Outside the critical section. ---- */
 

@@ -24,3 +24,5 @@ void keeper_compare(const struct agent *agent, const char *path, int fd);
 void prune_owners(const _Atomic bool *stopping);
 /* The same beneath one directory, as far as that can be told without git. */
 void prune_beneath(const char *directory);
+/* Whether a file is as in HEAD, likewise. */
+bool is_committed(const char *path);

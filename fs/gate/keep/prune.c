@@ -94,7 +94,7 @@ void prune_owners(const _Atomic bool *stopping)
     }
 }
 
-static bool is_committed(const char *path)
+bool is_committed(const char *path)
 {
     AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
     struct stat file;
