@@ -1,5 +1,6 @@
 /* A file that was committed stays claimed, for as long as some branch has that commit. */
 #include "fs/git/program.h"
+#include "fs/git/repository.h"
 #include "fs/share/parts.h"
 
 struct review {
@@ -81,9 +82,19 @@ static void add_changes(struct review *review, const struct grant *grant, GHashT
             add_committed(review, &like, key, change, branch ?: ((struct change_of_file *)change)->source);
 }
 
+/* Unix time in microseconds. git writes this file when HEAD leaves its branch, and not for a commit. */
+static int64_t last_switch(const struct member *member)
+{
+    AUTO_FD directory = repository_open(member->root);
+    struct stat file = {0};
+    fstatat(directory, "HEAD", &file, AT_SYMLINK_NOFOLLOW);
+    return file.st_mtim.tv_sec * G_USEC_PER_SEC + file.st_mtim.tv_nsec / 1000;
+}
+
 /* The tree may have committed and gone on to another branch, or have committed straight onto one. */
 static bool review_grants(struct review *review, const GPtrArray *grants)
 {
+    int64_t switched = last_switch(review->member);
     g_autoptr(GHashTable) oldest = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < grants->len; i++) {
         struct grant *grant = grants->pdata[i];
@@ -96,7 +107,9 @@ static bool review_grants(struct review *review, const GPtrArray *grants)
         if (grant->flags != GRANT_CHANGED || grant->kind == SHARED_RESERVED)
             continue;
         g_autofree char *since = g_strdup_printf("--since=@%" G_GINT64_FORMAT, first->since / G_USEC_PER_SEC);
-        GHashTable *in_head = newest_changes(review, review->position->head, grant->base, "");
+        /* Dates can be set by hand, so they count only where HEAD may have gone to older commits. */
+        GHashTable *in_head =
+            newest_changes(review, review->position->head, grant->base, switched > first->since ? since : "");
         /* In a clash, another worktree's branch may have changed the file. */
         GHashTable *elsewhere = newest_changes(review, grant->clash ? "" : "--branches", grant->base, since);
         if (!in_head || !elsewhere)
@@ -125,7 +138,7 @@ static bool replace_lost(struct review *review, struct shared_claim *claim, bool
 
 #define SHORT_NAMES "for-each-ref", "--format=%(refname:lstrip=2)"
 
-/* The commit's branch was renamed, or merged and deleted. `others` is commit -> a branch that has it. */
+/* The commit's branch was renamed, deleted or reset. `others` is commit -> a branch that has it. */
 static void follow_branch(struct review *review, struct shared_claim *claim, GHashTable *others)
 {
     if (!g_hash_table_contains(others, claim->commit))
@@ -152,21 +165,28 @@ static bool review_claims(struct review *review, const GPtrArray *claims)
             g_hash_table_add(commits, ((struct shared_claim *)claims->pdata[i])->commit);
     if (g_hash_table_size(commits) == 0)
         return true;
-    g_autoptr(GHashTable) kept = commits_within(commits, NULL, 0);
+    const struct position *position = review->position;
+    g_autofree char *own = g_strconcat("refs/heads/", position->branch, NULL);
+    g_autoptr(GHashTable) kept = commits_within(commits, NULL, 0), on_own = commits_within(commits, own, 0);
     g_autoptr(GString) names = GIT_BENEATH(0, NULL, SHORT_NAMES, "refs/heads", "refs/remotes");
     g_auto(GStrv) branches = names ? g_strsplit(names->str, "\n", -1) : NULL;
-    bool known = kept && branches;
+    bool known = kept && on_own && branches;
     for (unsigned i = 0; known && i < claims->len; i++) {
         struct shared_claim *claim = claims->pdata[i];
         if (claim->kind != SHARED_COMMITTED)
             continue;
         bool has_branch = g_strv_contains((const char *const *)branches, claim->branch);
-        if (claim->left <= 0)
+        bool lost = !g_hash_table_contains(kept, claim->commit),
+             left = has_branch && same(claim->branch, position->branch) &&
+                    !g_hash_table_contains(on_own, claim->commit);
+        if (claim->left <= 0) {
             g_ptr_array_add(review->ended, claim);
-        else if (!g_hash_table_contains(kept, claim->commit))
-            known = replace_lost(review, claim, has_branch);
-        else if (!has_branch)
+            continue;
+        }
+        if (!lost && (left || !has_branch))
             follow_branch(review, claim, others);
+        if (lost || left)
+            known = replace_lost(review, claim, has_branch);
     }
     return known;
 }

@@ -204,7 +204,8 @@ static int check(struct change *change, struct end *end)
         return 0;
     if (!is_checked(change)) {
         if (!directory &&
-            is_git_doing(change->caller, (const char *const[]){"am", "apply", "cherry-pick", "revert", NULL}))
+            is_git_doing(change->caller, (const char *const[]){"am", "apply", "cherry-pick", "restore",
+                                                               "revert", "stash", NULL}))
             note_change(change, &member, end->path);
         tend_later(TEND_WORK);
         return 0;

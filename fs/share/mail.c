@@ -84,6 +84,19 @@ static int await_confirmation(struct shared_link *link, const char *project, con
     }
 }
 
+/* Forcing a path leaves a reservation above it alone. */
+static char *reservation_above(const struct member *member, const struct caller *caller, const char *path)
+{
+    g_autoptr(Asking) asking =
+        asking_new(grant_new(member, path, SHARED_WORK, caller->agent.name, NULL), false);
+    g_autofree char *why = NULL;
+    const struct shared_claim *claim = ask_for(member, &asking, 1, 0, &why) ? NULL : asking_blocker(asking);
+    return claim && claim->kind == SHARED_RESERVED
+               ? g_strdup_printf("%s stays locked while %s in %s:%s has reserved %s/", path, claim->holder,
+                                 claim->machine, claim->place, *claim->path ? claim->path : ".")
+               : NULL;
+}
+
 int sharing_force(const struct caller *caller, const char *path, char **why)
 {
     AUTO_MEMBER member = member_around(choice_now(), path);
@@ -102,7 +115,7 @@ int sharing_force(const struct caller *caller, const char *path, char **why)
     note_news();
     error = link_give(member.choice, link, error, why);
     if (!error)
-        *why = g_steal_pointer(&warning);
+        *why = g_steal_pointer(&warning) ?: reservation_above(&member, caller, path);
     return error;
 }
 

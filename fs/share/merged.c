@@ -22,6 +22,9 @@ static void find_commits(const struct question *question, const GPtrArray *claim
         const struct shared_claim *claim = claims->pdata[i];
         if (claim->kind == SHARED_COMMITTED && !verdict_on(question, claim->commit))
             g_hash_table_add(open, claim->commit);
+        if (claim->kind == SHARED_COMMITTED && is_object_id(claim->parent) &&
+            !verdict_on(question, claim->parent))
+            g_hash_table_add(open, claim->parent);
     }
     g_autoptr(GHashTable) within = commits_within(open, question->position->head, question->deadline);
     GHashTableIter place;
@@ -43,8 +46,11 @@ static void find_contents(const struct question *question, const GPtrArray *of_c
     int64_t age = 0;
     for (unsigned i = 0; i < of_commit->len; i++)
         age = MAX(age, ((const struct shared_claim *)of_commit->pdata[i])->age);
-    g_autofree char *since =
-        g_strdup_printf("--since=@%" G_GINT64_FORMAT, g_get_real_time() / G_USEC_PER_SEC - age / 1000 - SKEW);
+    /* Only where HEAD lacks the parent does a date have to tell what came before. */
+    g_autofree char *since = verdict_on(question, first->parent) == ID_MERGED
+                                 ? g_strdup("")
+                                 : g_strdup_printf("--since=@%" G_GINT64_FORMAT,
+                                                   g_get_real_time() / G_USEC_PER_SEC - age / 1000 - SKEW);
     g_autofree char *parent = is_object_id(first->parent) ? g_strconcat("^", first->parent, NULL) : NULL,
                     *base = is_object_id(first->base) ? g_strconcat("^", first->base, NULL) : NULL;
     bool one = of_commit->len == 1 && path_is_plain(first->path);

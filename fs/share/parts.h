@@ -76,7 +76,7 @@ struct position {
     char *place, *branch, *head; /* `head` is "" before the first commit */
     bool prepared;               /* is_left_out can tell */
     bool readable;               /* head_find can tell; only known once it is prepared */
-    bool announced;              /* the store knows the branch */
+    bool announced;              /* the store knows the branch and the place */
 };
 
 struct position position_of(const struct member *member);
@@ -87,6 +87,8 @@ struct position position_afresh(const struct member *member);
 /* Like position_of, and reads the patterns that HEAD has. Outside the critical section. */
 struct position position_prepare(const struct member *member);
 void position_note_announced(const struct member *member, const struct position *position);
+/* Moves when a shallow clone gets more history, and is 0 once it has all. */
+uint64_t shallow_mark(void);
 /* Whether the team leaves a path of the tree out of sharing. */
 bool is_left_out(const struct member *member, const char *path, bool directory);
 
@@ -106,7 +108,7 @@ GString *position_merged(const struct member *member, const struct position *pos
 
 /* What comes from another machine must be one before it goes into git's arguments. */
 bool is_object_id(const char *text);
-/* Those of `commits` that HEAD's commit has, or if that is NULL any branch. NULL if git cannot tell. */
+/* Those of `commits` that a commit or ref has, or if that is NULL any branch. NULL if git cannot tell. */
 GHashTable *commits_within(GHashTable *commits, const char *head, int64_t deadline);
 
 struct change_of_file {
@@ -211,6 +213,7 @@ struct findings {
     GHashTable *work; /* key -> struct work_item; NULL before the first */
     int64_t time;     /* just before git was asked */
     char *head;
+    GHashTable *lost; /* token -> since when another worktree's claim has been due to end */
 };
 
 void findings_free(struct findings *findings);

@@ -2,19 +2,19 @@
 #include "fs/git/head.h"
 #include "fs/git/ignore.h"
 #include "fs/git/program.h"
+#include "fs/git/repository.h"
 #include "fs/share/parts.h"
 
 #include <git2.h>
 
 #define LEFT_OUT ".axisunshared"
-#define SYMBOLIC "ref: "
 
 /* A branch can move without a trace in the git directory, so its value is trusted this long, in ms. */
 enum { TRUSTED = 1000, GIT_PATIENCE = 1000 };
 enum { MOST_MEMBERS = 256, LONGEST_LIST = 32 << 10 };
 
 struct known {
-    uint64_t stamp;
+    uint64_t stamp, shallow;
     int64_t read;
     char *head, *branch, *announced;
     bool prepared, readable;
@@ -54,18 +54,30 @@ static struct known *known_of(const struct member *member)
     return known;
 }
 
+static char *announcement(const struct member *member, const char *branch)
+{
+    return g_strconcat(member->root, ":", branch, NULL);
+}
+
 static struct position describe(const struct member *member, const struct known *known)
 {
     const struct choice *choice = member->choice;
+    g_autofree char *current = announcement(member, known->branch);
     struct position position = {.place = path_join(guard.tree->root, member->root),
                                 .branch = g_strdup(known->branch),
                                 .head = g_strdup(known->head),
                                 .prepared = known->prepared,
                                 .readable = known->readable,
-                                .announced = same(known->announced, known->branch)};
+                                .announced = same(known->announced, current)};
     position.tree = (struct shared_tree){choice->project, member->id,      choice->clone, g_get_host_name(),
                                          position.place,  position.branch, choice->ttl};
     return position;
+}
+
+uint64_t shallow_mark(void)
+{
+    AUTO_FD common = repository_open_common("");
+    return lockdb_inode(common, "shallow");
 }
 
 static struct position read_position(const struct member *member, uint64_t stamp)
@@ -74,9 +86,10 @@ static struct position read_position(const struct member *member, uint64_t stamp
     const char *ref = g_str_has_prefix(value, SYMBOLIC) ? value + strlen(SYMBOLIC) : NULL;
     g_autofree char *tip = ref && path_is_plain(ref) ? head_ref(member->root, ref) : g_strdup(value);
     const char *head = tip && is_object_id(tip) ? tip : "";
+    uint64_t shallow = shallow_mark();
     HOLD(&mutex);
     struct known *known = known_of(member);
-    if (!same(known->head, head)) {
+    if (!same(known->head, head) || known->shallow != shallow) {
         known->prepared = false;
         g_hash_table_remove_all(known->verdicts);
         g_string_truncate(known->merged, 0);
@@ -86,6 +99,7 @@ static struct position read_position(const struct member *member, uint64_t stamp
     known->head = g_strdup(head);
     known->branch = g_strdup(ref ? path_within(ref, "refs/heads") ?: ref : "HEAD");
     known->stamp = stamp;
+    known->shallow = shallow;
     known->read = lockdb_now();
     return describe(member, known);
 }
@@ -153,7 +167,7 @@ void position_note_announced(const struct member *member, const struct position 
     HOLD(&mutex);
     struct known *known = known_of(member);
     g_free(known->announced);
-    known->announced = g_strdup(position->branch);
+    known->announced = announcement(member, position->branch);
 }
 
 bool is_left_out(const struct member *member, const char *path, bool directory)

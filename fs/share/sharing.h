@@ -59,7 +59,7 @@ void sharing_report(const char *agent, const struct obstacle *obstacle, bool wai
 /* Moves when an obstacle may have gone, other than by running out. Asking says that somebody waits. */
 uint64_t sharing_news(void);
 
-/* Ends every tree's claims at and beneath a path. `why` is also set if a tree has not confirmed that. */
+/* Ends every tree's claims at and beneath a path. `why` is also set if the path may not be free. */
 int sharing_force(const struct caller *caller, const char *path, char **why);
 
 /* The next of the other trees' claims that hold in the work tree around `path`, with paths of this tree.

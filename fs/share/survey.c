@@ -7,7 +7,7 @@
 #include "fs/share/parts.h"
 
 /* In ms. */
-enum { COVER_STAYS = 500 };
+enum { COVER_STAYS = 500, HEAD_START = 2500 };
 
 struct survey {
     const struct member *member;
@@ -16,9 +16,10 @@ struct survey {
     unsigned errands, left;
     int64_t start, epoch;
     GPtrArray *grants;
-    GHashTable *granted; /* label -> one of `grants` */
-    GHashTable *locks;   /* label -> struct lock */
-    GPtrArray *needless; /* of `grants` */
+    GHashTable *granted;  /* label -> one of `grants` */
+    GHashTable *locks;    /* label -> struct lock */
+    GPtrArray *needless;  /* of `grants` */
+    GHashTable *unsteady; /* the keys of work that a later survey is to claim */
 };
 
 static char *label_of(int kind, const char *key)
@@ -134,11 +135,13 @@ static GPtrArray *find_ungranted(struct survey *survey)
         const struct lock *lock = find(survey->locks, SHARED_WORK, key);
         if (item->passed || find(survey->granted, SHARED_WORK, key))
             continue;
-        if (item->steady || is_covered(survey, key))
+        if (item->steady || is_covered(survey, key)) {
             g_ptr_array_add(found, grant_new(survey->member, item->path, SHARED_WORK,
                                              lock ? lock->holder : NULL, lock ? lock->intent : NULL));
-        else
-            survey->left |= TEND_WORK | (lockdb_now() < item->seen + SHARED_PATIENCE ? TEND_CHANGE : 0);
+            continue;
+        }
+        g_hash_table_add(survey->unsteady, key);
+        survey->left |= TEND_WORK | (lockdb_now() < item->seen + SHARED_PATIENCE ? TEND_CHANGE : 0);
     }
     return found;
 }
@@ -273,6 +276,33 @@ static void revoke_missing(struct survey *survey, const GPtrArray *claims)
     }
 }
 
+/* Only the worktree that made a commit can tell whether that has become work, so it gets time to. */
+static bool is_left_to_its_tree(struct survey *survey, GHashTable *before, const struct shared_claim *claim)
+{
+    if (same(claim->tree, survey->member->id))
+        return false;
+    const int64_t *seen = before ? g_hash_table_lookup(before, claim->token) : NULL;
+    int64_t since = seen ? *seen : survey->start;
+    g_hash_table_insert(survey->findings->lost, g_strdup(claim->token), g_memdup2(&since, sizeof since));
+    return survey->start < since + HEAD_START;
+}
+
+/* `git reset` turns a commit back into work, and the commit's claim has to last until that has its own. */
+static void spare_undone(struct survey *survey, const struct position *position, GPtrArray *ended)
+{
+    bool moved = !same(survey->findings->head, position->head);
+    g_autoptr(GHashTable) before = survey->findings->lost;
+    survey->findings->lost = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (unsigned i = ended->len; i-- > 0;) {
+        const struct shared_claim *claim = ended->pdata[i];
+        if (is_left_to_its_tree(survey, before, claim) || moved ||
+            g_hash_table_contains(survey->unsteady, claim->key)) {
+            g_ptr_array_remove_index_fast(ended, i);
+            survey->left |= TEND_COMMITS;
+        }
+    }
+}
+
 static bool settle_with_store(struct survey *survey)
 {
     const struct member *member = survey->member;
@@ -292,6 +322,7 @@ static bool settle_with_store(struct survey *survey)
     if (!review_commits(member, &position, all ? survey->grants : survey->needless, claims, all, committed,
                         ended))
         return false;
+    spare_undone(survey, &position, ended);
     int64_t hold = committed->len ? sharing_unmerged_hold(&faulty) : 0;
     if (committed->len &&
         (link_take(choice, 0, &link, &why) ||
@@ -322,7 +353,8 @@ unsigned survey(const struct member *member, struct findings *findings, unsigned
                          needless = g_ptr_array_new();
     g_autoptr(GHashTable)
         granted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        locks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)lock_free);
+        locks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)lock_free),
+        unsteady = g_hash_table_new(g_str_hash, g_str_equal);
     AUTO_POSITION position = position_prepare(member);
     struct survey survey = {member,
                             position,
@@ -332,7 +364,8 @@ unsigned survey(const struct member *member, struct findings *findings, unsigned
                             .grants = grants,
                             .granted = granted,
                             .locks = locks,
-                            .needless = needless};
+                            .needless = needless,
+                            .unsteady = unsteady};
     /* After a failure, what there was to do is left for later. */
     return carry_out(&survey, clashes) ? survey.left : (errands & TEND_ALL) | TEND_AUDIT;
 }

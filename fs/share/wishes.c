@@ -97,6 +97,8 @@ char *sharing_sentence(const struct caller *caller, const struct obstacle *obsta
         g_string_append_printf(line, ", who has %s", claim->path);
     if (claim->kind == SHARED_COMMITTED)
         g_string_append_printf(line, ". Merge commit %.12s of that branch first", claim->commit);
+    if (claim->kind == SHARED_COMMITTED && shallow_mark())
+        g_string_append(line, " (if this shallow clone has done so: git fetch --unshallow)");
     g_string_append_printf(line, ". %s, or run: axisfs wait %s%s",
                            caller->agent.kind == AGENT_GUEST ? "Take it over with axisfs unlock --force"
                                                              : "Work on another file",

@@ -16,6 +16,7 @@ static void item_free(void *data)
 void findings_free(struct findings *findings)
 {
     g_clear_pointer(&findings->work, g_hash_table_unref);
+    g_clear_pointer(&findings->lost, g_hash_table_unref);
     g_free(findings->head);
     g_free(findings);
 }

@@ -86,6 +86,19 @@ def test_a_project_is_never_guessed(clones):
     carol.write("README")
 
 
+def test_a_shallow_clone_is_told_how_to_find_a_commit_that_it_has_merged(clones):
+    scene, alice = clones.scene, clones.join("alice")
+    alice.sh("echo alice > README && git commit -qam hers")
+    scene.sh("git clone -q . ../onward && cd ../onward && echo later > README && git commit -qam later &&"
+             "echo last > README && git commit -qam last && git clone -q --depth 1 file://$PWD ../shallow")
+    project = scene.sh("git rev-list --max-parents=0 HEAD").strip()
+    scene.sh(f"axisfs share --project {project} {clones.uri()}", scene.path("shallow"))
+    bob = clones.mount("bob", scene.path("shallow"))
+    soon(lambda: "git fetch --unshallow" in bob.assert_cannot_write("README", alice))
+    bob.sh("git fetch -q --unshallow")
+    soon(lambda: bob.can_write("README"))
+
+
 def test_no_password_is_stored_or_shown(clones):
     scene, uri = clones.scene, clones.uri(user="guarded")
     for given in [uri.replace("@", ":hunter2@"), uri.replace("@", ":hunter2/x@"), uri.replace("@", ":x@hunter2@"),

@@ -77,6 +77,14 @@ def test_force_stops_the_holder_before_anybody_else_can_write(team):
     bob.assert_cannot_write(MAIN, alice)
 
 
+def test_force_says_that_another_trees_reservation_stays(team):
+    alice, bob = team.join("alice"), team.join("bob")
+    alice.sh("axisfs lock src")
+    assert bob.run(f"axisfs unlock --force {MAIN}").stderr == \
+        f"axisfs: {MAIN} stays locked while alice in {socket.gethostname()}:{alice.root} has reserved src/\n"
+    bob.assert_cannot_write(MAIN, alice)
+
+
 def test_force_works_from_and_on_a_tree_that_is_not_mounted(team):
     alice, bob = team.join("alice"), team.join("bob")
     alice.sh(f"echo alice | tee {MAIN} {UTIL}")

@@ -98,6 +98,53 @@ def test_a_commit_holds_only_while_a_branch_has_it(team):
     soon(lambda: bob.can_write(MAIN))
 
 
+def test_a_commit_that_is_reset_into_work_is_never_free(team):
+    alice, bob = team.join("alice"), team.join("bob")
+    alice.sh(f"echo alice > {MAIN} && git commit -qam hers")
+    soon(lambda: committed(bob))
+    alice.sh("git reset -q HEAD~")
+
+    def is_work():
+        assert bob.outcome(puppet.write, MAIN, "bob\n") == "EBUSY" and alice.root in bob.refusals()[-1]
+        return not committed(bob)
+
+    soon(is_work)
+    assert is_work()
+
+
+def test_a_commit_that_has_left_its_branch_holds_from_another(team):
+    alice, bob = team.join("alice"), team.join("bob")
+    alice.sh(f"echo alice > {MAIN} && git commit -qam hers")
+    soon(lambda: committed(bob))
+    alice.sh("git branch aside && git reset -q --hard main")
+    soon(lambda: listed(bob)[MAIN]["branch"] == "aside")
+
+
+def test_a_switch_to_an_older_branch_claims_none_of_its_commits(team):
+    team.scene.sh(f"git switch -qc old && echo old > {MAIN} &&"
+                  "GIT_COMMITTER_DATE=2020-01-01T12:00 git commit -qam old && git switch -q main")
+    alice, bob = team.join("alice"), team.join("bob")
+    alice.sh(f"echo alice > {MAIN} && git restore {MAIN} && git switch -q old")
+    soon(lambda: bob.can_write(MAIN))
+
+
+def test_commits_count_whatever_their_dates(team):
+    alice, bob = team.join("alice"), team.join("bob")
+    long_ago = "export GIT_COMMITTER_DATE=2020-01-01T12:00; "
+    alice.sh(long_ago + f"echo alice > {MAIN} && git commit -qam hers")
+    soon(lambda: committed(bob))
+    bob.sh(long_ago + f"git fetch -q {alice.root} alice && git merge -q --squash FETCH_HEAD &&"
+           f"git commit -qm squashed && git checkout -q HEAD~ -- {MAIN} && git commit -qm back")
+    bob.write(MAIN)
+
+
+def test_what_git_brings_back_and_commits_at_once_holds(team):
+    team.scene.sh(f"echo stashed > {MAIN} && git stash -q")
+    alice, bob = team.join("alice"), team.join("bob")
+    alice.sh("git stash pop -q && git commit -qam popped")
+    assert soon(lambda: committed(bob)) == {MAIN: head(alice)}
+
+
 def test_a_commit_holds_for_as_long_as_the_setting_says(team):
     alice, bob = team.join("alice"), team.join("bob")
     alice.sh("git config axisfs.unmergedDays soon")
@@ -197,7 +244,9 @@ def test_worktrees_inside_the_mount_have_all_that_a_tree_has(team):
     carol.sh("echo carol > README && git commit -qm hers README")
     soon(lambda: "README" in committed(bob))
     carol.finish(), dave.finish()
-    alice.sh("git worktree remove --force .agents/inner")
+    alice.sh("git worktree move .agents/inner .agents/moved && git branch later")
+    soon(lambda: listed(bob)[MAIN]["tree"].endswith("/.agents/moved"))
+    alice.sh("git worktree remove --force .agents/moved")
     soon(lambda: bob.can_write(MAIN))
     bob.assert_cannot_write("README", carol)
 
@@ -213,3 +262,12 @@ def test_a_linked_worktree_has_owners_and_a_history_and_says_what_it_lacks(scene
     assert [(work["path"], work["owner"]) for work in json.loads(alice.sh("axisfs status --json"))] == [(MAIN, "alice")]
     scene.mount_in_place()
     scene.run_agent("bob").assert_cannot_write(MAIN, alice)
+
+
+def test_git_removes_no_work_along_with_the_history_that_would_keep_it(scene):
+    scene.sh("git worktree add -q ../linked && axisfs mount ../linked")
+    scene.sh(f"echo work > {MAIN} && axisfs unlock --all", scene.path("linked"))
+    done = scene.run("git worktree remove --force ../linked")
+    assert done.returncode and f"{MAIN} was left as it is: git removes this worktree's history" in done.stderr
+    scene.sh("fusermount3 -uz ../linked")
+    assert puppet.read(scene.path("linked/" + MAIN)) == "work\n"
