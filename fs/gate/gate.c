@@ -336,7 +336,7 @@ static void note_result(struct change *change, struct end *end)
         return;
     exempt_notice(end->path);
     if (end->claim || is_rules_file(end->path))
-        settle_later(end->path);
+        settle_when_quiet(end->path);
     if (!end->lockable || change->operation == OP_UNLINK)
         return;
     if (end->fd < 0 && !caller->is_git)

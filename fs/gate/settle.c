@@ -31,10 +31,10 @@ static pthread_t thread;
 static _Atomic bool stopping;
 
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
-static GHashTable *pending;
+static GHashTable *pending;                   /* path -> the time before which its lock cannot end */
 static bool everything;
 
-void settle_later(const char *path)
+static void add_pending(const char *path, int64_t due)
 {
     HOLD(&mutex);
     if (!pending)
@@ -42,8 +42,23 @@ void settle_later(const char *path)
     if (!everything && g_hash_table_size(pending) == 0)
         eventfd_write(bell, 1);
     everything |= !path || is_rules_file(path) || g_hash_table_size(pending) >= MOST_PENDING;
-    if (!everything && !g_hash_table_contains(pending, path))
-        g_hash_table_add(pending, g_strdup(path));
+    if (everything)
+        return;
+    int64_t *known = g_hash_table_lookup(pending, path);
+    if (known)
+        *known = MAX(*known, due);
+    else
+        g_hash_table_insert(pending, g_strdup(path), g_memdup2(&due, sizeof due));
+}
+
+void settle_later(const char *path)
+{
+    add_pending(path, 0);
+}
+
+void settle_when_quiet(const char *path)
+{
+    add_pending(path, lockdb_now() + LOCKDB_RENEWAL + QUIET);
 }
 
 /* With reftable, a commit leaves HEAD and logs/ alone, and may come long after the index was written. */
@@ -123,8 +138,11 @@ static bool find_candidates(GHashTable *paths, GPtrArray *candidates)
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     GHashTableIter position;
     g_hash_table_iter_init(&position, paths);
-    for (void *name; g_hash_table_iter_next(&position, &name, NULL);)
-        g_ptr_array_add(names, name);
+    for (void *name, *due; g_hash_table_iter_next(&position, &name, &due);)
+        if (lockdb_now() < *(int64_t *)due)
+            add_pending(name, *(int64_t *)due);
+        else
+            g_ptr_array_add(names, name);
     return in_batches(names, add_named, candidates);
 }
 
@@ -290,7 +308,7 @@ static void inspect(const GPtrArray *candidates, int64_t found)
 
 static void look(void)
 {
-    g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     bool all = repository_changed() || blind;
     {
         HOLD(&mutex);
@@ -333,7 +351,7 @@ void settle_start(const struct tree *served, struct lockdb *store, bool folded)
     bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     stop = eventfd(0, EFD_CLOEXEC);
     watches = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     /* A commit also ends the ownership of files that nobody holds. */
     if (tree->git_dir)
         watch_repository("");
