@@ -92,6 +92,8 @@ void vfs_register(void)
 {
     static sqlite3_vfs vfs;
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    /* Or each temporary table of a statement starts by allocating twenty pages. */
+    sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
     system_vfs = sqlite3_vfs_find("unix");
     vfs = *system_vfs;
     vfs.zName = LOCKDB_VFS;

@@ -43,8 +43,9 @@ static void prepare(const struct member *member, const struct position *position
 {
     struct grant *grant = asking->grant;
     grant->base = grant->base ?: g_strdup(position->head);
-    asking->request.blob = asking->blob =
-        grant->kind == SHARED_WORK ? blob_in_head(member, grant->path) : NULL;
+    /* It rarely matters, and a claim that fails in a hurry is made again. */
+    if (grant->kind == SHARED_WORK && !asking->request.hurries)
+        asking->request.blob = asking->blob = blob_in_head(member, grant->path);
     asking->merged = alone ? position_merged(member, position) : g_string_new(NULL);
     asking->request.merged = asking->merged->str;
 }
@@ -95,8 +96,8 @@ bool ask_at_once(const struct member *member, const struct position *position, s
     if (!epoch || link_take(choice, SHARED_NO_WAIT, &link, &why))
         return false;
     struct shared_request *request = &asking->request;
-    prepare(member, position, asking, true);
     request->hurries = true;
+    prepare(member, position, asking, true);
     if (link_give(choice, link, shared_claim(link, &position->tree, &request, 1, &epoch), &why) ||
         !request->granted)
         return false;

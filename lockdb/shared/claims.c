@@ -55,21 +55,27 @@ int shared_enrol(struct shared_link *link, const struct shared_tree *tree)
     return batch_run(link, &batch);
 }
 
-/* Takes the key, its end, the tree, the blob and what is merged. ABOVE stands for the keys above. */
-#define IN_THE_WAY                                                                                           \
-    "(c.key >= ?1 AND c.key < ?2 ABOVE) AND c.tree <> ?3 AND c.state <> " FORCED                             \
-    " AND (c.kind <> " COMMITTED " OR c.ends > @now AND NOT (c.key = ?1 AND c.blob_id = ?4"                  \
+/* These take the key, its end, the tree, the blob and what is merged. KEYS stands for the keys above. */
+#define BENEATH "c.key >= ?1 AND c.key < ?2"
+#define ABOVE "c.key IN (NULL KEYS)"
+#define IN_THE_WAY(where)                                                                                    \
+    "(" where ") AND c.tree <> ?3 AND c.state <> " FORCED " AND (c.kind <> " COMMITTED                       \
+    " OR c.ends > @now AND NOT (c.key = ?1 AND c.blob_id = ?4"                                               \
     " OR ?5 LIKE '% ' || substr(c.commit_id, 1, 16) || '%' OR ?5 LIKE '% ' || c.token || '%'))"
+#define ANY_IN_THE_WAY IN_THE_WAY(BENEATH " OR " ABOVE)
+/* Asked apart, since an OR costs SQLite a temporary table. */
+#define FREE_BENEATH "NOT EXISTS (SELECT 1 FROM axisfs.claims c WHERE " IN_THE_WAY(BENEATH) ")"
+#define FREE_ABOVE "NOT EXISTS (SELECT 1 FROM axisfs.claims c WHERE " IN_THE_WAY(ABOVE) ")"
 
 static struct statement *with_keys_above(struct statement *statement, const char *key)
 {
     g_autoptr(GString) above = g_string_new(NULL);
     for (const char *slash = strchr(key, '/'); slash && slash[1]; slash = strchr(slash + 1, '/')) {
         statement_add(statement, key, (size_t)(slash - key) + 1);
-        g_string_append_printf(above, "%s?%u", above->len ? ", " : "OR c.key IN (", statement->values->len);
+        g_string_append_printf(above, ", ?%u", statement->values->len);
     }
     GString *text = g_string_new(statement->text);
-    g_string_replace(text, "ABOVE", g_string_append(above, above->len ? ")" : "")->str, 1);
+    g_string_replace(text, "KEYS", above->str, 1);
     g_free(statement->text);
     statement->text = g_string_free(text, false);
     return statement;
@@ -85,7 +91,7 @@ static const struct statement *add_taking(struct batch *batch, const struct shar
         batch,
         "INSERT INTO axisfs.claims(key, tree, kind, path, token, holder, intent, since)"
         " SELECT ?1, id, ?6, ?7, ?8, ?9, ?10, @now FROM axisfs.trees WHERE id = ?3 AND ?11 IN (0, epoch)"
-        " AND NOT EXISTS (SELECT 1 FROM axisfs.claims c WHERE " IN_THE_WAY ")"
+        " AND " FREE_BENEATH " AND " FREE_ABOVE
         " ON CONFLICT (key, tree, kind, branch) DO UPDATE SET token = ?8, holder = ?9, intent = ?10,"
         " state = " HELD ", asker = ''",
         "kKtttitttti", request->key, request->key, tree->id, request->blob, request->merged,
@@ -101,7 +107,7 @@ static struct statement *add_looking(struct batch *batch, const struct shared_tr
                                      const struct shared_request *request, const struct statement *taking)
 {
     struct statement *looking =
-        batch_add(batch, SELECT_CLAIMS IN_THE_WAY " ORDER BY c.kind, c.ends DESC LIMIT 1000", "kKttt",
+        batch_add(batch, SELECT_CLAIMS ANY_IN_THE_WAY " ORDER BY c.kind, c.ends DESC LIMIT 1000", "kKttt",
                   request->key, request->key, tree->id, request->blob, request->merged);
     looking->unless = taking;
     return with_keys_above(looking, request->key);

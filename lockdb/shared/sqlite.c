@@ -1,5 +1,6 @@
 /* The shared store of one repository's worktrees: a database beside the main one's locks. */
 #include "lockdb/shared/link.h"
+#include "lockdb/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,7 +118,9 @@ static int transact(struct file_link *file, const struct batch *batch)
     if (error)
         return error;
     error = execute(file, "BEGIN", NULL, 0) ?: run_part(file, batch, 0, batch->committed);
+    vfs_gather(true);
     error = error ?: execute(file, "COMMIT", NULL, 0);
+    vfs_gather(false);
     if (error)
         sqlite3_exec(file->sql, "ROLLBACK", NULL, NULL, NULL);
     flock(file->bell, LOCK_UN);
@@ -237,7 +240,7 @@ static int attach(struct file_link *file, uint64_t boot)
         g_strdup_printf("PRAGMA busy_timeout=1000; ATTACH '/proc/self/fd/%d/" DATABASE "' AS axisfs;"
                         "PRAGMA axisfs.page_size=1024; PRAGMA axisfs.journal_mode=WAL;"
                         "PRAGMA axisfs.synchronous=OFF; PRAGMA temp_store=MEMORY; PRAGMA trusted_schema=OFF;"
-                        "BEGIN",
+                        "PRAGMA axisfs.cache_size=-1024; BEGIN",
                         file->directory);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     int error = check(file, sqlite3_open_v2(":memory:", &file->sql, flags, LOCKDB_VFS));

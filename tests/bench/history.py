@@ -83,7 +83,7 @@ def make_and_remove(first, count):
 def fill(build, count):
     for first in range(0, count, BATCH):
         stage.call(build.agent, make_and_remove, first, min(BATCH, count - first))
-    build.agent.sh("axisfs unlock --all")
+        build.agent.sh("axisfs unlock --all")
     for path in EDITED:
         build.agent.write(path)
     build.catch_up()
