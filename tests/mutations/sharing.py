@@ -11,8 +11,7 @@ MUTATIONS = [
             RACE + "'thousand and clones'"),
     replace("sharing: a claim on a server is atomic", "lockdb/shared/postgres.c",
             "if (batch->committed) append_own(&query, 1, lock);", "", RACE + "'thousand and clones'"),
-    replace("sharing: a claim checks what is in its way", CLAIMS, '" AND NOT EXISTS (SELECT 1 FROM axisfs.claims c'
-            ' WHERE " IN_THE_WAY', '" AND NOT EXISTS (SELECT 1 FROM axisfs.claims c WHERE false AND " IN_THE_WAY',
+    replace("sharing: a claim checks what is in its way", CLAIMS, '" AND " FREE_BENEATH " AND "', '" AND "',
             RACE + "'thousand and worktrees'"),
     replace("sharing: a reservation above", CLAIMS, "slash && slash[1];", "slash && false;",
             RULES + "'every_kind and worktrees'"),
