@@ -128,7 +128,7 @@ void refusal_deliver(struct refusal *refusal, const struct caller *caller)
         refuse_because(refusal, -EBUSY, NULL, "this git command has met another agent's file");
         refusal->undoes = true;
     }
-    if (refusal->undoes)
+    if (guard.journal && refusal->undoes)
         refusal->undone = guard.journal->roll_back(caller);
     if (refusal->kind) {
         bool rebases = caller->own_view && refusal->error == -EBUSY && same(caller->subcommand, "rebase") &&

@@ -104,7 +104,8 @@ bool index_has_beneath(const struct index *index, const char *name)
     g_autofree char *beneath = g_strconcat(name, "/", NULL);
     unsigned first;
     index_find(index, beneath, &first);
-    return first < index->entries->len && g_str_has_prefix(ENTRY_AT(index, first)->name, beneath);
+    const struct index_entry *next = first < index->entries->len ? ENTRY_AT(index, first) : NULL;
+    return next && g_str_has_prefix(next->name, beneath);
 }
 
 static bool collides(const struct index *index, const char *name)

@@ -92,7 +92,8 @@ const struct choice *choice_read(void)
         choices = g_slist_prepend(choices, g_memdup2(&choice, sizeof choice));
     }
     stamp = now;
-    return current = now ? choices->data : NULL;
+    current = now ? choices->data : NULL;
+    return current;
 }
 
 void sharing_load(int64_t ttl)

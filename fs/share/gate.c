@@ -58,7 +58,7 @@ static void ask(struct change *change)
     AUTO_MEMBER member = member_at(choice_read(), state->root);
     if (!member.root)
         return;
-    AUTO_POSITION position = position_prepare(&member);
+    AUTO_POSITION position G_GNUC_UNUSED = position_prepare(&member);
     if (is_left_out(&member, state->path, state->kind != SHARED_WORK)) {
         state->passed |= 1U << state->end;
         return;

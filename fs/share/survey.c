@@ -313,7 +313,7 @@ static bool settle_with_store(struct survey *survey)
     if (link_take(choice, 0, &link, &why))
         return false;
     int error = survey->position.announced ? 0 : MIN(renew_lease(member, link), 0);
-    if (link_give(choice, link, error ?: shared_own(link, &survey->position.tree, &claims), &why))
+    if (link_give(choice, link, error ?: shared_own(link, &survey->position.tree, &claims), &why) || !claims)
         return false;
     revoke_missing(survey, claims);
     /* HEAD may have moved before git looked at the work. */

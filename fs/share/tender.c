@@ -167,7 +167,8 @@ static void *run(void *unused G_GNUC_UNUSED)
     /* `left` waits longer than what is pending, and a lost claim is looked for at ever longer intervals. */
     int64_t due = 0, rested = 0, seeks = 0, interval = 0;
     for (unsigned left = 0; !stopping;) {
-        unsigned errands = pending |= errands_of_events();
+        pending |= errands_of_events();
+        unsigned errands = pending;
         int64_t now = lockdb_now();
         if (errands)
             due = sooner(due, MAX(rested, now + (errands == TEND_CHANGE ? LATER : SOON)));

@@ -43,7 +43,7 @@ static int ask_member(const struct caller *caller, const GPtrArray *wishes, unsi
 {
     const char *root = ((const struct wish *)wishes->pdata[*next])->root;
     AUTO_MEMBER member = member_at(choice_read(), root);
-    AUTO_POSITION position = member.root ? position_prepare(&member) : (struct position){0};
+    AUTO_POSITION position G_GNUC_UNUSED = member.root ? position_prepare(&member) : (struct position){0};
     g_autoptr(GPtrArray) askings = g_ptr_array_new_with_free_func((GDestroyNotify)asking_free);
     for (; *next < wishes->len && same(((const struct wish *)wishes->pdata[*next])->root, root); ++*next) {
         const struct wish *wish = wishes->pdata[*next];

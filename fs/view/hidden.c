@@ -229,14 +229,14 @@ struct hidden *hidden_none(void)
 struct hidden_file *hidden_add(struct hidden *hidden, const char *root, const char *path, const char *owner,
                                GHashTable *others)
 {
-    struct hidden_file *known = (struct hidden_file *)hidden_at(hidden, path, false);
-    if (known)
-        return known;
+    unsigned place;
+    if (g_array_binary_search(hidden->files, &(struct hidden_file){.path = path}, by_path, &place))
+        return &g_array_index(hidden->files, struct hidden_file, place);
     struct hidden_file file = {.path = g_string_chunk_insert(hidden->texts, path),
                                .owner = g_string_chunk_insert_const(hidden->texts, owner),
                                .live = g_hash_table_lookup(others, owner)};
     file.name = path_within(file.path, root);
-    unsigned place = hidden->files->len;
+    place = hidden->files->len;
     while (place > 0 && by_path(&g_array_index(hidden->files, struct hidden_file, place - 1), &file) > 0)
         place--;
     return &g_array_index(g_array_insert_val(hidden->files, place, file), struct hidden_file, place);

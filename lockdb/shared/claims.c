@@ -45,7 +45,7 @@ int shared_enrol(struct shared_link *link, const struct shared_tree *tree)
     static const char *const trials[] = {
         "INSERT INTO axisfs.claims SELECT * FROM axisfs.claims WHERE false",
         "UPDATE axisfs.claims SET state = state WHERE false",
-        INSERT_EVENTS "SELECT '', 0, '', '', '', '', '' WHERE false",
+        (INSERT_EVENTS "SELECT '', 0, '', '', '', '', '' WHERE false"),
         "DELETE FROM axisfs.events WHERE id < 0",
         "DELETE FROM axisfs.trees WHERE false",
     };

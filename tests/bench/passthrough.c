@@ -1,6 +1,6 @@
 /*
- * The least that a FUSE passthrough can do while every open is a request: axisfs's caching and polling, on one
- * thread, with no locks, no history and no care for changes behind the mount. For the benchmark only.
+ * The least that a FUSE passthrough can do while every open is a request: axisfs's caching and polling, on
+ * one thread, with no locks, no history and no care for changes behind the mount. For the benchmark only.
  *
  *     passthrough DIRECTORY MOUNTPOINT
  */

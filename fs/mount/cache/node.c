@@ -379,7 +379,8 @@ struct node *node_for_view(struct node *parent, const char *name, const struct s
 {
     HOLD(&mutex);
     struct node *node = node_new(file, REAL);
-    node->is_view = node->detached = true;
+    node->is_view = true;
+    node->detached = true;
     node->lookups = node->references = 1;
     set_entry(node, parent, name);
     links_add(node);

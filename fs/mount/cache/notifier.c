@@ -117,7 +117,7 @@ static void replace(void)
     for (int i = 0; i < DEVICE; i++) {
         int ends[2] = {-1, -1};
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
-        AUTO_FD former = channels->fds[i];
+        AUTO_FD former G_GNUC_UNUSED = channels->fds[i];
         channels->fds[i] = ends[0];
         own_ends[i] = ends[1];
     }

@@ -131,7 +131,7 @@ void restart_log(void)
 
 void restart_conclude(void)
 {
-    AUTO_FD former = take_fd(&supervision->former);
+    AUTO_FD former G_GNUC_UNUSED = take_fd(&supervision->former);
     if (supervision->restart == RESTART_BEGUN)
         supervision->restart = RESTART_DONE;
     else if (supervision->restart == RESTART_REVERSED)

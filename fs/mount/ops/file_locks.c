@@ -61,8 +61,9 @@ static void drop_owner(struct owner *owner)
 {
     owners = g_slist_remove(owners, owner);
     fcntl(owner->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-    AUTO_FD fd = owner->fd;
+    int fd = owner->fd;
     handover_free(owner);
+    close(fd);
 }
 
 static int reopen(int fd)
