@@ -107,8 +107,8 @@ def test_a_terminal_is_told_of_each_holder_and_ctrl_c_ends_the_wait(scene):
     alice.sh("axisfs lock --intent $'tidy \\e[2J' README")
     carol.write("notes.txt")
     ours, theirs = pty.openpty()
-    waiter = scene.start(["setsid", "-wc", "axisfs", "lock", "--wait", "50s", "README", "notes.txt"], bob.root,
-                         stdin=theirs, stderr=theirs)
+    waiter = scene.start("env --default-signal=INT setsid -wc axisfs lock --wait 50s README notes.txt".split(),
+                         bob.root, stdin=theirs, stderr=theirs)
     assert read_until(ours, b"\n") == b'axisfs: waiting for alice to release README, held for "tidy \\x1b[2J"\r\n'
     alice.unlock("README")
     assert read_until(ours, b"\n") == b"axisfs: waiting for carol to release notes.txt\r\n"

@@ -20,7 +20,17 @@ def spelling(dice, number):
     return above + any_form(f"pl\u00e4ce{number}"), any_form("\u00e9t\u00e9.c")
 
 
-def race(seed, start):
+def await_the_others(arrivals, number):
+    puppet.append(arrivals, ".")
+    deadline = time.monotonic() + 30
+    while os.path.getsize(arrivals) < (number + 1) * TREES:
+        assert time.monotonic() < deadline, "another tree has dropped out"
+        time.sleep(0.002)
+    # Or the last to come would have a head start.
+    time.sleep(max(os.path.getmtime(arrivals) + 0.01 - time.time(), 0))
+
+
+def race(seed, arrivals):
     """The places that this tree has got. All trees come to each place at about the same moment."""
     dice, won = random.Random(seed), []
     actions.hush()
@@ -30,7 +40,7 @@ def race(seed, start):
         os.mkdir(f"out/{number}" if way == "move" else directory)
         if way in ("move", "rename"):
             puppet.write(f"out/{number}/{file}" if way == "move" else f"out/{number}", "won\n")
-        time.sleep(max(start + number * 0.03 - time.monotonic(), 0))
+        await_the_others(arrivals, number)
         try:
             if way == "create":
                 puppet.write(f"{directory}/{file}", "won\n")
@@ -49,9 +59,8 @@ def test_a_thousand_claims_have_one_winner_a_file(team):
     agents = [team.join(f"racer{number}") for number in range(TREES)]
     for agent in agents:
         agent.sh("mkdir out")
-    start = time.monotonic() + 0.5
     for seed, agent in enumerate(agents):
-        agent.send(race, seed, start)
+        agent.send(race, seed, team.scene.path("arrivals"))
     results = {agent.name: agent.receive(100) for agent in agents}
     assert collections.Counter(sum(results.values(), [])) == dict.fromkeys(range(PLACES), 1)
     assert sum(map(bool, results.values())) > TREES / 2, "they did not race"
