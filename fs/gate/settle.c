@@ -351,7 +351,9 @@ void settle_start(const struct tree *served, struct lockdb *store, bool folded)
     bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     stop = eventfd(0, EFD_CLOEXEC);
     watches = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    mutex_lock(&mutex);
     pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    mutex_unlock(&mutex);
     /* A commit also ends the ownership of files that nobody holds. */
     if (tree->git_dir)
         watch_repository("");

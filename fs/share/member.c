@@ -5,19 +5,21 @@
 
 #include <limits.h>
 
-static void *name_machine(void *unused G_GNUC_UNUSED)
+static char *machine;
+
+static void name_machine(void)
 {
     g_autofree char *installed = NULL;
     g_file_get_contents("/etc/machine-id", &installed, NULL, NULL);
-    return g_strconcat(g_get_host_name(), " ", installed, NULL);
+    machine = g_strconcat(g_get_host_name(), " ", installed, NULL);
 }
 
 /* Nothing that can be copied with a repository: the copy and the original would both be granted everything.
  */
 void make_id(const char *salt, int directory, char *id)
 {
-    static GOnce once = G_ONCE_INIT;
-    const char *machine = g_once(&once, name_machine, NULL);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, name_machine);
     uint64_t inode = lockdb_inode(directory, ""),
              hash = lockdb_hash(LOCKDB_HASH_SEED, machine, strlen(machine));
     hash = lockdb_hash(lockdb_hash(hash, salt, strlen(salt)), &inode, sizeof inode);
