@@ -21,7 +21,7 @@ MUTATIONS = [
     skip("view: nested repositories", "fs/view/nested.c", "add_repositories", "", FORMATS + "has_made_inside"),
     skip("view: a rebase passes over files", REBASE, "choose_passed", "", REBASES + "'peers_files_alone and ordinary'"),
     skip("view: a rebase ends with them as they were", REBASE, "guard_passed", "0", REBASES + "would_change"),
-    skip("view: a rebase leaves no conflict in them", REBASE, "guard_passing_index", "0", REBASES + "would_change"),
+    skip("view: a rebase leaves no conflict in them", REBASE, "guard_passing_index", "0", REBASES + "any_conflict"),
     skip("view: a rebase keeps their locks", REBASE, "passed_keep_locks", "", REBASES + "goes_on"),
     skip("view: a rebase does not remove them", "fs/view/hooks.c", "spare", "0",
          REBASES + "'peers_files_alone and ordinary'"),

@@ -96,6 +96,17 @@ def test_locks_and_processes_follow_a_renamed_directory(scene, killer):
             == [f"new{nth}/file"]
 
 
+def test_a_process_follows_a_renamed_directory_that_nothing_watches(scene, killer):
+    """Elsewhere the successor also hears of the rename from inotify."""
+    alice = scene.mount("alice", environment=killer.environment)
+    for nth, armed in at_each_point(killer):
+        alice.sh(f"cd {alice.root}/.git && mkdir old{nth} && echo x > old{nth}/file")
+        alice.call(os.chdir, f"{alice.root}/.git/old{nth}")
+        with armed:
+            alice.call(os.rename, f"../old{nth}", f"../new{nth}")
+        assert alice.read("file") == "x\n", f"point {nth}"
+
+
 def test_a_file_that_is_created_read_only(scene, killer):
     """Only root could open it for writing a second time."""
     user = scene.agent("user", scene.directory, launcher=drop_privileges(scene))

@@ -100,6 +100,20 @@ def test_a_rebase_that_would_change_a_peers_file_is_refused(scene, layout):
     rebasing.assert_ended()
 
 
+@pytest.mark.parametrize("upstream, path", [
+    ("git rm -q notes.txt", "notes.txt"),
+    ("git mv notes.txt moved.txt", "notes.txt"),
+    ("echo other >brief && git add brief", "brief"),
+    ("printf '\\0' >notes.txt", "notes.txt"),
+], ids=["removed", "renamed", "added", "binary"])
+def test_any_conflict_in_a_peers_file_is_refused(scene, upstream, path):
+    rebasing = Rebasing(scene, "shared")
+    scene.sh(f"{upstream} && git commit -qam upstream && git push -q", scene.path("elsewhere"))
+    rebasing.bob.sh("git fetch")
+    assert_refused(scene, rebasing.bob, "git rebase", path, "alice")
+    rebasing.assert_ended()
+
+
 def test_a_skipped_commit_reverts_no_peers_file(scene):
     rebasing = Rebasing(scene, "shared")
     rebasing.stop_on_conflict()
