@@ -1,12 +1,14 @@
 """Opening a leased file and cutting down a large one work as on the disk, and hold up nobody else."""
 import fcntl
 import os
+import re
 import select
 
 import pytest
 
 from support import puppet
 from support.holdup import lease
+from support.scene import wait_until
 
 LARGE = 16 << 20
 # What is run, and the size that it leaves.
@@ -59,6 +61,22 @@ def test_a_read_waits_for_a_lease_alone(scene, draft, pair):
         awaited()
         assert_bystander_saves(alice, bob)
     assert alice.receive() == "draft\n"
+
+
+def request_buffers(pid):
+    """In MiB. Of the daemon's memory, they alone are left out of a fork."""
+    mappings = re.findall(r"(?ms)^Size: +(\d+) kB.*?^VmFlags:(.*?)$", puppet.read(f"/proc/{pid}/smaps"))
+    return sum(int(size) for size, flags in mappings if "dc" in flags.split()) >> 10
+
+
+def test_requests_that_wait_keep_no_buffer(scene, draft):
+    alice, readers = scene.mount("alice"), 60
+    server = alice.daemon.server
+    with lease(scene, draft, fcntl.F_WRLCK):
+        alice.send(puppet.run, f"for n in $(seq {readers}); do cat {draft} & done; wait")
+        wait_until(lambda: len(os.listdir(f"/proc/{server}/task")) > readers, 30)
+        assert 0 < request_buffers(server) < readers / 3
+    assert alice.receive().stdout == "draft\n" * readers
 
 
 def test_an_open_that_may_not_wait_for_a_lease_leaves_no_lock(scene, draft, pair):

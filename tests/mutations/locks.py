@@ -84,6 +84,8 @@ MUTATIONS = [
             "agents/test_inheritance.py -k other_thread"),
     replace("umask: not the starter's", "fs/mount/daemon/daemon.c", "umask(022);", "",
             "agents/test_inheritance.py -k starters"),
+    replace("daemon: workers share buffers", "fs/mount/daemon/loop.c", "size <= sizeof copy", "false",
+            "filesystem/test_slow_files.py -k no_buffer"),
     replace("daemon: answers statx", "fs/mount/daemon/loop.c", "request->opcode == OPCODE_STATX", "false",
             "filesystem/test_other_libraries.py -k statx"),
     replace("step: the claim is committed first", GATE, "follow_begin(change); return lockdb_commit(guard.db);",

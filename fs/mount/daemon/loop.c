@@ -5,6 +5,7 @@
  */
 #include "fs/mount/daemon/loop.h"
 
+#include "fs/mount/daemon/buffers.h"
 #include "fs/mount/daemon/connection.h"
 #include "fs/mount/daemon/supervisor.h"
 #include "fs/mount/session/mount.h"
@@ -17,10 +18,9 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 
 enum { SPIN = 50 /* µs */, CHECK = 1 /* ms */, MOST_WORKERS = 200 };
-enum { LARGEST_REQUEST = LARGEST_WRITE + 4096 };
+enum { SMALL_REQUEST = 8192 };
 enum { DRAINS = 3, DRAIN = 100 /* ms */ };
 /* Headers before Linux 6.6 have no name for it. */
 enum { OPCODE_STATX = 52 };
@@ -83,18 +83,23 @@ static void answer(void *buffer, size_t size)
         connection_note_init(request, size);
 }
 
-/*
- * If the kernel has to fault a page in for a process that is being killed, it fails the request that it was
- * copying. So these pages are there from the start, and no fork makes them copy-on-write.
- */
-static void *map_buffer(void)
+/* A request may wait for long, beside many others, so only a large one keeps its buffer meanwhile. */
+static void serve(void *buffer, size_t size)
 {
-    void *buffer = mmap(NULL, LARGEST_REQUEST, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (buffer == MAP_FAILED)
-        g_error("cannot map a buffer");
-    madvise(buffer, LARGEST_REQUEST, MADV_DONTFORK);
-    return buffer;
+    uint64_t copy[SMALL_REQUEST / sizeof(uint64_t)];
+    busy++;
+    if (asleep && atomic_exchange(&asleep, false))
+        eventfd_write(woke, 1);
+    if (size <= sizeof copy) {
+        memcpy(copy, buffer, size);
+        buffer_give_back(buffer);
+        answer(copy, size);
+    } else {
+        answer(buffer, size);
+        buffer_give_back(buffer);
+    }
+    served++;
+    busy--;
 }
 
 static void wait_out_drain(void)
@@ -109,31 +114,29 @@ static void *work(void *unused G_GNUC_UNUSED)
 {
     /* Gives this thread a umask of its own, which it can lend to a caller. */
     unshare(CLONE_FS);
-    void *buffer = map_buffer();
     while (!stopping) {
         if (draining)
             wait_out_drain();
+        void *buffer = buffer_take();
         int size = receive(buffer);
-        if (size == -EAGAIN && atomic_exchange(&listening, true)) {
-            park();
-        } else if (size == -EAGAIN) {
+        bool needless = size == -EAGAIN && atomic_exchange(&listening, true);
+        if (size == -EAGAIN && !needless) {
             size = listen_for(buffer);
             listening = false;
         }
         if (size > 0) {
-            busy++;
-            if (asleep && atomic_exchange(&asleep, false))
-                eventfd_write(woke, 1);
-            answer(buffer, (size_t)size);
-            served++;
-            busy--;
+            serve(buffer, (size_t)size);
+            continue;
+        }
+        buffer_give_back(buffer);
+        if (needless) {
+            park();
         } else if (size != -EAGAIN && size != -EINTR) {
             eventfd_write(stop, 1);
             break;
         }
     }
     progress_leave();
-    munmap(buffer, LARGEST_REQUEST);
     return NULL;
 }
 
