@@ -53,8 +53,9 @@ def add_packages(scene, root):
                                                           "include": ["src"]}))
     puppet.write(root + "/web/.gitignore", "node_modules/\n")
     puppet.write(root + "/web/package.json", "{}\n")
+    # Without the addresses in its lock file, npm ci would have to ask the registry for them.
     subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--cache", scene.path("npm"),
-                    *PACKAGES], cwd=root + "/web", check=True)
+                    "--omit-lockfile-registry-resolved=false", *PACKAGES], cwd=root + "/web", check=True)
     scene.sh("rm -r web/node_modules && git add web && git commit -qm web", root)
 
 
