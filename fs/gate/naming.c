@@ -52,7 +52,7 @@ void naming_start(struct lockdb *store, const struct agent *agent)
 static void fail(struct caller *caller, int error, const char *problem)
 {
     caller->error = error;
-    caller->problem = g_intern_string(problem);
+    caller->problem = text_intern(problem);
 }
 
 static GPtrArray *current_agents(int64_t patience, struct caller *caller)

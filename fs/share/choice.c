@@ -49,7 +49,7 @@ int choice_open_directory(bool makes)
 
 struct choice choice_new(const char *where, const char *project, const char *salt)
 {
-    struct choice choice = {g_intern_string(where), g_intern_string(project), g_intern_string(salt),
+    struct choice choice = {text_intern(where), text_intern(project), text_intern(salt),
                             .ttl = MAX(mount_ttl, SHORTEST_LEASE)};
     AUTO_FD own = repository_open("");
     AUTO_FD common = repository_open_common("");

@@ -1,6 +1,7 @@
 /* Passing an open tree on to the process that takes the mount over. */
 #include "fs/handover/facts.h"
 #include "fs/tree/tree.h"
+#include "fs/util/text.h"
 
 void tree_bequeath(const struct tree *tree, const struct lockdb *db)
 {
@@ -29,7 +30,7 @@ void tree_inherit(struct tree *tree)
                           .git_fd = fact_fd("git directory"),
                           .state_fd = fact_fd("state"),
                           .state_path = fact_text("state path"),
-                          .prefix = g_intern_string(prefix),
+                          .prefix = text_intern(prefix),
                           .disk_folds = folds};
     fstat(tree->state_fd, &tree->state_file);
     tree_follow(tree);

@@ -99,7 +99,7 @@ int tree_find(struct tree *tree, const char *repo, tree_uncover *uncover, char *
                        "%s is inside the axisfs mount at %s. Work in that mount, or unmount it first", repo,
                        covering->point);
     tree->root = tree_root_of(tree->repo);
-    tree->prefix = g_intern_string(path_within(tree->repo, tree->root));
+    tree->prefix = text_intern(path_within(tree->repo, tree->root));
     if (open_directory(tree->root, &tree->root_fd, why) || open_directory(tree->repo, &tree->repo_fd, why))
         return -EIO;
     return find_state(tree, uncover, why);
@@ -224,7 +224,7 @@ bool tree_follow(struct tree *tree)
     bool removed;
     g_autofree char *prefix = tree_locate(tree, tree->repo_fd, &removed);
     if (prefix && !same(prefix, tree->prefix))
-        tree->prefix = g_intern_string(prefix);
+        tree->prefix = text_intern(prefix);
     return prefix != NULL;
 }
 

@@ -1,7 +1,7 @@
 /*
  * The order of all that a thread may wait for. It takes only what ranks below everything it holds, and an
  * assertion sees to that. lockdb's own mutexes are the critical section, and one that is innermost of all.
- * So is that of the memory that is handed over.
+ * So are those of the memory that is handed over and of text_intern.
  */
 #pragma once
 

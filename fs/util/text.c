@@ -2,6 +2,7 @@
 
 #include "lockdb/lockdb.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <utf8proc.h>
 
@@ -86,6 +87,16 @@ char *text_hex(const char *prefix, const uint8_t *bytes, size_t size)
     for (size_t i = 0; i < size; i++)
         g_string_append_printf(text, "%02x", bytes[i]);
     return g_string_free(text, false);
+}
+
+const char *text_intern(const char *text)
+{
+    /* GLib has a lock of its own here, but ThreadSanitizer cannot see that one and reports a race. */
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    const char *interned = g_intern_string(text);
+    pthread_mutex_unlock(&mutex);
+    return interned;
 }
 
 bool is_agent_name(const char *name)

@@ -15,6 +15,8 @@ char *text_quote(const char *bytes);
 unsigned text_width(const char *escaped);
 /* `prefix`, and two digits for each byte. */
 char *text_hex(const char *prefix, const uint8_t *bytes, size_t size);
+/* The one copy of `text`, which lasts as long as the process. NULL stays NULL. */
+const char *text_intern(const char *text);
 
 bool is_agent_name(const char *name);
 #define AGENT_NAME_RULE "an agent's name is 1 to 64 bytes of UTF-8 without control characters"
