@@ -10,7 +10,7 @@ from support import puppet
 UNDONE = "undone: nothing was changed"
 # git's own ways of stopping before it has changed anything, when a peer's first edit comes in mid-command or the
 # upstream has moved.
-GIT_STOPS = "You have unstaged changes|would be overwritten by|failed to push"
+GIT_STOPS = "You have unstaged changes|would be overwritten by|Unexpected stash response: ''|failed to push"
 
 
 def first_files(name):

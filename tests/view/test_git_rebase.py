@@ -2,7 +2,7 @@
 import pytest
 
 from support.scene import wait_until
-from support.viewing import (PEER_FILES, PEER_WORK, add_upstream, assert_no_trace, assert_refused, files_of,
+from support.viewing import (PEER_FILES, PEER_WORK, Held, add_upstream, assert_no_trace, assert_refused, files_of,
                              push_upstream, status, work_in)
 
 # One that was added and whose removal is staged looks like no work at all while the rebase has yet to add it.
@@ -54,6 +54,21 @@ def test_a_pull_leaves_a_peers_files_alone(scene, setup):
     assert scene.on_disk("mine") == "three\nown\n"
     rebasing.bob.sh("git restore mine")
     rebasing.assert_ended([*COMMITS, ["theirs.txt"]])
+
+
+def test_an_autostash_that_meets_a_peers_first_edit_changes_nothing(scene, layout):
+    add_upstream(scene)
+    alice, bob = scene.viewers(layout, "alice", "bob")
+    bob.sh("git fetch")
+    # The hook is asked once git has read the index, and before it looks at any file.
+    merging = Held(scene, bob, "git -c core.fsmonitor='test -e {wait}.reached || {wait}; false' "
+                               "merge --ff-only --autostash origin/main")
+    alice.sh("echo hers >README")
+    assert "Unexpected stash response: ''" in merging.let_go().stderr
+    assert (scene.on_disk("README"), scene.on_disk("theirs.txt"), scene.sh("git stash list")) == ("hers\n", None, "")
+    bob.sh("git pull --rebase --autostash")
+    assert (scene.on_disk("theirs.txt"), status(alice), status(bob)) == ("upstream\n", [" M README"], [])
+    assert_no_trace(scene)
 
 
 def test_a_rebase_that_stops_goes_on(scene, layout):
