@@ -62,7 +62,7 @@ def test_an_autostash_that_meets_a_peers_first_edit_changes_nothing(scene, layou
     bob.sh("git fetch")
     # The hook is asked once git has read the index, and before it looks at any file.
     merging = Held(scene, bob, "git -c core.fsmonitor='test -e {wait}.reached || {wait}; false' "
-                               "merge --ff-only --autostash origin/main")
+                               "-c fsmonitor.allowRemote=true merge --ff-only --autostash origin/main")
     alice.sh("echo hers >README")
     assert "Unexpected stash response: ''" in merging.let_go().stderr
     assert (scene.on_disk("README"), scene.on_disk("theirs.txt"), scene.sh("git stash list")) == ("hers\n", None, "")
