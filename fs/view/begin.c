@@ -73,9 +73,8 @@ int view_begin(pid_t thread, const char *path, bool (*gives_up)(void *data), voi
         return 0;
     unsigned traits = process->command.traits;
     struct refusal refusal = {0};
-    int error = caller.own_view && (traits & TAKES_TURN)
-                    ? turn_take(&caller, process->directory, gives_up, data, &refusal)
-                    : 0;
+    bool takes_turn = caller.own_view && (traits & TAKES_TURN);
+    int error = takes_turn ? turn_take(&caller, process->directory, gives_up, data, &refusal) : 0;
     if (!error && process->root)
         error = guard_operation(&caller, process, &refusal);
     if (!error && process->root && caller.own_view && (traits & UNSTASHES))
@@ -88,5 +87,5 @@ int view_begin(pid_t thread, const char *path, bool (*gives_up)(void *data), voi
         refusal_deliver(&refusal, &caller);
     else
         process_notes_commit(process);
-    return error;
+    return error ?: takes_turn;
 }

@@ -19,7 +19,10 @@ void view_start(void);
 /* Ends all waits for a turn. */
 void view_stop(void);
 
-/* Before a thread opens a file named HEAD in a git directory. May wait, until `gives_up` says true. */
+/*
+ * Before a thread opens a file named HEAD in a git directory. May wait, until `gives_up` says true. Returns 1
+ * if its git takes a turn.
+ */
 int view_begin(pid_t thread, const char *path, bool (*gives_up)(void *data), void *data);
 
 /* Whether a file of this name may have views. */

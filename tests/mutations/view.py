@@ -33,6 +33,8 @@ MUTATIONS = [
     skip("view: stashed files stay locked", "fs/view/stash.c", "keep_unstashed", "", VIEW_GUARDS + "stays_locked"),
     skip("view: unfinished operations", "fs/view/operations.c", "guard_unfinished", "0", VIEW_GUARDS + "unfinished"),
     skip("view: turns", "fs/view/turn.c", "turn_take", "0", TURNS + "writers_wait"),
+    skip("view: a turn begins with fresh caches", "fs/mount/cache/watcher.c", "watcher_sync", "",
+         TURNS + "turn_begins"),
     skip("view: a live lock file", "fs/view/lock_files.c", "lock_file_check", "0", TURNS + "lock_file"),
     skip("view: a dead lock file", "fs/view/lock_files.c", "clear", "", TURNS + "lock_file"),
     skip("view: a rewritten lock file", "fs/view/lock_files.c", "note_replaced", "", TURNS + "rewritten"),

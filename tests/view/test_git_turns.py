@@ -7,6 +7,7 @@ import pytest
 
 from support import puppet
 from support.checkout import hook
+from support.daemons import helper_of
 from support.scene import wait_until
 from support.viewing import Held, add_upstream, assert_refused, files_of, status
 
@@ -46,6 +47,28 @@ def test_writers_wait_and_readers_and_guests_do_not(scene, layout):
     assert editing.let_go().returncode == 0
     assert bob.receive().returncode == 0
     assert (files_of(scene, "HEAD~"), files_of(scene)) == (["README"], ["mine"])
+
+
+def test_a_turn_begins_with_the_files_as_the_last_one_left_them(scene):
+    alice, bob = scene.viewers("separate", "alice", "bob")
+    alice.sh("echo hers | tee src/scratch src/first")
+    bob.sh("echo his >mine")
+    wait_until(lambda: bob.run("ls -l src/first src/scratch").returncode == 0)
+    helper = helper_of(bob.daemon)
+    os.kill(helper, signal.SIGSTOP)
+    try:
+        # bob's mount gets stuck in telling the kernel of this removal, and so is late for the next.
+        alice.sh("rm src/first")
+        wait_until(lambda: "first" not in bob.sh("ls src"))
+        # It takes the kernel a few listings to answer from its cache alone.
+        assert "scratch" in bob.sh("ls src; ls src; ls src")
+        alice.sh("git clean -f")
+        bob.send(puppet.run, "git add -A")
+        select.select([bob.process.stdout], [], [], 0.5)
+    finally:
+        os.kill(helper, signal.SIGCONT)
+    added = bob.receive()
+    assert (added.returncode, scene.sh("git diff --cached --name-only")) == (0, "mine\n"), added.stderr
 
 
 def test_a_push_waits_for_a_peers_rebase(scene, layout):

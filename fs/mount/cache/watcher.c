@@ -18,6 +18,8 @@
 
 /* Events are gathered for this many ms, to look at each name once. */
 enum { GATHER = 8 };
+/* In seconds. A request that keeps a directory locked holds the kernel's notices up. */
+enum { LONGEST_SYNC = 5 };
 
 /* An entry for the kernel to forget. The parent may be gone by then, which does no harm. */
 struct notice {
@@ -37,9 +39,11 @@ HANDED_OVER(struct events, (1 << 18) + 8);
 static int watches = -1, bell = -1;           /* constant from watcher_open on */
 static struct events *unchecked;              /* guarded by `names`, held exclusively... */
 static bool stopped;                          /* ...as this is */
-static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `notices` */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards the rest */
 static GPtrArray
     *notices; /* added to with `names` held too, so holding that exclusively is enough to take it */
+static uint64_t syncs_asked, syncs_done;
+static pthread_cond_t synced = PTHREAD_COND_INITIALIZER;
 
 static void add_notice(const struct node *parent, const char *name)
 {
@@ -257,12 +261,43 @@ static void tell_kernel(const GPtrArray *batch)
     }
 }
 
+void watcher_sync(void)
+{
+    g_assert(!names_held());
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += LONGEST_SYNC;
+    HOLD(&mutex);
+    uint64_t own = ++syncs_asked;
+    eventfd_write(bell, 1);
+    while (syncs_done < own &&
+           pthread_cond_clockwait(&synced, &mutex.lock, CLOCK_MONOTONIC, &deadline) == 0) {
+    }
+}
+
+static uint64_t syncs_so_far(void)
+{
+    HOLD(&mutex);
+    return syncs_asked;
+}
+
+static void end_syncs(uint64_t last)
+{
+    HOLD(&mutex);
+    syncs_done = last;
+    pthread_cond_broadcast(&synced);
+    /* This round may have silenced the bell of one who came too late for it. */
+    if (syncs_asked > last)
+        eventfd_write(bell, 1);
+}
+
 static void *run(void *unused G_GNUC_UNUSED)
 {
     struct pollfd sources[] = {{.fd = bell, .events = POLLIN}, {.fd = watches, .events = POLLIN}};
     for (;;) {
         poll(sources, 2, -1);
         poll(sources, 1, GATHER);
+        uint64_t syncs = syncs_so_far();
         names_exclude();
         if (stopped)
             break;
@@ -272,6 +307,7 @@ static void *run(void *unused G_GNUC_UNUSED)
         notices = g_ptr_array_new_with_free_func(handover_free);
         names_release();
         tell_kernel(batch);
+        end_syncs(syncs);
     }
     names_release();
     return NULL;

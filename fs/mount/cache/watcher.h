@@ -12,5 +12,7 @@ void watcher_start(void);
 void watcher_stop(void);
 /* Brings the node table up to date now; the kernel hears soon after. Call without `names`. */
 void watcher_catch_up(void);
+/* Waits until the kernel has heard too. Not for a request that has a directory locked. */
+void watcher_sync(void);
 /* The daemon itself changed this path: drops the cached listing of its directory now, and the rest soon. */
 void watcher_restored(const char *path);

@@ -1,6 +1,7 @@
 /* Opening and closing files. */
 #include "fs/gate/stale.h"
 #include "fs/git/repository.h"
+#include "fs/mount/cache/watcher.h"
 #include "fs/mount/ops/change.h"
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/ops/handlers.h"
@@ -117,10 +118,13 @@ static int open_for_reading(fuse_req_t request, struct node *node, struct openin
         opening->handle.fd = view_open(thread_of(request), path);
         return MIN(opening->handle.fd, 0) ?: checked(fstat(opening->handle.fd, &opening->file));
     }
-    int error = path && same(path_name(path), "HEAD")
-                    ? view_begin(thread_of(request), path, is_interrupted, request)
-                    : 0;
-    return error ?: open_real(request, node, opening);
+    int turn = path && same(path_name(path), "HEAD")
+                   ? view_begin(thread_of(request), path, is_interrupted, request)
+                   : 0;
+    /* The last turn may have changed files through another mount, an instant ago. */
+    if (turn > 0)
+        watcher_sync();
+    return MIN(turn, 0) ?: open_real(request, node, opening);
 }
 
 /* A second change within the same tick of the disk's clock would leave the same stamp. */
