@@ -128,6 +128,7 @@ bool agent_is_gone(struct lockdb *db, int64_t id)
 bool agent_retire(struct lockdb *db, int64_t id, const char *reason)
 {
     g_assert(reason);
+    db->actor = db->actor == id ? 0 : db->actor;
     departure_note(db, id);
     if (!locks_end(db, id, reason, UINT_MAX))
         return false;

@@ -66,6 +66,7 @@ static enum claim_result claim(struct lockdb *db, const struct agent *agent, con
     /* Dated ahead, so that a burst of changes costs one write. */
     int64_t changed = now + MAX(hold, 2L * LOCKDB_RENEWAL);
     flags |= db->options.fold ? LOCK_FOLDED : 0;
+    db->no_reservations &= !(flags & LOCK_DIRECTORY);
 
     if (own_path) {
         if (agent->subagent && !own.of_subagent)

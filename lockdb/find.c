@@ -163,10 +163,12 @@ static void collect_name(struct search *search, const GString *key, const char *
 
 static bool any_reservation(const struct search *search)
 {
-    QUERY *query =
-        sql_query(search->db, "SELECT 1 FROM locks INDEXED BY reservations WHERE flags & 2 AND holder != ?",
-                  "i", unread_holder(search));
-    return sql_next(search->db, query);
+    struct lockdb *db = search->db;
+    if (db->no_reservations)
+        return false;
+    QUERY *query = sql_query(db, "SELECT 1 FROM locks INDEXED BY reservations WHERE flags & 2", "");
+    db->no_reservations = !sql_next(db, query);
+    return !db->no_reservations;
 }
 
 static void collect_target(struct search *search, const struct lock_target *target)

@@ -114,6 +114,8 @@ const char *lockdb_why(void);
 /* Starts a critical section, or gives up after `patience` with -ETIMEDOUT. Only a section that started is
  * left. */
 int lockdb_enter(struct lockdb *db, int64_t patience);
+/* Right after lockdb_enter: the section is for one change to the tree, and many more may follow at once. */
+void lockdb_expect_more(struct lockdb *db);
 int lockdb_status(const struct lockdb *db);
 /* Fails the section if the state was deleted, replaced or overwritten. Whatever writes does this first. */
 int lockdb_verify(struct lockdb *db);
@@ -329,7 +331,7 @@ void lockdb_force(struct lockdb *db, const struct lock *lock, const char *by);
  */
 int lockdb_writer_add(struct lockdb *db, int64_t agent, uint64_t inode);
 void lockdb_writer_remove(struct lockdb *db, int64_t agent, uint64_t inode);
-bool lockdb_has_writer(const struct lockdb *db, uint64_t inode);
+bool lockdb_has_writer(struct lockdb *db, uint64_t inode);
 bool lockdb_write_begin(struct lockdb *db, uint64_t inode, uint64_t fences);
 /* The same inside a section, where no fence can come between. It needs no counter that can be read. */
 bool lockdb_write_mark(struct lockdb *db, uint64_t inode);

@@ -43,6 +43,7 @@ static void leave_original(struct lockdb *db)
         unlinkat(directory, LOCKDB_FILE "-wal", 0);
     }
     unlinkat(directory, LOCKDB_FILE "-shm", 0);
+    unlinkat(directory, REDO_FILE, 0);
     unlinkat(directory, LOCKDB_COUNTERS_FILE, 0);
     close(db->counters);
     db->counters = open_file(db, LOCKDB_COUNTERS_FILE);
@@ -100,6 +101,7 @@ static void start_afresh(struct lockdb *db)
     unlinkat(db->options.directory, LOCKDB_FILE, 0);
     db->error = 0;
     db->in_transaction = false;
+    redo_end(db, false);
     connect_database(db, false);
 }
 
@@ -114,6 +116,7 @@ static int load(struct lockdb *db)
         leave_original(db);
 
     db->verified = true;
+    db->redo.fd = open_file(db, REDO_FILE);
     connect_database(db, in_use);
     if (db->damaged && !in_use && counters.place == place && counters.boot != db->options.boot)
         start_afresh(db);
@@ -178,11 +181,13 @@ static void discard(struct lockdb *db, bool checkpoint)
     /* Closing would not end it, since a daemon keeps a copy of the descriptor for its successors. */
     if (db->entered)
         flock(db->flock, LOCK_UN);
-    int descriptors[] = {db->counters, db->observer, db->flock, db->options.directory};
+    int descriptors[] = {db->counters, db->redo.fd, db->observer, db->flock, db->options.directory};
     for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
     g_hash_table_destroy(db->held);
+    g_hash_table_destroy(db->withheld);
+    g_string_free(db->redo.noted, true);
     g_ptr_array_unref(db->taken);
     g_ptr_array_unref(db->taken_over);
     g_ptr_array_unref(db->moves);
@@ -213,6 +218,8 @@ int lockdb_open(const struct lockdb_options *options, struct lockdb **opened)
         .moves = g_ptr_array_new_with_free_func(g_free),
         .bytes = PTHREAD_MUTEX_INITIALIZER,
         .held = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .withheld = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .redo = {.fd = -1, .noted = g_string_new(NULL)},
     };
     db->options.shown = g_strdup(options->shown);
     db->options.route = g_strdup(options->route);
@@ -245,6 +252,7 @@ struct lockdb_tenure lockdb_tenure(const struct lockdb *db)
 
 void lockdb_close(struct lockdb *db)
 {
+    burst_stop(db);
     /* The last to close checkpoints and deletes the log by name: only inside a critical section, and only if
      * it is ours.
      */

@@ -58,6 +58,10 @@ static const char *const migrations[] = {
     "  PRIMARY KEY(tree, key, kind)) WITHOUT ROWID;"
     "CREATE TABLE leases(tree TEXT PRIMARY KEY, epoch INTEGER NOT NULL, asked INTEGER NOT NULL,"
     "  until INTEGER NOT NULL) WITHOUT ROWID;",
+
+    /* Format 3. See redo.c. */
+    "CREATE TABLE redo(batch INTEGER NOT NULL);"
+    "INSERT INTO redo VALUES (random());",
 };
 
 static void execute(struct lockdb *db, const char *text)

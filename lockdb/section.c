@@ -64,7 +64,7 @@ static int give_up(struct lockdb *db, int64_t patience)
 
 static bool lock_directory(struct lockdb *db, int64_t deadline)
 {
-    bool locked = flock(db->flock, LOCK_EX | LOCK_NB) == 0;
+    bool locked = db->locked || flock(db->flock, LOCK_EX | LOCK_NB) == 0;
     if (locked)
         return true;
     byte_lock_set(db, BYTE_WAITING, true);
@@ -87,7 +87,7 @@ int store_lock(struct lockdb *db, int64_t patience)
     db->waiting--;
     if (!error && lock_directory(db, deadline)) {
         db->stuck_until = 0;
-        db->entered = true;
+        db->entered = db->locked = true;
         return 0;
     }
     if (!error)
@@ -97,17 +97,21 @@ int store_lock(struct lockdb *db, int64_t patience)
 
 void store_unlock(struct lockdb *db)
 {
-    g_assert(db->entered && !db->in_transaction);
+    g_assert(db->entered && (db->burst.on || !db->in_transaction));
     db->entered = false;
-    if (!db->holds_on)
+    if (!burst_goes_on(db) && !db->holds_on) {
         flock(db->flock, LOCK_UN);
+        db->locked = false;
+    }
     pthread_mutex_unlock(&db->mutex);
 }
 
 void lockdb_let_go(struct lockdb *db)
 {
+    pthread_mutex_lock(&db->mutex);
     db->holds_on = false;
-    flock(db->flock, LOCK_UN);
+    db->entered = true;
+    store_unlock(db);
 }
 
 void lockdb_yield(struct lockdb *db)
@@ -123,8 +127,13 @@ int lockdb_enter(struct lockdb *db, int64_t patience)
     int error = store_lock(db, patience);
     if (!error) {
         db->error = 0;
-        db->verified = db->released = db->no_jobs = false;
-        db->first_event = db->first_job = db->actor = db->alive = db->ended = 0;
+        bool known = burst_has_just_looked(db);
+        db->verified &= known;
+        db->no_jobs &= known && !db->first_job;
+        db->no_reservations &= known;
+        db->actor = known ? db->actor : 0;
+        db->released = false;
+        db->first_event = db->first_job = db->alive = db->ended = 0;
     }
     return error;
 }
@@ -183,23 +192,7 @@ int lockdb_verify(struct lockdb *db)
     return health_of_files(db);
 }
 
-uint64_t lockdb_counter(struct lockdb *db, enum lockdb_counter counter)
-{
-    uint64_t value;
-    /* A counter that cannot be read has moved. */
-    if (pread(db->counters, &value, sizeof value, (off_t)(counter * sizeof value)) != sizeof value)
-        return (uint64_t)g_get_monotonic_time();
-    return value;
-}
-
 void lockdb_wake_waiters(struct lockdb *db)
 {
     db->released = true;
-}
-
-void store_count(struct lockdb *db, enum lockdb_counter counter)
-{
-    uint64_t value = lockdb_counter(db, counter) + 1;
-    if (pwrite(db->counters, &value, sizeof value, (off_t)(counter * sizeof value)) != sizeof value)
-        sql_check(db, errno == ENOSPC ? SQLITE_FULL : SQLITE_IOERR);
 }

@@ -89,22 +89,45 @@ static void run(struct lockdb *db, sqlite3_stmt *statement)
     }
 }
 
-static int bind(sqlite3_stmt *statement, int index, char type, va_list *arguments)
+void sql_bind(struct lockdb *db, sqlite3_stmt *statement, int index, struct value value)
 {
-    if (type == 'i')
-        return sqlite3_bind_int64(statement, index, va_arg(*arguments, int64_t));
-    if (type == 't')
-        return sqlite3_bind_text(statement, index, va_arg(*arguments, const char *), -1, SQLITE_STATIC);
-    if (type == 'p') {
-        const char *path = va_arg(*arguments, const char *);
-        return sqlite3_bind_blob64(statement, index, path, strlen(path), SQLITE_STATIC);
+    int64_t number;
+    if (value.type == SQLITE_INTEGER) {
+        memcpy(&number, value.bytes, sizeof number);
+        sql_check(db, sqlite3_bind_int64(statement, index, number));
+    } else if (value.type == SQLITE_BLOB) {
+        sql_check(db, sqlite3_bind_blob64(statement, index, value.bytes, value.size, SQLITE_STATIC));
+    } else {
+        sql_check(db, sqlite3_bind_text(statement, index, value.type == SQLITE_TEXT ? value.bytes : NULL,
+                                        (int)value.size, SQLITE_STATIC));
     }
-    const GString *key = va_arg(*arguments, const GString *);
-    if (type == 'k')
-        return sqlite3_bind_blob64(statement, index, key->str, key->len, SQLITE_STATIC);
-    char *end = g_memdup2(key->str, key->len);
-    end[key->len - 1] = 1;
-    return sqlite3_bind_blob64(statement, index, end, key->len, g_free);
+}
+
+static void bind(struct lockdb *db, sqlite3_stmt *statement, int index, char type, va_list *arguments)
+{
+    int64_t number = type == 'i' ? va_arg(*arguments, int64_t) : 0;
+    struct value value = {SQLITE_INTEGER, (const char *)&number, sizeof number};
+    if (type == 't' || type == 'p') {
+        const char *text = va_arg(*arguments, const char *);
+        value = (struct value){type == 'p' ? SQLITE_BLOB
+                               : text      ? SQLITE_TEXT
+                                           : SQLITE_NULL,
+                               text, strlen(text ?: "")};
+    } else if (type != 'i') {
+        const GString *key = va_arg(*arguments, const GString *);
+        value = (struct value){SQLITE_BLOB, key->str, key->len};
+    }
+    char *end = type == 'K' ? g_memdup2(value.bytes, value.size) : NULL;
+    if (end) {
+        end[value.size - 1] = 1;
+        value.bytes = end;
+    }
+    if (!sqlite3_stmt_readonly(statement))
+        redo_note(db, value);
+    if (end)
+        sql_check(db, sqlite3_bind_blob64(statement, index, end, value.size, g_free));
+    else
+        sql_bind(db, statement, index, value);
 }
 
 static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *types, va_list *arguments)
@@ -115,10 +138,13 @@ static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *type
         run(db, prepared(db, "BEGIN"));
         db->in_transaction = !db->error;
         schema_check(db);
+        redo_repeat(db);
     }
     sqlite3_stmt *statement = db->error ? NULL : prepared(db, text);
+    if (statement && !sqlite3_stmt_readonly(statement))
+        redo_note(db, (struct value){STATEMENT, text, strlen(text)});
     for (int i = 0; statement && types[i]; i++)
-        sql_check(db, bind(statement, i + 1, types[i], arguments));
+        bind(db, statement, i + 1, types[i], arguments);
     return db->error ? NULL : statement;
 }
 
@@ -165,13 +191,24 @@ int lockdb_status(const struct lockdb *db)
 
 int lockdb_commit(struct lockdb *db)
 {
-    if (db->in_transaction && !db->error) {
+    if (!db->in_transaction)
+        return db->error;
+    bool logged = !db->error && redo_append(db);
+    if (logged && burst_puts_off_commit(db))
+        return 0;
+    if (!db->error && redo_is_taken_in(db) && !health_of_index(db))
+        sql_change(db, "UPDATE redo SET batch = random()", "");
+    if (!db->error) {
         vfs_gather(true);
         run(db, prepared(db, "COMMIT"));
         vfs_gather(false);
     }
-    if (db->in_transaction && db->error)
+    if (db->error)
         sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
+    redo_end(db, !db->error);
     db->in_transaction = false;
+    /* Nothing is lost, and a full disk must not stop the removal that would free some of it. */
+    if (logged && db->error == -ENOSPC)
+        db->error = 0;
     return db->error;
 }

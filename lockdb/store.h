@@ -1,10 +1,11 @@
-/* What the files of lockdb share. Nothing outside includes this. */
+/* What the files of lockdb share. Nothing outside includes this, but for a test. */
 #pragma once
 
 #include "lockdb/lockdb.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <sqlite3.h>
 #include <sys/types.h>
 
@@ -25,6 +26,29 @@ struct counters {
     uint64_t place; /* the directory that the state was made in; a copy has another */
     uint64_t boot;
     uint64_t files; /* store_files() when the running mounts opened them */
+};
+
+#define REDO_FILE "redo"
+
+struct redo {
+    int fd;
+    GString *noted; /* changes that are to be appended */
+    off_t size;     /* of what this transaction has appended */
+    int64_t batch;
+    bool lacking;  /* the transaction has changes that will not be in the log */
+    bool repeated; /* it began with those that the log had */
+};
+
+/* Times are in µs. What is atomic may be read without the store's mutex. */
+struct burst {
+    _Atomic bool on, stopping;
+    _Atomic int64_t last; /* when the latest change began or ended */
+    int64_t looked, committed;
+    unsigned streak; /* of changes without a pause */
+    bool changes;    /* this section is for a change to the tree */
+    bool watched;
+    pthread_t watcher;
+    sem_t begun;
 };
 
 struct lockdb {
@@ -54,17 +78,23 @@ struct lockdb {
     GPtrArray *taken;      /* paths that this section locked */
     GPtrArray *taken_over; /* and those that a subagent took from its parent */
     int64_t first_event;
-    GPtrArray *moves;  /* that this section has begun */
-    int64_t first_job; /* of those that this section has deferred */
-    bool no_jobs;      /* were found in this section */
-    unsigned ended;    /* locks, by this section */
-    int64_t alive;     /* was last found alive in this section */
-    int64_t actor;     /* has passed lockdb_acts in this section */
+    GPtrArray *moves;              /* that this section has begun */
+    int64_t first_job;             /* of those that this section has deferred */
+    bool no_jobs, no_reservations; /* were found in this section */
+    unsigned ended;                /* locks, by this section */
+    int64_t alive;                 /* was last found alive in this section */
+    int64_t actor;                 /* has passed lockdb_acts in this section */
     bool entered;
     bool holds_on; /* to the flock; see lockdb_let_go */
+    bool locked;   /* the flock is ours */
+    struct redo redo;
+    struct burst burst;
 
     pthread_mutex_t bytes; /* guards this group; may be taken inside a critical section */
     GHashTable *held;      /* byte -> how often this process has locked it */
+    bool withholding;      /* see bytes_withhold */
+    GHashTable *withheld;  /* those of `held` that the kernel has not been told of */
+    uint64_t counts[COUNTERS];
 };
 
 /* key.c. Each component is folded and ends in a NUL, so a name and all beneath it form one range. */
@@ -78,6 +108,15 @@ int store_damaged(struct lockdb *db, const char *how);
 /* Keeps what the section has done, and fails it with -ERESTART. */
 void store_restart(struct lockdb *db);
 int sql_check(struct lockdb *db, int result);
+/* `type` is one of SQLite's, or STATEMENT. An integer is the bytes of an int64_t. */
+struct value {
+    int type;
+    const char *bytes;
+    size_t size;
+};
+enum { STATEMENT = 0 };
+/* The bytes have to outlive the statement's run. */
+void sql_bind(struct lockdb *db, sqlite3_stmt *statement, int index, struct value value);
 /* `types` has a letter a parameter: i int64_t, t text or NULL, p path, k key, K the end of a key's range. */
 sqlite3_stmt *sql_query(struct lockdb *db, const char *text, const char *types, ...);
 bool sql_next(struct lockdb *db, sqlite3_stmt *query);
@@ -102,15 +141,50 @@ void store_unlock(struct lockdb *db);
 /* Sleeps a little longer each time. False once `deadline` has passed. */
 bool store_back_off(unsigned *round, int64_t deadline);
 uint64_t store_files(const struct lockdb *db);
-void store_count(struct lockdb *db, enum lockdb_counter counter);
 
-/* fence.c */
+/* burst.c */
+/* As a section begins: whether what the last one found out about the state still holds. */
+bool burst_has_just_looked(struct lockdb *db);
+/* As a section ends. */
+bool burst_goes_on(struct lockdb *db);
+/* Whether a transaction whose changes are all in the redo log may stay open. */
+bool burst_puts_off_commit(struct lockdb *db);
+/* Outside a section, once no more changes can come. */
+void burst_stop(struct lockdb *db);
+
+/* redo.c */
+/* As a transaction begins. */
+void redo_repeat(struct lockdb *db);
+/* A change's statement, and then each of its parameters. */
+void redo_note(struct lockdb *db, struct value value);
+/* True if the log now has all the changes of the transaction. */
+bool redo_append(struct lockdb *db);
+/* Whether committing the transaction takes the log into the database. */
+bool redo_is_taken_in(const struct lockdb *db);
+void redo_end(struct lockdb *db, bool committed);
+/* Whether another process would find the log. */
+bool redo_is_in_place(const struct lockdb *db);
+
+/* bytes.c */
 int byte_lock_set(const struct lockdb *db, int64_t byte, bool on);
 bool byte_lock_seen(const struct lockdb *db, int64_t first, int64_t count);
 bool other_mounts_seen(const struct lockdb *db);
 /* Of those that an inherited store has. A count of 0 means all that follow. */
 void byte_locks_drop(const struct lockdb *db, int64_t first, int64_t count);
-bool writer_seen(const struct lockdb *db, int64_t agent, uint64_t inode);
+/* Locks a byte once more, or once less. Only that of an open file can be withheld. */
+int byte_count(struct lockdb *db, int64_t byte, int change, bool of_file);
+bool file_bytes_seen(struct lockdb *db, int64_t first, int64_t count);
+/*
+ * While the only mount keeps the flock, nobody else looks at the bytes of open files, or moves a counter. So
+ * both stay in memory until they are published, which has to come before the flock is given up.
+ */
+bool bytes_withhold(struct lockdb *db);
+bool bytes_are_many(struct lockdb *db);
+bool bytes_publish(struct lockdb *db);
+void store_count(struct lockdb *db, enum lockdb_counter counter);
+
+/* fence.c */
+bool writer_seen(struct lockdb *db, int64_t agent, uint64_t inode);
 
 /* agents.c */
 bool agent_is_gone(struct lockdb *db, int64_t id);

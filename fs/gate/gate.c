@@ -81,6 +81,8 @@ int gate_enter(struct change *change)
         return refuse_because(&change->refusal, caller->error, NULL, caller->problem);
     int error = section_enter(LOCKDB_PATIENCE);
     change->entered = !error;
+    if (!error)
+        lockdb_expect_more(guard.db);
     change->time = lockdb_now();
     if (!error && !tree_follow(guard.tree))
         return refuse_because(&change->refusal, -EXDEV, NULL,
@@ -341,9 +343,8 @@ static void note_result(struct change *change, struct end *end)
         return;
     if (end->fd < 0 && !caller->is_git)
         stale_forget(&caller->agent, end->path);
-    AUTO_FD now = end->name ? open_beneath(end->parent, end->name, O_PATH | O_NOFOLLOW, 0) : -1;
     struct stat file;
-    if (stale_note_change(caller, end->name ? now : end->fd, &file) && end->writes)
+    if (stale_note_change(caller, end->name ? end->parent : end->fd, end->name ?: "", &file) && end->writes)
         keep_note_write(caller, &file);
 }
 

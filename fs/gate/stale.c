@@ -208,11 +208,11 @@ void stale_forget(const struct agent *agent, const char *path)
         remember(key, REPLACED);
 }
 
-bool stale_note_change(const struct caller *caller, int fd, struct stat *file)
+bool stale_note_change(const struct caller *caller, int fd, const char *name, struct stat *file)
 {
     const struct agent *agent = &caller->agent;
     HOLD(&mutex);
-    bool found = stat_afresh(fd, "", file) == 0;
+    bool found = stat_afresh(fd, name, file) == 0;
     if (found && agent->kind != AGENT_GUEST)
         remember(change_key(number_of(agent), file), stale_stamp(file));
     if (found && agent->subagent)

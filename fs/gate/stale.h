@@ -23,7 +23,7 @@ uint32_t stale_stamp(const struct stat *file);
 /* The name is made anew, so what was read there no longer matters. */
 void stale_forget(const struct agent *agent, const char *path);
 /* Call after each change to the file that `fd` names. Describes it in `file`, or returns false. */
-bool stale_note_change(const struct caller *caller, int fd, struct stat *file);
+bool stale_note_change(const struct caller *caller, int fd, const char *name, struct stat *file);
 /* The agent has moved a directory to this path, so the names beneath it mean other files by its own doing. */
 void stale_note_move(const struct agent *agent, const char *directory);
 

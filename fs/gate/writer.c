@@ -159,7 +159,7 @@ static int begin_write(struct writer *writer, pid_t thread, bool disowned, off_t
 static void note_write(const struct writer *writer)
 {
     struct stat file;
-    if (stale_note_change(&writer->opener, writer->fd, &file) && writer->lockable && writer->recorded)
+    if (stale_note_change(&writer->opener, writer->fd, "", &file) && writer->lockable && writer->recorded)
         keep_note_write(&writer->opener, &file);
 }
 

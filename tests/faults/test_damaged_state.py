@@ -282,7 +282,7 @@ def test_version_1_gets_new_keys(scene):
     for name in (HYPHENATED, "coop.txt"):
         assert bob.outcome(puppet.write, name, "bob\n") == "EBUSY"
         assert "is locked by olga" in bob.refusals()[-1] and scene.on_disk(name) is None
-    assert format_of(scene) == 2
+    assert format_of(scene) == 3
 
 
 def test_version_1_is_not_migrated_under_its_mount(scene):
@@ -300,4 +300,4 @@ def test_version_1_is_not_migrated_under_its_mount(scene):
     unmount(scene, old)
     drop_what_version_1_lacks(scene)
     assert scene.mount("new").locks() == {"README": "olga", "src/": "olga"}
-    assert format_of(scene) == 2
+    assert format_of(scene) == 3

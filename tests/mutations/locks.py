@@ -22,6 +22,7 @@ AT_SCALE, INNER = "git/test_git_at_scale.py -k ", "git/test_inner_repositories.p
 JOBS, MANY, SLOW = "lockdb/jobs.c", "locks/test_many_locks.py -k ", "filesystem/test_slow_files.py -k "
 SETTLE, DETOURS, COMMIT_GUARD = "fs/gate/settle.c", "fs/mount/ops/detours.c", "fs/gate/commit_guard.c"
 PROGRAMS = "agents/test_known_programs.py -k "
+BURSTS = "promise/test_bursts.py -k "
 
 MUTATIONS = [
     replace("key: name", FIND, "if (target->path) {", "if (target->path && !search->except) {", MODEL),
@@ -245,6 +246,13 @@ MUTATIONS = [
             "commands/test_waiting.py -k goes_to_the_back"),
     skip("descriptors: removed files are closed", "fs/mount/session/closer.c", "close_soon", "",
          "faults/test_descriptors.py -k lets_go"),
+
+    skip("burst: claims are repeated", "lockdb/redo.c", "redo_repeat", "", BURSTS + "outlive_the_daemon"),
+    replace("burst: only once", "lockdb/sql.c", "SET batch = random()", "SET batch = batch", BURSTS + "twice"),
+    replace("burst: open files are published", "lockdb/bytes.c", "byte_lock_set(db, *(int64_t *)byte, true) == 0",
+            "true", BURSTS + "known_to_be_open"),
+    replace("burst: counters move", "lockdb/bytes.c", "db->counts[counter] = value;", "", BURSTS + "change_hands"),
+    replace("burst: a full disk", "lockdb/sql.c", "logged && db->error == -ENOSPC", "false", BURSTS + "full_disk"),
 
     replace("state: deleted", "lockdb/section.c", "if (!still_in_place(db))", "if (false)",
             "faults/test_damaged_state.py -k deleted"),

@@ -26,7 +26,7 @@ static unsigned refused_after(int64_t first, bool own_change, unsigned other_rea
         struct caller reader = agent_number(i);
         stale_note_read(&reader, "file", &file);
         if (own_change)
-            stale_note_change(&reader, fd, &(struct stat){0});
+            stale_note_change(&reader, fd, "", &(struct stat){0});
     }
     struct caller other = agent_number(first + READERS);
     for (unsigned i = 0; i < other_reads; i++) {
