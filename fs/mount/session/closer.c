@@ -1,6 +1,7 @@
 #include "fs/mount/session/closer.h"
 
-enum { MOST_WAITING = 16 };
+/* Freeing a file's blocks may wait for the disk, which can do several at once. */
+enum { THREADS = 3, MOST_WAITING = 16 };
 
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards this group */
 static pthread_cond_t arrived = PTHREAD_COND_INITIALIZER;
@@ -24,9 +25,11 @@ static void *run(void *unused G_GNUC_UNUSED)
 
 void closer_start(void)
 {
-    pthread_t thread;
-    start_thread(run, NULL, &thread);
-    pthread_detach(thread);
+    for (int i = 0; i < THREADS; i++) {
+        pthread_t thread;
+        start_thread(run, NULL, &thread);
+        pthread_detach(thread);
+    }
 }
 
 void close_soon(int fd)
