@@ -60,6 +60,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GitIndex, index_release)
 
 /* `directory` has any shared index. NULL if the bytes are not understood. */
 struct index *index_parse(const GString *bytes, int directory);
+/* Visits the entries in little memory. False, perhaps after some, if the file is not understood with that
+ * size of id, or is split or sparse. */
+bool index_scan(int fd, size_t id_size, void (*visit)(const struct index_entry *entry, void *data),
+                void *data);
 
 /* ---- index_recent.c ---- */
 

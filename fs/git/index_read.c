@@ -36,8 +36,9 @@ static uint64_t take_varint(struct reader *reader)
     return number;
 }
 
-/* `name` is the one before, which version 4 builds on. */
-static bool read_entry(struct reader *reader, struct index *index, GString *name, struct index_entry *read)
+/* `name` is the one before, which version 4 builds on. It becomes the entry's, until the next is read. */
+static bool read_entry(struct reader *reader, const struct index *index, GString *name,
+                       struct index_entry *read)
 {
     const uint8_t *start = reader->at;
     struct index_entry entry = {0};
@@ -60,7 +61,7 @@ static bool read_entry(struct reader *reader, struct index *index, GString *name
     take(reader, index->version == 4 ? (size_t)(nul - reader->at) + 1
                                      : (size_t)(((nul - start + 8) & ~7) - (reader->at - start)));
     memcpy(entry.id, id, index->id_size);
-    entry.name = g_string_chunk_insert_len(index->names, name->str, (gssize)name->len);
+    entry.name = name->str;
     *read = entry;
     return reader->at && MIN(name->len, LENGTH) == (flags & LENGTH);
 }
@@ -160,8 +161,10 @@ static struct index *parse_with(const GString *bytes, int directory, size_t id_s
     uint64_t count = take_number(&reader, 4);
     sound = sound && count <= bytes->len / sizeof ENTRY_AT(index, 0)->stat;
     g_array_set_size(index->entries, sound ? (unsigned)count : 0);
-    for (unsigned i = 0; sound && i < count; i++)
+    for (unsigned i = 0; sound && i < count; i++) {
         sound = read_entry(&reader, index, name, ENTRY_AT(index, i));
+        ENTRY_AT(index, i)->name = g_string_chunk_insert_len(index->names, name->str, (gssize)name->len);
+    }
     while (sound && reader.at != reader.end)
         sound = read_extension(&reader, index, directory);
     return sound && is_in_order(index) ? g_steal_pointer(&index) : NULL;
@@ -171,4 +174,44 @@ static struct index *parse_with(const GString *bytes, int directory, size_t id_s
 struct index *index_parse(const GString *bytes, int directory)
 {
     return parse_with(bytes, directory, 20) ?: parse_with(bytes, directory, INDEX_ID_MAX);
+}
+
+/* Whether the entries are all that there is: no extension says that some are elsewhere. */
+static bool ends_plainly(int fd, off_t offset, off_t end)
+{
+    for (uint8_t head[8]; offset < end;) {
+        if (pread(fd, head, sizeof head, offset) != sizeof head || !g_ascii_isupper(*head))
+            return false;
+        offset += (off_t)(sizeof head + take_number(&(struct reader){head + 4, head + 8}, 4));
+    }
+    return offset == end;
+}
+
+bool index_scan(int fd, size_t id_size, void (*visit)(const struct index_entry *entry, void *data),
+                void *data)
+{
+    enum { WINDOW = 256 << 10, LONGEST_ENTRY = 32 << 10 };
+    g_autofree uint8_t *window = g_malloc(WINDOW);
+    g_autoptr(GString) name = g_string_new(NULL);
+    struct stat file;
+    off_t offset = 0;
+    ssize_t size = pread(fd, window, WINDOW, offset);
+    if (size < HEADER || memcmp(window, "DIRC", 4) != 0 || fstat(fd, &file) < 0)
+        return false;
+    struct reader reader = {window + 4, window + size};
+    struct index index = {.version = (unsigned)take_number(&reader, 4), .id_size = id_size};
+    if (index.version < 2 || index.version > 4)
+        return false;
+    for (uint64_t count = take_number(&reader, 4); count > 0; count--) {
+        if (size == WINDOW && reader.end - reader.at < LONGEST_ENTRY) {
+            offset += reader.at - window;
+            size = pread(fd, window, WINDOW, offset);
+            reader = (struct reader){window, window + MAX(size, 0)};
+        }
+        struct index_entry entry;
+        if (!read_entry(&reader, &index, name, &entry))
+            return false;
+        visit(&entry, data);
+    }
+    return ends_plainly(fd, offset + (reader.at - window), file.st_size - (off_t)id_size);
 }

@@ -1,17 +1,17 @@
 /*
  * Which files an index has. Only a file that ignore rules match is asked about.
  *
- * The question comes inside a request, which may not wait for git, so libgit2 reads the index. For the
- * kinds that it cannot read (sha256, split, sparse), git lists them in the background, and the list is
- * some milliseconds behind.
+ * The question comes inside a request, which may not wait for git, so the index is read here. One that is
+ * split or sparse git lists in the background, and that list is some milliseconds behind.
  */
 #include "fs/git/tracked.h"
+#include "fs/git/head.h"
+#include "fs/git/index.h"
 #include "fs/git/program.h"
 #include "fs/git/repository.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
 
-#include <git2.h>
 #include <stdlib.h>
 
 enum { MOST_REPOSITORIES = 256, LARGE_INDEX = 256 << 10, NO_INDEX = 2 };
@@ -58,47 +58,39 @@ static void replace(struct tracked *tracked, GArray *hashes)
     tracked->hashes = hashes;
 }
 
-static void start_libgit2(void)
+static uint64_t vouching_hash(const uint8_t *id, const struct index_entry *entry)
 {
-    git_libgit2_init();
+    const uint32_t *stat = entry->stat;
+    uint32_t parts[] = {stat[AT_INODE],    stat[AT_SIZE],  stat[AT_MTIME],
+                        stat[AT_MTIME_NS], stat[AT_CTIME], stat[AT_CTIME_NS]};
+    return lockdb_hash(lockdb_hash(LOCKDB_HASH_SEED, id, HEAD_ID_SIZE), parts, sizeof parts);
 }
 
-static uint64_t vouching_hash(const uint8_t *id, const git_index_entry *entry)
-{
-    uint32_t parts[] = {entry->ino,
-                        entry->file_size,
-                        (uint32_t)entry->mtime.seconds,
-                        entry->mtime.nanoseconds,
-                        (uint32_t)entry->ctime.seconds,
-                        entry->ctime.nanoseconds};
-    return lockdb_hash(lockdb_hash(LOCKDB_HASH_SEED, id, GIT_OID_RAWSZ), parts, sizeof parts);
-}
+struct scan {
+    GArray *hashes;
+    struct stat index;
+};
 
 /* A file that was written in the same tick as the index may have changed again within it. */
-static void add_vouched(GArray *hashes, const git_index_entry *entry, const struct stat *index)
+static void add_entry(const struct index_entry *entry, void *data)
 {
-    uint64_t hash = vouching_hash(entry->id.id, entry);
-    if (entry->ctime.seconds < index->st_mtim.tv_sec ||
-        (entry->ctime.seconds == index->st_mtim.tv_sec && entry->ctime.nanoseconds < index->st_mtim.tv_nsec))
-        g_array_append_val(hashes, hash);
+    struct scan *scan = data;
+    const struct timespec *written = &scan->index.st_mtim;
+    uint64_t hash = vouching_hash(entry->id, entry);
+    add(scan->hashes, entry->name);
+    if (entry->stat[AT_CTIME] < written->tv_sec ||
+        (entry->stat[AT_CTIME] == written->tv_sec && entry->stat[AT_CTIME_NS] < written->tv_nsec))
+        g_array_append_val(scan->hashes, hash);
 }
 
-static GArray *read_index(int git_fd, const struct stat *about)
+static GArray *read_index(int git_fd, const struct stat *about, size_t id_size)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libgit2);
-    g_autofree char *file = path_join(fd_path(git_fd).text, "index");
-    git_index *index = NULL;
-    if (git_index_open(&index, file) != 0)
+    AUTO_FD file = checked(openat(git_fd, "index", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    g_autoptr(GArray) hashes = g_array_new(false, false, sizeof(uint64_t));
+    if (file != -ENOENT && !index_scan(file, id_size, add_entry, &(struct scan){hashes, *about}))
         return NULL;
-    GArray *hashes = g_array_new(false, false, sizeof(uint64_t));
-    for (size_t i = 0; i < git_index_entrycount(index); i++) {
-        add(hashes, git_index_get_byindex(index, i)->path);
-        add_vouched(hashes, git_index_get_byindex(index, i), about);
-    }
-    git_index_free(index);
     g_array_sort(hashes, by_value);
-    return hashes;
+    return g_steal_pointer(&hashes);
 }
 
 static void *list_with_git(void *data)
@@ -167,7 +159,10 @@ static bool refresh(const char *root, off_t most, bool may_wait)
         return true;
     if (index.st_size > most)
         return false;
-    if (!store(root, stamp, git_fd >= 0 && S_ISREG(index.st_mode) ? read_index(git_fd, &index) : NULL))
+    GArray *hashes = git_fd >= 0 && S_ISREG(index.st_mode) ? read_index(git_fd, &index, HEAD_ID_SIZE)
+                                                                 ?: read_index(git_fd, &index, INDEX_ID_MAX)
+                                                           : NULL;
+    if (!store(root, stamp, hashes))
         return true;
     pthread_t thread;
     start_thread(list_with_git, g_strdup(root), &thread);
@@ -207,10 +202,8 @@ bool tracked_contains(const char *root, const char *path, bool ignore_case)
 
 bool tracked_vouches(const char *root, const struct stat *file, const uint8_t *id, bool reads)
 {
-    git_index_entry entry = {.ino = (uint32_t)file->st_ino,
-                             .file_size = (uint32_t)file->st_size,
-                             .mtime = {(int32_t)file->st_mtim.tv_sec, (uint32_t)file->st_mtim.tv_nsec},
-                             .ctime = {(int32_t)file->st_ctim.tv_sec, (uint32_t)file->st_ctim.tv_nsec}};
+    struct index_entry entry = {0};
+    entry_set_stat(&entry, file);
     uint64_t hash = vouching_hash(id, &entry);
     return has_hash(root, hash, false) || (reads && refresh_if_small(root) && has_hash(root, hash, false));
 }

@@ -2,6 +2,23 @@
 #include "fs/git/index.h"
 #include "tests/fuzz/fuzz.h"
 
+#include <sys/mman.h>
+
+static void count_entry(const struct index_entry *entry G_GNUC_UNUSED, void *count)
+{
+    ++*(unsigned *)count;
+}
+
+/* A scan finds what parsing does, if it finds anything. `index` may be NULL. */
+static void check_scan(const GString *bytes, const struct index *index)
+{
+    AUTO_FD file = memfd_create("index", 0);
+    unsigned count = 0;
+    g_assert_true(write(file, bytes->str, bytes->len) == (ssize_t)bytes->len);
+    if (index_scan(file, index ? index->id_size : 20, count_entry, &count) && index)
+        g_assert_cmpuint(count, ==, index->entries->len);
+}
+
 static void check_written(const struct index *index)
 {
     g_autoptr(GString) bytes = index_bytes(index, true);
@@ -23,6 +40,7 @@ static void check_written(const struct index *index)
 static void check(const GString *bytes)
 {
     g_autoptr(GitIndex) index = index_parse(bytes, -1), before = index_parse(bytes, -1);
+    check_scan(bytes, index);
     if (!index)
         return;
     check_written(index);

@@ -31,6 +31,7 @@
 #include "fs/util/text.h"
 #include "fs/view/view.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
@@ -234,6 +235,10 @@ static int run_servers(struct handover_head *head, const struct daemon_options *
     static struct daemon_options inherited;
     inherited.mountpoint = given->mountpoint;
     supervisor_run(head, given->mountpoint);
+
+    /* Left to itself, malloc comes to keep blocks of up to 32 MB, such as a large index, in each arena. */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
 
     uint64_t predecessors = handover_load();
     if (predecessors)
