@@ -398,7 +398,7 @@ enum made {
     MADE_HOLDING_STASH, /* one whose files stay locked */
     MADE_OPERATION,     /* a merge or the like; its id is the git directory */
     MADE_REPOSITORY,    /* inside another; its id is the work tree */
-    MADE_NESTED_COMMIT, /* a commit in such a one */
+    MADE_NESTED_COMMIT, /* that such a one has checked out; see fs/view/submodules.c */
     MADE_PASS,          /* a file that a rebase passes over; its agent is the file's owner */
 };
 

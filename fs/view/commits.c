@@ -58,6 +58,33 @@ static bool use_copy(GHashTable *copies, const char *item)
     return count;
 }
 
+/* The first commit in a log that is another agent's and has no copy. Returns that agent, or NULL. */
+static char *find_others(const struct caller *caller, const char *root, const GString *log, GHashTable *copies,
+                         char **commit)
+{
+    if (log->len == 0)
+        return NULL;
+    g_autoptr(GHashTable) others = others_of(caller), made = made_by_all(MADE_COMMIT);
+    g_autoptr(GHashTable) makers = makers_by_identity(caller, root, made);
+    FOR_EACH_ITEM (item, log) {
+        g_autofree char *id = id_of(item);
+        const char *maker = g_hash_table_lookup(made, id) ?: g_hash_table_lookup(makers, identity_of(item));
+        if (maker && g_hash_table_contains(others, maker) && !use_copy(copies, item)) {
+            *commit = g_steal_pointer(&id);
+            return g_strdup(maker);
+        }
+    }
+    return NULL;
+}
+
+char *other_in(const struct caller *caller, const char *root, const char *old, const char *tip,
+               const char *base)
+{
+    g_autoptr(GString) log = GIT(root, LOG, "--ignore-missing", old, "--not", tip, base, "--");
+    g_autofree char *commit = NULL;
+    return log ? find_others(caller, root, log, NULL, &commit) : NULL;
+}
+
 int guard_commits(const struct caller *caller, const char *root, const char *old, const char *tip,
                   bool carries, struct refusal *refusal)
 {
@@ -72,18 +99,12 @@ int guard_commits(const struct caller *caller, const char *root, const char *old
     if (!dropped)
         return refuse_for(refusal, caller, root, NULL,
                           "git could not tell whose commits this would drop. Try again");
-    g_autoptr(GHashTable) made = dropped->len ? made_by_all(MADE_COMMIT) : NULL;
-    g_autoptr(GHashTable) makers = dropped->len ? makers_by_identity(caller, root, made) : NULL;
     g_autoptr(GHashTable) copies = dropped->len && carries ? copies_in(root, range) : NULL;
-    FOR_EACH_ITEM (item, dropped) {
-        g_autofree char *id = id_of(item);
-        const char *maker = g_hash_table_lookup(made, id) ?: g_hash_table_lookup(makers, identity_of(item));
-        if (maker && g_hash_table_contains(others, maker) && !use_copy(copies, item))
-            return refuse_for(
-                refusal, caller, root, maker,
-                "this would take commit %.12s of %s off the branch. Make a new commit instead, or to "
-                "undo one of yours, run git revert",
-                id, maker);
-    }
-    return 0;
+    g_autofree char *id = NULL, *maker = find_others(caller, root, dropped, copies, &id);
+    if (!maker)
+        return 0;
+    return refuse_for(refusal, caller, root, maker,
+                      "this would take commit %.12s of %s off the branch. Make a new commit instead, or to "
+                      "undo one of yours, run git revert",
+                      id, maker);
 }

@@ -105,6 +105,8 @@ static int check_refs(const struct flush *flush, GHashTable *refs)
     else if (!error && is_commit(next_head) && !rebasing && !*branch &&
              !same(caller->subcommand, "checkout") && !same(caller->subcommand, "switch"))
         error = check_history(flush, "HEAD", next_head, false);
+    if (!error && !rebasing && !only_adds(caller, flush->process))
+        error = guard_submodule(flush, refs);
     g_autoptr(GHashTable) passed = rebasing && !error ? passed_for(caller, root) : NULL;
     if (passed && is_commit(tip))
         error = guard_passed(flush, passed, branch, tip);
@@ -133,14 +135,9 @@ static void note_commits(const struct caller *caller, const char *path, GHashTab
         return;
     GHashTableIter position;
     g_hash_table_iter_init(&position, refs);
-    g_autofree char *outermost = repository_git_path("");
-    for (void *name, *value; g_hash_table_iter_next(&position, &name, &value);) {
-        if (!is_commit(value) || !is_head_or_branch(name))
-            continue;
-        made_by(caller, MADE_COMMIT, value);
-        if (!same(directory, outermost))
-            made_by(caller, MADE_NESTED_COMMIT, value);
-    }
+    for (void *name, *value; g_hash_table_iter_next(&position, &name, &value);)
+        if (is_commit(value) && is_head_or_branch(name))
+            made_by(caller, MADE_COMMIT, value);
 }
 
 /* Whether the file is one of the process's git directory, or a branch that this shares with its main one. */
@@ -151,6 +148,19 @@ static bool is_own(const struct git_process *process, const char *path)
         return false;
     const char *rest = process->directory + name - 1;
     return !*rest || (g_str_has_prefix(rest, "/worktrees/") && strchr(path + name, '/'));
+}
+
+static void note_move(const struct flush *flush, GHashTable *refs)
+{
+    g_autofree char *directory = g_strndup(flush->path, git_file_at(guard.tree, flush->path).name - 1);
+    g_autofree char *outermost = repository_git_path("");
+    if (same(directory, outermost) && !(traits_of(flush->caller->subcommand) & MOVES_FILES))
+        return;
+    g_autofree char *root = flush->process && same(flush->process->directory, directory)
+                                ? g_strdup(flush->process->root)
+                                : work_tree_at(guard.tree, directory);
+    if (root)
+        submodules_note(flush->caller, root, refs);
 }
 
 int guard_flush(const struct caller *caller, const char *path, int fd, struct refusal *refusal)
@@ -174,6 +184,7 @@ int guard_flush(const struct caller *caller, const char *path, int fd, struct re
     if (error || !refs)
         return error;
     note_commits(caller, path, refs);
+    note_move(&flush, refs);
     if (is_commit(stash))
         made_by(caller, MADE_STASH, stash);
     if (is_commit(stash) && caller->own_view)

@@ -18,6 +18,13 @@ void hidden_sort(struct hidden *hidden)
     g_array_sort(hidden->files, by_path);
 }
 
+void hidden_set_id(struct hidden_file *file, const char *id)
+{
+    for (size_t i = 0; i < INDEX_ID_MAX && g_ascii_isxdigit(id[2 * i]); i++)
+        file->head_id[i] =
+            (uint8_t)(g_ascii_xdigit_value(id[2 * i]) * 16 + g_ascii_xdigit_value(id[2 * i + 1]));
+}
+
 /* `mode` and `id` start with what git has printed. */
 static void set_head(struct hidden *hidden, const char *root, const char *name, const char *mode,
                      const char *id)
@@ -27,9 +34,7 @@ static void set_head(struct hidden *hidden, const char *root, const char *name, 
     if (!file)
         return;
     file->head_mode = (mode_t)strtoul(mode, NULL, 8);
-    for (size_t i = 0; i < INDEX_ID_MAX && g_ascii_isxdigit(id[2 * i]); i++)
-        file->head_id[i] =
-            (uint8_t)(g_ascii_xdigit_value(id[2 * i]) * 16 + g_ascii_xdigit_value(id[2 * i + 1]));
+    hidden_set_id(file, id);
 }
 
 /* An item of `git ls-tree`: "MODE TYPE ID\tNAME". */
@@ -102,7 +107,7 @@ static bool is_work(const struct hidden_file *file, const struct index *index)
     if (file->passed)
         return true;
     if (file->commit || S_ISDIR(file->file.st_mode))
-        return nested_is_work(file);
+        return nested_is_work(file, index);
     if (file->by_lock || is_staged(file, index))
         return is_staged(file, index);
     unsigned first;
@@ -167,7 +172,8 @@ static void keep_work(const struct caller *caller, struct hidden *hidden, const 
     if (!passed && hidden->files->len == 0 && !may_hide(caller))
         return;
     g_autoptr(GHashTable) others = others_of(caller);
-    add_nested(hidden, root, index, others);
+    add_submodules(caller, hidden, root, index, others);
+    add_repositories(hidden, root, index, others);
     if (passed)
         add_passed(hidden, root, passed, others);
     if (hidden->files->len == 0)
@@ -176,6 +182,7 @@ static void keep_work(const struct caller *caller, struct hidden *hidden, const 
         if (passed && waits)
             take_pending(hidden, root);
         drop_committed(hidden, index);
+        spare_submodules(caller, hidden);
     } else if (waits) {
         tell_once(caller, "HEAD", "git shows you other agents' work too, since HEAD cannot be read");
         g_array_set_size(hidden->files, 0);

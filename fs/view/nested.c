@@ -1,7 +1,4 @@
-/*
- * Repositories inside this one that are others' work: one that another agent has made, and a submodule that
- * has another's commit checked out. Either is that until HEAD records it.
- */
+/* A repository that another agent has made inside this one is its work, until HEAD records it. */
 #include "fs/git/head.h"
 #include "fs/git/repository.h"
 #include "fs/util/path.h"
@@ -48,31 +45,7 @@ bool others_have_nested(GHashTable *others)
     return made_by_any(MADE_REPOSITORY, others) || made_by_any(MADE_NESTED_COMMIT, others);
 }
 
-static char *checked_out(const char *root)
-{
-    g_autofree char *head = is_repository(root) ? head_ref(root, "HEAD") : NULL;
-    return head && g_str_has_prefix(head, SYMBOLIC) ? head_ref(root, head + strlen(SYMBOLIC))
-                                                    : g_steal_pointer(&head);
-}
-
-static void add_submodules(struct hidden *hidden, const char *root, const struct index *index,
-                           GHashTable *others)
-{
-    g_autoptr(GHashTable) made = made_by_all(MADE_NESTED_COMMIT);
-    for (unsigned i = 0; g_hash_table_size(made) && i < index->entries->len; i++) {
-        const struct index_entry *entry = ENTRY_AT(index, i);
-        if (entry->stat[AT_MODE] != MODE_SUBMODULE)
-            continue;
-        g_autofree char *path = path_join(root, entry->name), *commit = checked_out(path);
-        const char *maker = commit ? g_hash_table_lookup(made, commit) : NULL;
-        /* Only a live one's, since a submodule cannot be taken over. */
-        if (maker && g_hash_table_lookup(others, maker) && !(entry->flags & ENTRY_STAGE))
-            hidden_add(hidden, root, path, maker, others)->commit =
-                g_string_chunk_insert(hidden->texts, commit);
-    }
-}
-
-static void add_repositories(struct hidden *hidden, const char *root, const struct index *index,
+void add_repositories(struct hidden *hidden, const char *root, const struct index *index,
                              GHashTable *others)
 {
     g_autoptr(GHashTable) made = made_by_all(MADE_REPOSITORY);
@@ -88,14 +61,11 @@ static void add_repositories(struct hidden *hidden, const char *root, const stru
     }
 }
 
-void add_nested(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others)
+bool nested_is_work(const struct hidden_file *file, const struct index *index)
 {
-    add_submodules(hidden, root, index, others);
-    add_repositories(hidden, root, index, others);
-}
-
-bool nested_is_work(const struct hidden_file *file)
-{
+    /* What is staged is the next commit of a merge, whoever left the submodule behind. */
+    if (file->behind && is_staged(file, index))
+        return false;
     g_autofree char *recorded = text_hex("", file->head_id, sizeof file->head_id);
     return file->head_mode != MODE_SUBMODULE || (file->commit && !g_str_has_prefix(recorded, file->commit));
 }

@@ -35,7 +35,7 @@ static int check_entries(const struct flush *flush)
             flush->refusal, flush->caller, flush->path, NULL,
             "axisfs does not understand the index that git has written, so cannot keep other agents' "
             "entries in it. Upgrade axisfs, or start this agent with axisfs run");
-    int error = guard_passing_index(flush, written);
+    int error = guard_passing_index(flush, written) ?: guard_submodule_entries(flush, written);
     if (error)
         return error;
     g_autoptr(GPtrArray) changed = index_differences(real, written);

@@ -14,6 +14,7 @@ struct hidden_file {
     bool by_lock;       /* the file is as its owner found it, so only what is staged can be work */
     bool passed;        /* over by the caller's rebase */
     bool among_tracked; /* it is new, in a directory that the index has */
+    bool behind;        /* a submodule that has not followed its owner's move of HEAD */
     const char *commit; /* that a submodule has checked out; NULL for a file */
     mode_t head_mode;   /* 0 if HEAD lacks it */
     uint8_t head_id[INDEX_ID_MAX];
@@ -48,6 +49,8 @@ struct hidden *hidden_none(void);
 /* While it is being made. Returns the file at that path, which is added unless it is there. */
 struct hidden_file *hidden_add(struct hidden *hidden, const char *root, const char *path, const char *owner,
                                GHashTable *others);
+/* Sets `head_id` from the digits that `id` starts with. */
+void hidden_set_id(struct hidden_file *file, const char *id);
 void hidden_sort(struct hidden *hidden);
 struct hidden *hidden_share(struct hidden *hidden);
 void hidden_release(struct hidden *hidden);
@@ -71,8 +74,9 @@ struct hidden *find_candidates(const struct caller *caller, const char *root, co
 void nested_note(const struct change *change);
 bool others_have_nested(GHashTable *others);
 /* Adds those that may be others' work. */
-void add_nested(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others);
-bool nested_is_work(const struct hidden_file *file);
+void add_repositories(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others);
+/* Of such a one, or of a submodule. */
+bool nested_is_work(const struct hidden_file *file, const struct index *index);
 /* The repository of another's making that the path lies in, or NULL. */
 const struct hidden_file *nested_around(const struct hidden *hidden, const char *path);
 
@@ -266,6 +270,9 @@ int guard_index(const struct flush *flush);
 /* The branch moves from `old` to `tip`. With `carries`, a copy of a commit is as good as the commit. */
 int guard_commits(const struct caller *caller, const char *root, const char *old, const char *tip,
                   bool carries, struct refusal *refusal);
+/* Another agent with a commit that `old` has and the other two lack, or NULL. */
+char *other_in(const struct caller *caller, const char *root, const char *old, const char *tip,
+               const char *base);
 /* The files of a stash entry, each ended by a NUL; or NULL. */
 GString *stash_files(const char *root, const char *commit);
 void keep_unstashed(const char *root, GPtrArray *locks);
@@ -292,6 +299,20 @@ int derive_patterns(const struct caller *caller, struct git_process *process, co
 int guard_passing_index(const struct flush *flush, const struct index *written);
 /* The branch moves to `tip`. */
 int guard_passed(const struct flush *flush, GHashTable *passed, const char *branch, const char *tip);
+
+/* ---- submodules.c. Likewise. ---- */
+
+/* These refs of the repository at `root` are about to change. */
+void submodules_note(const struct caller *caller, const char *root, GHashTable *refs);
+/* Adds those that may be others' work. Does not wait. */
+void add_submodules(const struct caller *caller, struct hidden *hidden, const char *root,
+                    const struct index *index, GHashTable *others);
+/* Has `git submodule update` find the hidden ones up to date. */
+void spare_submodules(const struct caller *caller, struct hidden *hidden);
+/* In a submodule: the commit of which it is another's work stays checked out, or one that follows it. */
+int guard_submodule(const struct flush *flush, GHashTable *refs);
+/* Around it: a merge changes no file for a submodule, so the gate would not see that. */
+int guard_submodule_entries(const struct flush *flush, const struct index *written);
 
 /* ---- adopt.c. Likewise. ---- */
 

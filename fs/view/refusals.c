@@ -33,6 +33,16 @@ int refuse_hidden(struct refusal *refusal, const struct caller *caller, const st
     g_autofree char *place =
         path_join(guard.mountpoint, path_within(file->path, guard.tree->prefix) ?: file->path);
     g_autofree char *quoted = text_quote(place);
+    if (file->behind)
+        return refuse_for(refusal, caller, file->path, file->owner,
+                          "%s is behind the commit that %s has brought in, so this would revert that. First "
+                          "run: git submodule update %s",
+                          file->path, file->owner, quoted);
+    if (file->commit && file->live)
+        return refuse_for(refusal, caller, file->path, file->owner,
+                          "%s has a commit checked out that is work of %s, so your git may not move or record "
+                          "it. Leave it out, or try again once %s has committed the submodule itself",
+                          file->path, file->owner, file->owner);
     if (!file->live && S_ISDIR(file->file.st_mode))
         return refuse_for(
             refusal, caller, file->path, file->owner,

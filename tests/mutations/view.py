@@ -17,7 +17,7 @@ MUTATIONS = [
     replace("view: gc sees all", "fs/view/begin.c", "!(command.traits & SEES_ALL)", "true", VIEW + "gc_keeps"),
     skip("view: work without a write", "fs/view/adopt.c", "adopt", "", VIEW + "without_writing"),
     skip("view: staged and put back", "fs/view/candidates.c", "add_held", "", VIEW + "'without_writing and brief'"),
-    skip("view: submodules", "fs/view/nested.c", "add_submodules", "", FORMATS + "peer_to_record"),
+    skip("view: submodules", "fs/view/submodules.c", "add_submodules", "", FORMATS + "peer_to_record"),
     skip("view: nested repositories", "fs/view/nested.c", "add_repositories", "", FORMATS + "has_made_inside"),
     skip("view: a rebase passes over files", REBASE, "choose_passed", "", REBASES + "'peers_files_alone and ordinary'"),
     skip("view: a rebase ends with them as they were", REBASE, "guard_passed", "0", REBASES + "would_change"),
