@@ -58,7 +58,7 @@ GPtrArray *lockdb_uses(struct lockdb *db, const char *path, bool beneath)
 
 void lockdb_made_add(struct lockdb *db, enum made kind, const char *id, const char *agent)
 {
-    if (kind == MADE_OPERATION || kind == MADE_REPOSITORY)
+    if (kind == MADE_OPERATION || kind == MADE_HOLDING_OPERATION || kind == MADE_REPOSITORY)
         sql_change(db, "DELETE FROM made WHERE kind = ? AND id = ?", "ip", (int64_t)kind, id);
     sql_change(db, "INSERT OR IGNORE INTO made VALUES (?, ?, ?, ?)", "ipti", (int64_t)kind, id, agent,
                unix_now());

@@ -395,11 +395,12 @@ GPtrArray *lockdb_uses(struct lockdb *db, const char *path, bool beneath);
 enum made {
     MADE_COMMIT,
     MADE_STASH,
-    MADE_HOLDING_STASH, /* one whose files stay locked */
-    MADE_OPERATION,     /* a merge or the like; its id is the git directory */
-    MADE_REPOSITORY,    /* inside another; its id is the work tree */
-    MADE_NESTED_COMMIT, /* that such a one has checked out; see fs/view/submodules.c */
-    MADE_PASS,          /* a file that a rebase passes over; its agent is the file's owner */
+    MADE_HOLDING_STASH,     /* one whose files stay locked */
+    MADE_OPERATION,         /* a merge or the like; its id is the git directory */
+    MADE_REPOSITORY,        /* inside another; its id is the work tree */
+    MADE_NESTED_COMMIT,     /* that such a one has checked out; see fs/view/submodules.c */
+    MADE_PASS,              /* a file that a rebase passes over; its agent is the file's owner */
+    MADE_HOLDING_OPERATION, /* as MADE_OPERATION, of an agent whose locks stay until it is over */
 };
 
 /* The first maker of a commit stays. Only the latest thousand of a kind are kept, but all passes. */

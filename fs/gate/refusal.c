@@ -3,10 +3,6 @@
 #include "fs/gate/recent.h"
 #include "fs/git/repository.h"
 
-#define INSTEAD_OF_REBASE                                                                                    \
-    "axisfs: a rebase rewrites the files of every commit that it replays. A merge may do: git pull "         \
-    "--no-rebase\n"
-
 enum {
     RETRY = 3000, /* ms within which the same refusal is a retry */
     REMEMBERED = 256,
@@ -131,15 +127,17 @@ void refusal_deliver(struct refusal *refusal, const struct caller *caller)
     if (guard.journal && refusal->undoes)
         refusal->undone = guard.journal->roll_back(caller);
     if (refusal->kind) {
-        bool rebases = caller->own_view && refusal->error == -EBUSY && same(caller->subcommand, "rebase") &&
-                       !is_git_path(refusal->path);
+        g_autofree char *advice = guard.view && caller->own_view ? guard.view->advise(caller, refusal) : NULL;
         g_autofree char *sentence = was_just_told(caller, refusal) ? NULL : refusal_sentence(refusal);
         g_autofree char *first = sentence ? refusal_line(sentence) : NULL;
         g_autofree char *second = refusal->undone ? refusal_line(refusal->undone) : NULL;
-        g_autofree char *both = g_strconcat(first ?: "", second, rebases ? INSTEAD_OF_REBASE : NULL, NULL);
+        g_autofree char *third = advice ? refusal_line(advice) : NULL;
+        g_autofree char *all = g_strconcat(first ?: "", second ?: "", third, NULL);
+        /* git silences some children, such as the one that applies an autostash. */
+        bool is_child = refusal->undone && caller->pid != caller->command.pid;
         recent_add(caller->agent.name, refusal);
-        if (*both)
-            tell(caller->thread, both, guard.tree->root);
+        if (*all && !(is_child && tell((pid_t)caller->command.pid, all, guard.tree->root)))
+            tell(caller->thread, all, guard.tree->root);
     }
     if (guard.journal && caller->command.pid)
         guard.journal->stop(caller);

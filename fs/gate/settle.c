@@ -85,8 +85,9 @@ static void watch_repository(const char *root)
 /* git locks HEAD whenever it moves HEAD's branch. Other programs at least write the index or the reflog. */
 static bool repository_changed(void)
 {
-    static const char *const signs[] = {"index",  "HEAD",    "HEAD.lock", "packed-refs", "tables.list",
-                                        "config", "exclude", "stash",     NULL};
+    static const char *const signs[] = {
+        "index", "HEAD",         "HEAD.lock",    "packed-refs", "tables.list", "config", "exclude",
+        "stash", "rebase-merge", "rebase-apply", "sequencer",   "MERGE_HEAD",  NULL};
     char events[4096] __attribute__((aligned(8)));
     bool changed = false;
     for (ssize_t size; (size = read(watches, events, sizeof events)) > 0;)

@@ -17,8 +17,11 @@ struct view_hooks {
     /* Outside it, and free to wait for git. Takes the place of commit_guard_check. */
     int (*flush)(const struct caller *caller, const char *path, int fd, struct refusal *refusal);
     /* Removes from `locks`, which lie in the repository at `root`, those that are needed although git
-     * sees no work: the file is in its holder's stash, or an unfinished rebase passes over it. */
+     * sees no work: the file is in its holder's stash, its holder's merge or the like is unfinished, or a
+     * rebase passes over it. */
     void (*keep_needless)(const char *root, GPtrArray *locks);
     /* Adds the files that such a rebase passes over: path -> owner. HEAD says nothing about their work. */
     void (*add_passed)(const char *root, GHashTable *paths);
+    /* A way forward for an agent with the view, beyond what the refusal says; or NULL. */
+    char *(*advise)(const struct caller *caller, const struct refusal *refusal);
 };

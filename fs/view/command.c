@@ -175,6 +175,18 @@ static bool renames_head(const char *subcommand, char **words)
            (has_word(words, "-m") || has_word(words, "-M") || has_word(words, "--move"));
 }
 
+/* git takes any beginning of an option that fits no other. */
+static unsigned traits_of_option(const char *word, bool operates)
+{
+    if (g_str_has_prefix(word, "--am"))
+        return AMENDS;
+    if (operates && same(word, "--quit"))
+        return QUITS;
+    bool resumes =
+        g_str_has_prefix(word, "--con") || g_str_has_prefix(word, "--sk") || g_str_has_prefix(word, "--ab");
+    return operates && resumes ? RESUMES : 0;
+}
+
 struct command command_read(const struct caller *caller, const char *root)
 {
     struct command command = {traits_of(caller->subcommand), 0, g_ptr_array_new_with_free_func(g_free)};
@@ -187,9 +199,8 @@ struct command command_read(const struct caller *caller, const char *root)
         command.traits &= ~(unsigned)RESTAGES;
     if (command.traits & STASHES)
         read_stash(&command, words);
-    /* git takes any beginning of an option that fits no other. */
     for (char **word = words; *word; word++)
-        command.traits |= g_str_has_prefix(*word, "--am") ? AMENDS : 0;
+        command.traits |= traits_of_option(*word, command.traits & OPERATES);
     if (same(caller->subcommand, "reflog") || same(caller->subcommand, "update-ref"))
         read_plumbing(&command, words);
     if (root && (command.traits & NAMES_FILES))

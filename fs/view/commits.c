@@ -59,8 +59,8 @@ static bool use_copy(GHashTable *copies, const char *item)
 }
 
 /* The first commit in a log that is another agent's and has no copy. Returns that agent, or NULL. */
-static char *find_others(const struct caller *caller, const char *root, const GString *log, GHashTable *copies,
-                         char **commit)
+static char *find_others(const struct caller *caller, const char *root, const GString *log,
+                         GHashTable *copies, char **commit)
 {
     if (log->len == 0)
         return NULL;
@@ -83,6 +83,18 @@ char *other_in(const struct caller *caller, const char *root, const char *old, c
     g_autoptr(GString) log = GIT(root, LOG, "--ignore-missing", old, "--not", tip, base, "--");
     g_autofree char *commit = NULL;
     return log ? find_others(caller, root, log, NULL, &commit) : NULL;
+}
+
+static char *show(const char *root, const char *format, const char *commit)
+{
+    return git_line(GIT(root, "log", "-1", "--no-show-signature", format, commit, "--"));
+}
+
+bool is_amendment(const char *root, const char *old, const char *new)
+{
+    g_autofree char *parents = show(root, "--format=%P", old), *tree = show(root, "--format=%T", old);
+    g_autofree char *new_parents = show(root, "--format=%P", new), *new_tree = show(root, "--format=%T", new);
+    return same(parents, new_parents) && !same(tree, new_tree);
 }
 
 int guard_commits(const struct caller *caller, const char *root, const char *old, const char *tip,

@@ -83,6 +83,16 @@ static int check_history(const struct flush *flush, const char *ref, const char 
     return guard_commits(flush->caller, root, old, tip, rebasing, flush->refusal);
 }
 
+/* A rebase may carry another's commit along, but not amend the copy, nor have it reset away. */
+static int check_copy(const struct flush *flush, const char *head, const char *next)
+{
+    const char *root = flush->process->root;
+    g_autofree char *fixups = operation_file(root, "rebase-merge/current-fixups");
+    bool amends = (flush->process->command.traits & AMENDS) || (fixups && *fixups);
+    bool replaces = same(flush->caller->subcommand, "reset") || (amends && is_amendment(root, head, next));
+    return replaces ? check_history(flush, "HEAD", next, false) : 0;
+}
+
 bool is_commit(const char *value)
 {
     return value && *value && !g_str_has_prefix(value, SYMBOLIC);
@@ -96,17 +106,20 @@ static int check_refs(const struct flush *flush, GHashTable *refs)
     const char *tip = g_hash_table_lookup(refs, branch);
     if (!(next_head && *next_head) && !is_commit(tip))
         return commit_guard_check(caller, flush->path, flush->fd, flush->refusal);
-    bool rebasing = same(unfinished_operation(root), "rebase") || same(caller->subcommand, "rebase");
-    int error = guard_unfinished(caller, flush->process, flush->refusal);
+    const char *operation = unfinished_operation(root);
+    bool rebasing = same(operation, "rebase") || same(caller->subcommand, "rebase");
+    int error = operation ? guard_unfinished(caller, flush->process, flush->refusal) : 0;
     if (!error && next_head && *next_head)
         error = check_branch(flush, branch, next_head);
+    if (!error && !rebasing && !only_adds(caller, flush->process))
+        error = guard_submodule(flush, refs);
     if (!error && is_commit(tip))
         error = check_history(flush, branch, tip, rebasing);
+    else if (!error && is_commit(next_head) && rebasing && is_commit(head))
+        error = check_copy(flush, head, next_head);
     else if (!error && is_commit(next_head) && !rebasing && !*branch &&
              !same(caller->subcommand, "checkout") && !same(caller->subcommand, "switch"))
         error = check_history(flush, "HEAD", next_head, false);
-    if (!error && !rebasing && !only_adds(caller, flush->process))
-        error = guard_submodule(flush, refs);
     g_autoptr(GHashTable) passed = rebasing && !error ? passed_for(caller, root) : NULL;
     if (passed && is_commit(tip))
         error = guard_passed(flush, passed, branch, tip);
@@ -154,9 +167,8 @@ static void note_move(const struct flush *flush, GHashTable *refs)
 {
     g_autofree char *directory = g_strndup(flush->path, git_file_at(guard.tree, flush->path).name - 1);
     g_autofree char *outermost = repository_git_path("");
-    if (same(directory, outermost) && !(traits_of(flush->caller->subcommand) & MOVES_FILES))
-        return;
-    g_autofree char *root = flush->process && same(flush->process->directory, directory)
+    g_autofree char *root = same(directory, outermost) ? g_strdup("")
+                            : flush->process && same(flush->process->directory, directory)
                                 ? g_strdup(flush->process->root)
                                 : work_tree_at(guard.tree, directory);
     if (root)
@@ -170,7 +182,9 @@ int guard_flush(const struct caller *caller, const char *path, int fd, struct re
     struct flush flush = {caller, process, path, fd, refusal, shown};
     bool guarded = caller->own_view && is_own(process, path);
     if (same(path_name(path), "index.lock"))
-        return guarded ? guard_index(&flush) : commit_guard_check(caller, path, fd, refusal);
+        return guard_rewound(&flush)
+                   ?: guarded ? guard_index(&flush)
+                              : commit_guard_check(caller, path, fd, refusal);
     g_autoptr(GHashTable) refs = staged_refs(guard.tree, path, fd);
     /* A linked worktree has a HEAD of its own. */
     if (refs && guarded && strlen(process->directory) >= git_file_at(guard.tree, path).name)

@@ -191,7 +191,7 @@ static void keep_work(const struct caller *caller, struct hidden *hidden, const 
 
 bool may_hide_in(const struct caller *caller, const char *root)
 {
-    if (may_hide(caller))
+    if (may_hide(caller) || may_pass_held(caller, root))
         return true;
     g_autoptr(GHashTable) passed = passed_for(caller, root);
     return passed;

@@ -78,8 +78,11 @@ static int spare(struct change *change, struct end *end)
 static int check(struct change *change, struct end *end)
 {
     const struct caller *caller = change->caller;
-    if (change->undoing || !end->path || end->lost || (!caller->own_view && !caller->is_git))
+    if (change->undoing || !end->path || end->lost)
         return 0;
+    int error = rewound_check(change, end);
+    if (error || (!caller->own_view && !caller->is_git))
+        return error;
     g_autoptr(GitProcess) process = viewer(caller);
     g_autoptr(Hidden) hidden = process ? process_hidden(process) : NULL;
     const struct hidden_file *repository = hidden ? nested_around(hidden, end->path) : NULL;
@@ -114,6 +117,7 @@ static void finish(const struct change *change)
 static void keep_needless(const char *root, GPtrArray *locks)
 {
     passed_keep_locks(root, locks);
+    keep_operating(root, locks);
     keep_unstashed(root, locks);
 }
 
@@ -124,7 +128,8 @@ void view_attach(void)
                                             .finish = finish,
                                             .flush = guard_flush,
                                             .keep_needless = keep_needless,
-                                            .add_passed = passed_add};
+                                            .add_passed = passed_add,
+                                            .advise = advise};
     guard.view = guard.guards_git ? &hooks : NULL;
     processes_open();
 }

@@ -45,8 +45,7 @@ bool others_have_nested(GHashTable *others)
     return made_by_any(MADE_REPOSITORY, others) || made_by_any(MADE_NESTED_COMMIT, others);
 }
 
-void add_repositories(struct hidden *hidden, const char *root, const struct index *index,
-                             GHashTable *others)
+void add_repositories(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others)
 {
     g_autoptr(GHashTable) made = made_by_all(MADE_REPOSITORY);
     GHashTableIter position;

@@ -1,4 +1,5 @@
 /* An unfinished merge, rebase or the like is for its maker to conclude. */
+#include "fs/gate/section.h"
 #include "fs/git/head.h"
 #include "fs/git/program.h"
 #include "fs/git/repository.h"
@@ -44,23 +45,51 @@ int guard_unfinished(const struct caller *caller, const struct git_process *proc
     g_autofree char *maker = operation ? other_operating(caller, process->directory, &live) : NULL;
     if (!maker)
         return 0;
+    g_autoptr(GHashTable) passed = live ? NULL : passed_for(NULL, process->root);
     return refuse_for(
         refusal, caller, process->directory, maker,
-        "the git %s of %s is unfinished, and this would conclude or spoil it. %s, or commit your work "
+        "the git %s of %s is unfinished, and this would conclude or spoil it. %s%s, or commit your work "
         "aside: axisfs commit --branch BRANCH -m MESSAGE",
         operation, maker,
         live ? "Try again when it is finished"
-             : "That agent has ended, so ask the user to finish or abort it");
+             : "That agent has ended, so ask the user to finish or abort it",
+        passed ? " (axisfs start git rebase --continue, or --abort)" : "");
+}
+
+static void note_operating(const struct caller *caller, const char *directory)
+{
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        lockdb_made_add(guard.db, MADE_OPERATION, directory, caller->family.name);
+        if (caller->own_view)
+            lockdb_made_add(guard.db, MADE_HOLDING_OPERATION, directory, caller->family.name);
+    }
 }
 
 int guard_operation(const struct caller *caller, const struct git_process *process, struct refusal *refusal)
 {
     unsigned traits = process->command.traits;
     if ((traits & OPERATES) && !unfinished_operation(process->root)) {
-        made_by(caller, MADE_OPERATION, process->directory);
+        note_operating(caller, process->directory);
         passed_forget(process->root);
     }
-    return caller->own_view && (traits & CONCLUDES) ? guard_unfinished(caller, process, refusal) : 0;
+    int error = caller->own_view && (traits & CONCLUDES) ? guard_unfinished(caller, process, refusal) : 0;
+    return error ?: guard_resuming(caller, process, refusal);
+}
+
+/* Others cannot commit until it is over, and it could neither go on nor back past a file that they held. */
+void keep_operating(const char *root, GPtrArray *locks)
+{
+    g_autofree char *directory = unfinished_operation(root) ? repository_git_path(root) : NULL;
+    if (!directory)
+        return;
+    g_autoptr(GHashTable) made = made_by_all(MADE_OPERATION), holding = made_by_all(MADE_HOLDING_OPERATION);
+    const char *maker = g_hash_table_lookup(made, directory);
+    if (!maker || !same(maker, g_hash_table_lookup(holding, directory)))
+        return;
+    for (unsigned i = locks->len; i-- > 0;)
+        if (path_within(((const struct lock *)locks->pdata[i])->holder, maker))
+            g_ptr_array_remove_index_fast(locks, i);
 }
 
 char *operation_file(const char *root, const char *name)

@@ -42,7 +42,7 @@ struct git_process;
 /* The same of these names at least, or of all if that is NULL. It may be more than the process was shown. */
 struct hidden *hidden_among(const struct caller *caller, const struct git_process *process,
                             const GPtrArray *names);
-/* may_hide, or the caller's rebase passes over files there. */
+/* may_hide, or the caller's rebase passes over files there, or may. */
 bool may_hide_in(const struct caller *caller, const char *root);
 bool is_staged(const struct hidden_file *file, const struct index *index);
 struct hidden *hidden_none(void);
@@ -98,6 +98,8 @@ enum command_trait {
     MEANS_OWN = 4096, /* names no stash entry */
     RESTAGES = 8192,  /* may make work without writing a file */
     ONLY_LISTS = 16384,
+    RESUMES = 32768, /* an operation that has stopped: --continue, --skip or --abort */
+    QUITS = 65536,
 };
 
 enum { EVERY_ENTRY = -1, NO_ENTRY = -2 };
@@ -261,6 +263,8 @@ bool is_commit(const char *value);
 /* The branch that a rebase will return to, or NULL. */
 char *rebased_branch(const char *root);
 int guard_unfinished(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
+/* Removes from `locks` those of the agent whose operation is unfinished. */
+void keep_operating(const char *root, GPtrArray *locks);
 /* As a command begins. */
 int guard_operation(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
 int guard_stash(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
@@ -270,6 +274,8 @@ int guard_index(const struct flush *flush);
 /* The branch moves from `old` to `tip`. With `carries`, a copy of a commit is as good as the commit. */
 int guard_commits(const struct caller *caller, const char *root, const char *old, const char *tip,
                   bool carries, struct refusal *refusal);
+/* Whether `new` has the parents of `old`, and other files. */
+bool is_amendment(const char *root, const char *old, const char *new);
 /* Another agent with a commit that `old` has and the other two lack, or NULL. */
 char *other_in(const struct caller *caller, const char *root, const char *old, const char *tip,
                const char *base);
@@ -291,6 +297,10 @@ void drop_passed(const char *root, GHashTable *passed, GPtrArray *names);
 char *pending_tree(const char *root);
 /* Whether the process is a rebase, in a repository that is no sparse checkout. Does not wait. */
 bool may_pass(const struct caller *caller, const struct git_process *process);
+/* The other agent that holds the path or, with REACH_BENEATH, something in it; or NULL. */
+char *other_holder(const struct caller *caller, const char *path, unsigned reach);
+/* Whether the caller is a rebase, and others hold files there. */
+bool may_pass_held(const struct caller *caller, const char *root);
 bool is_patterns(const struct git_process *process, const char *path);
 /* These two return a descriptor. */
 int derive_config(int real);
@@ -300,7 +310,16 @@ int guard_passing_index(const struct flush *flush, const struct index *written);
 /* The branch moves to `tip`. */
 int guard_passed(const struct flush *flush, GHashTable *passed, const char *branch, const char *tip);
 
-/* ---- submodules.c. Likewise. ---- */
+/* ---- rewound.c: those files, for everybody else ---- */
+
+/* Inside the critical section. */
+int rewound_check(struct change *change, const struct end *end);
+/* Outside it, as a new index is closed. Its `process` may be NULL. */
+int guard_rewound(const struct flush *flush);
+/* As a command begins. */
+int guard_resuming(const struct caller *caller, const struct git_process *process, struct refusal *refusal);
+
+/* ---- submodules.c. Outside the critical section, and free to wait for git. ---- */
 
 /* These refs of the repository at `root` are about to change. */
 void submodules_note(const struct caller *caller, const char *root, GHashTable *refs);
@@ -327,6 +346,8 @@ void adopt_staged(const struct flush *flush);
 int refuse_for(struct refusal *refusal, const struct caller *caller, const char *path, const char *other,
                const char *format, ...) G_GNUC_PRINTF(5, 6);
 int refuse_hidden(struct refusal *refusal, const struct caller *caller, const struct hidden_file *file);
+/* See struct view_hooks. */
+char *advise(const struct caller *caller, const struct refusal *refusal);
 /* Tells the caller's agent, unless it has heard something of the `subject` before. */
 void tell_once(const struct caller *caller, const char *subject, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Id -> agent, of all that was made. */

@@ -1,8 +1,8 @@
 /*
- * A rebase rewinds the files of the commits that it replays, and others may have changed those since. It
- * passes over such files: git is told that they lie outside a sparse checkout, so that it carries them from
- * commit to commit without touching them. Their real entries stay as they are, so the rebase has to end with
- * them as it found them.
+ * A rebase rewinds the files of the commits that it replays, and others may have changed or locked those
+ * since. It passes over such files: git is told that they lie outside a sparse checkout, so that it carries
+ * them from commit to commit without touching them. Their real entries stay as they are, so the rebase has to
+ * end with them as it found them.
  *
  * Which files these are is settled before the first is rewound, and stored, since a rebase may stop.
  */
@@ -120,30 +120,75 @@ static GString *files_to_rewind(const char *root, const char *start)
                "--no-show-signature", "--diff-merges=combined", range, "--");
 }
 
-static void choose_passed(const struct git_process *process, const struct hidden *hidden)
+char *other_holder(const struct caller *caller, const char *path, unsigned reach)
 {
-    g_autofree char *start = operation_file(process->root, "rebase-merge/orig-head");
-    g_autoptr(GString) rewound = hidden->files->len ? files_to_rewind(process->root, start) : NULL;
+    g_autoptr(LockdbLock) lock = NULL;
+    struct section section = SECTION;
+    while (section_next(&section)) {
+        lock_free(lock);
+        lock =
+            lockdb_conflict(guard.db, &caller->agent, &(struct lock_target){path, 0, reach | REACH_RESERVED});
+    }
+    return lock ? g_strndup(lock->holder, lock->subagent ? lock->subagent - 1 : strlen(lock->holder)) : NULL;
+}
+
+bool may_pass_held(const struct caller *caller, const char *root)
+{
+    g_autofree char *holder =
+        same(caller->subcommand, "rebase") ? other_holder(caller, root, REACH_BENEATH) : NULL;
+    return holder;
+}
+
+/* Whether the commits that the rebase builds on change the file, so that it is no use passing over it. */
+static bool is_incoming(const char *root, const char *start, const char *name)
+{
+    g_autofree char *onto = operation_file(root, "rebase-merge/onto");
+    g_autofree char *range = g_strconcat(start, "...", onto, NULL);
+    g_autoptr(GString) unchanged = GIT(root, "diff", "--quiet", range, "--", name);
+    return !unchanged;
+}
+
+/* True if one of them is not hidden yet: another agent holds it, but has not changed it. */
+static bool choose_passed(const struct caller *caller, const struct git_process *process,
+                          const struct hidden *hidden)
+{
+    const char *root = process->root;
+    bool any_held = may_pass_held(caller, root), more = false;
+    g_autofree char *start = operation_file(root, "rebase-merge/orig-head");
+    g_autoptr(GString) rewound = hidden->files->len || any_held ? files_to_rewind(root, start) : NULL;
     if (!rewound || has_skipped_entries(process))
-        return;
-    g_autoptr(GHashTable) chosen = g_hash_table_new(NULL, NULL);
-    g_autofree char *prefix = prefix_of(process->root, start);
+        return false;
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree char *prefix = prefix_of(root, start);
+    unsigned chosen = 0;
     FOR_EACH_ITEM (name, rewound) {
-        g_autofree char *path = path_join(process->root, name), *id = g_strconcat(prefix, name, NULL);
-        const struct hidden_file *file = hidden_at(hidden, path, false);
-        if (!file || g_hash_table_size(chosen) == MOST_PASSED || !g_hash_table_add(chosen, (void *)file))
+        if (chosen == MOST_PASSED || !g_hash_table_add(seen, (char *)name))
             continue;
+        g_autofree char *path = path_join(root, name), *id = g_strconcat(prefix, name, NULL);
+        const struct hidden_file *file = hidden_at(hidden, path, false);
+        g_autofree char *owner = file       ? g_strdup(file->owner)
+                                 : any_held ? other_holder(caller, path, 0)
+                                            : NULL;
+        if (!owner || (!file && is_incoming(root, start, name)))
+            continue;
+        chosen++;
+        more |= !file;
         struct section section = SECTION;
         while (section_next(&section))
-            lockdb_made_add(guard.db, MADE_PASS, id, file->owner);
+            lockdb_made_add(guard.db, MADE_PASS, id, owner);
     }
+    return more;
 }
 
 int derive_patterns(const struct caller *caller, struct git_process *process, const char *path)
 {
     g_autoptr(Hidden) hidden = process_hidden(process);
-    if (hidden)
-        choose_passed(process, hidden);
+    if (hidden && choose_passed(caller, process, hidden)) {
+        g_autoptr(GitIndex) index = NULL;
+        AUTO_FD fd = -1;
+        hidden_release(hidden);
+        hidden = view_look(caller, process, &index, &fd, true);
+    }
     g_autoptr(GHashTable) passed = hidden ? passed_for(caller, process->root) : NULL;
     struct stat about;
     /* Without the file, git does as it does outside a sparse checkout. */
@@ -188,13 +233,16 @@ int guard_passed(const struct flush *flush, GHashTable *passed, const char *bran
     FOR_EACH_ITEM (name, changed) {
         g_autofree char *path = path_join(root, name);
         const char *owner = g_hash_table_lookup(passed, path);
-        if (owner)
-            return refuse_for(
-                flush->refusal, flush->caller, path, owner,
-                "%s is uncommitted work of %s, and this rebase would leave another version of it on "
-                "the branch. Try again once %s has committed it. If the rebase had stopped, first "
-                "run: git rebase --abort",
-                path, owner, owner);
+        if (!owner)
+            continue;
+        g_autoptr(GString) unchanged = GIT(root, "diff", "--quiet", branch, "--", name);
+        g_autofree char *holder = unchanged ? other_holder(flush->caller, path, 0) : NULL;
+        bool locked = same(holder, owner);
+        return refuse_for(flush->refusal, flush->caller, path, owner,
+                          "%s is %s %s, and this rebase would leave another version of it on the branch. Try "
+                          "again once %s has %s it. If the rebase had stopped, first run: git rebase --abort",
+                          path, locked ? "locked by" : "uncommitted work of", owner, owner,
+                          locked ? "released" : "committed");
     }
     return 0;
 }

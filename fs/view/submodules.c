@@ -3,8 +3,8 @@
  * it was HEAD that moved, the submodule is only behind: anybody may bring it up to date, but nobody is to
  * commit it back by accident.
  *
- * A move is noted as GIT_DIRECTORY//COMMIT, with BEHIND after that for one of HEAD. So one that is undone leaves
- * the earlier note in force.
+ * A move is noted as GIT_DIRECTORY//COMMIT, with BEHIND after that for one of HEAD. So one that is undone
+ * leaves the earlier note in force.
  */
 #include "fs/gate/section.h"
 #include "fs/git/head.h"
@@ -87,7 +87,7 @@ static void note_left_behind(const struct caller *caller, const char *root, cons
 void submodules_note(const struct caller *caller, const char *root, GHashTable *refs)
 {
     g_autofree char *modules = path_join(root, ".gitmodules");
-    bool has_some = (traits_of(caller->subcommand) & MOVES_FILES) && guard_inode_at(modules);
+    bool has_some = tree_stat(guard.tree, modules, &(struct stat){0}) == 0;
     g_autofree char *commit = *root || has_some ? moved_to(root, refs) : NULL;
     g_autofree char *id = commit && *root ? id_of(root, commit) : NULL;
     if (id)
@@ -163,7 +163,8 @@ int guard_submodule(const struct flush *flush, GHashTable *refs)
         return 0;
     g_autoptr(GHashTable) others = others_of(caller);
     /* The caller may have gone on from another's commit. */
-    g_autofree char *maker = is_others(caller, root, mover, others) ? NULL : other_in(caller, root, old, next, in_head);
+    g_autofree char *maker =
+        is_others(caller, root, mover, others) ? NULL : other_in(caller, root, old, next, in_head);
     const char *owner = maker ?: mover;
     if (!is_others(caller, root, owner, others))
         return 0;

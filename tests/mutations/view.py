@@ -4,6 +4,7 @@ from mutations.kinds import replace, skip
 RECORD, REBASE, REBASES = "fs/undo/record.c", "fs/view/rebase.c", "view/test_git_rebase.py -k "
 VIEW, VIEW_GUARDS = "view/test_git_view.py -k ", "view/test_git_guards.py -k "
 TURNS, FORMATS = "view/test_git_turns.py -k ", "view/test_git_formats.py -k "
+STOPPED = "view/test_git_stopped.py -k "
 
 MUTATIONS = [
     skip("view: a renamed reflog is undone", RECORD, "unshare_saved", "0", VIEW_GUARDS + "branch_stays"),
@@ -18,13 +19,19 @@ MUTATIONS = [
     skip("view: work without a write", "fs/view/adopt.c", "adopt", "", VIEW + "without_writing"),
     skip("view: staged and put back", "fs/view/candidates.c", "add_held", "", VIEW + "'without_writing and brief'"),
     skip("view: submodules", "fs/view/submodules.c", "add_submodules", "", FORMATS + "peer_to_record"),
+    skip("view: a submodule stays where a peer moved it", "fs/view/submodules.c", "guard_submodule", "0",
+         "view/test_git_submodules.py -k beneath_ones_own"),
     skip("view: nested repositories", "fs/view/nested.c", "add_repositories", "", FORMATS + "has_made_inside"),
-    skip("view: a rebase passes over files", REBASE, "choose_passed", "", REBASES + "'peers_files_alone and ordinary'"),
+    skip("view: a rebase passes over files", REBASE, "choose_passed", "false", REBASES + "'peers_files_alone and ordinary'"),
     skip("view: a rebase ends with them as they were", REBASE, "guard_passed", "0", REBASES + "would_change"),
     skip("view: a rebase leaves no conflict in them", REBASE, "guard_passing_index", "0", REBASES + "any_conflict"),
     skip("view: a rebase keeps their locks", REBASE, "passed_keep_locks", "", REBASES + "goes_on"),
     skip("view: a rebase does not remove them", "fs/view/hooks.c", "spare", "0",
          REBASES + "'peers_files_alone and ordinary'"),
+    skip("view: nobody takes them from a rewound HEAD", "fs/view/rewound.c", "guard_rewound", "0",
+         STOPPED + "'rewound_head and start'"),
+    skip("view: an unfinished operation keeps its locks", "fs/view/operations.c", "keep_operating", "",
+         STOPPED + "'operation_stay and merge'"),
     skip("view: the branch", "fs/view/guards.c", "check_branch", "0", VIEW_GUARDS + "branch_stays"),
     skip("view: others' commits", "fs/view/commits.c", "guard_commits", "0", VIEW_GUARDS + "commit_stays"),
     replace("view: carried commits", "fs/view/commits.c", "?: g_hash_table_lookup(makers, identity_of(item));", ";",

@@ -53,6 +53,24 @@ def test_anothers_commit_stays_on_the_branch(scene, viewers):
     bob.sh("git reset --hard HEAD~")
 
 
+def test_a_rebase_carries_anothers_commit_but_does_not_amend_it(scene, viewers):
+    alice, bob = viewers
+    commit(alice, "notes.txt")
+    commit(bob, "first")
+    commit(bob, "second")
+    alice.sh("axisfs unlock --all")
+    edit = "GIT_EDITOR=true GIT_SEQUENCE_EDITOR='sed -i {}' git rebase -i origin/main"
+    for script in ["2s/pick/fixup/", "2,3s/pick/fixup/"]:
+        assert_refused(scene, bob, edit.format(script), "of alice", "new commit")
+    bob.sh(edit.format("1s/pick/edit/") + " && echo b >>notes.txt && git add -A")
+    for command in ["git commit --amend --no-edit", "GIT_EDITOR=true git rebase --continue", "git reset --soft HEAD~"]:
+        assert_refused(scene, bob, command, "of alice", "new commit")
+    bob.sh("git rebase --abort && " + edit.format("3s/pick/fixup/"))
+    assert "CONFLICT" in bob.run("git rebase side").stdout
+    bob.sh("echo both >notes.txt && git add -A && GIT_EDITOR=true git rebase --continue")
+    assert (files_of(scene), files_of(scene, "HEAD~")) == (["first", "second"], ["notes.txt"])
+
+
 def test_a_commit_by_axisfs_is_its_agents(scene, viewers):
     alice, bob = viewers
     alice.sh("echo a >README && axisfs commit -m hers")

@@ -156,3 +156,21 @@ def test_where_nothing_can_be_passed_over_a_merge_gets_through(scene, setup):
     assert_refused(scene, bob, "git rebase origin/main", "README", "alice")
     bob.sh("git merge --no-edit origin/main")
     assert (scene.on_disk("README"), status(alice)) == ("two\n", [" M README"])
+
+
+@pytest.mark.parametrize("holding", ["axisfs lock src/util.c", "axisfs lock src/", "echo a >src/util.c && git stash"])
+def test_a_file_that_a_peer_only_holds_is_passed_over(scene, holding):
+    add_upstream(scene)
+    alice, bob = scene.viewers("shared", "alice", "bob")
+    bob.sh("echo one >src/util.c && git commit -am one && axisfs unlock --all")
+    alice.sh(holding)
+    before = scene.sh("stat -c '%i %z' src/util.c")
+    bob.sh("git pull --rebase")
+    assert (files_of(scene), files_of(scene, "HEAD~"), status(scene)) == (["src/util.c"], ["theirs.txt"], [])
+    assert_refused(scene, bob, "git rebase --onto HEAD~ HEAD", "src/util.c is locked by alice")
+    assert_refused(scene, bob, "GIT_SEQUENCE_EDITOR='sed -i 1s/pick/drop/' git rebase -i HEAD~", "locked by alice")
+    push_upstream(scene, "src/util.c")
+    bob.sh("git fetch")
+    assert_refused(scene, bob, "git rebase", "src/util.c is locked by alice")
+    assert scene.sh("stat -c '%i %z' src/util.c") == before
+    assert_no_trace(scene)

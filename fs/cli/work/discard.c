@@ -120,7 +120,8 @@ static bool unstage(const struct checkout *checkout, const json_t *rows)
         if (json_object_get(json_array_get(rows, i), "staged"))
             json_array_append(staged, json_array_get(rows, i));
     g_autoptr(GString) paths = git_paths(checkout, staged, LITERALLY, NULL);
-    if (!paths->len || GIT_CALL(checkout, paths, NULL, "reset", "--quiet", FROM_INPUT))
+    /* The "--" tells the mount that this leaves another's unfinished merge alone. */
+    if (!paths->len || GIT_CALL(checkout, paths, NULL, "reset", "--quiet", FROM_INPUT, "--"))
         return true;
     say("the files are back as they were found, but what was staged of them still is. Unstage them with git "
         "reset");

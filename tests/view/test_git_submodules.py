@@ -1,0 +1,101 @@
+"""A submodule is the work of whoever last moved it."""
+import pytest
+
+from support.scene import wait_until
+from support.viewing import add_upstream, assert_no_trace, assert_refused, files_of, status
+
+HERS = "cd sub && echo a >README && git commit -am hers"
+
+
+@pytest.fixture
+def viewers(scene):
+    """The library is one commit ahead of the submodule."""
+    scene.sh("git config --global protocol.file.allow always && git clone -q . ../library && "
+             "git submodule -q add $HOME/library sub && git commit -qm sub")
+    scene.sh("echo newer >notes.txt && git commit -qam newer", scene.path("library"))
+    add_upstream(scene)
+    return scene.viewers("shared", "alice", "bob")
+
+
+def checked_out(scene):
+    return scene.sh("git -C sub rev-parse HEAD"), scene.on_disk("sub/README")
+
+
+def push_bump(scene):
+    scene.sh("date +%N >>notes.txt && git commit -qam newer", scene.path("library"))
+    scene.sh("git submodule -q update --init --remote && git commit -qam bump && git push -q", scene.path("elsewhere"))
+
+
+@pytest.mark.parametrize("place", ["--detach", "main"])
+def test_an_update_leaves_a_peers_commit_checked_out(scene, viewers, place):
+    alice, bob = viewers
+    alice.sh(f"git -C sub checkout {place} && {HERS}")
+    wait_until(lambda: not alice.locks())
+    hers = checked_out(scene)
+    bob.sh("git submodule update --init --recursive && git -c submodule.recurse=true pull --ff-only")
+    for command in ["git submodule update --remote", "git -C sub checkout HEAD~", "git -C sub switch -c old HEAD~"]:
+        bob.sh("git -C sub fetch")
+        assert_refused(scene, bob, command, "sub has a commit checked out", "alice")
+    assert_refused(scene, bob, "git reset --hard --recurse-submodules", "sub has a commit checked out", "alice")
+    assert (checked_out(scene), scene.on_disk("theirs.txt"), status(alice)) == (hers, "upstream\n", [" M sub"])
+    assert_no_trace(scene)
+    alice.sh("git commit -am bump")
+    bob.sh("git submodule update --remote")
+
+
+def test_a_peers_commit_stays_beneath_ones_own(scene, viewers):
+    alice, bob = viewers
+    alice.sh("git -C sub checkout --detach && " + HERS)
+    bob.sh("cd sub && echo b >mine && git add mine && git commit -m his")
+    wait_until(lambda: not alice.locks())
+    assert_refused(scene, bob, "git submodule update", "sub", "alice")
+
+
+@pytest.mark.parametrize("move", ["git submodule update --remote", HERS + " && git pull --rebase",
+                                  "cd sub && git fetch && git switch -c next origin/main"],
+                         ids=["update", "rebase", "switch"])
+def test_any_move_is_for_the_mover_to_record(scene, viewers, move):
+    alice, bob = viewers
+    alice.sh(move)
+    bob.sh("echo b >README && git commit -am x")
+    assert (files_of(scene), status(bob), status(alice)) == (["README"], [], [" M sub"])
+
+
+def test_a_bump_that_a_peer_has_pulled_is_not_reverted(scene, viewers):
+    alice, bob = viewers
+    for puller, other in [(bob, alice), (alice, bob)]:
+        push_bump(scene)
+        puller.sh("git pull --rebase")
+        other.sh(f"echo x >{other.name} && git add -A && git commit -m x")
+        assert (files_of(scene), status(other), status(puller)) == ([other.name], [], [" M sub"])
+    assert_refused(scene, bob, "git add sub", "alice", "git submodule update")
+    bob.sh("git submodule update")
+    assert (status(scene), checked_out(scene)[0]) == ([], scene.sh("git rev-parse HEAD:sub"))
+
+
+def test_a_bump_that_comes_with_a_resolved_merge_is_checked_out(scene, viewers):
+    alice, bob = viewers
+    alice.sh("git submodule update --remote && git commit -am bump && git pull --rebase && git push")
+    scene.sh("git pull -q", scene.path("elsewhere"))
+    push_bump(scene)
+    bob.sh("git pull --no-rebase --no-ff --no-commit && git commit -m merge && git submodule update")
+    assert (status(scene), checked_out(scene)[0]) == ([], scene.sh("git rev-parse origin/main:sub"))
+
+
+def test_a_merge_does_not_lose_a_bump_of_a_peers_submodule(scene, viewers):
+    alice, bob = viewers
+    push_bump(scene)
+    alice.sh(HERS)
+    bob.sh("echo b >theirs.txt && git add -A && git commit -m conflicting && git fetch")
+    assert_refused(scene, bob, "git merge origin/main", "sub", "alice")
+
+
+def test_an_ended_peers_submodule_is_taken_over(scene, viewers):
+    alice, bob = viewers
+    alice.sh(HERS + " && cd .. && git add sub")
+    alice.finish()
+    bob.sh("echo b >README && git commit -am x")
+    assert files_of(scene) == ["README"]
+    assert_refused(scene, bob, "git add sub", "alice, who has ended", "axisfs lock")
+    bob.sh("axisfs lock sub && git commit -am bump")
+    assert files_of(scene) == ["sub"]
