@@ -78,6 +78,7 @@ def test_a_bump_that_comes_with_a_resolved_merge_is_checked_out(scene, viewers):
     alice.sh("git submodule update --remote && git commit -am bump && git pull --rebase && git push")
     scene.sh("git pull -q", scene.path("elsewhere"))
     push_bump(scene)
+    wait_until(lambda: not alice.locks())
     bob.sh("git pull --no-rebase --no-ff --no-commit && git commit -m merge && git submodule update")
     assert (status(scene), checked_out(scene)[0]) == ([], scene.sh("git rev-parse origin/main:sub"))
 
