@@ -177,9 +177,14 @@ int guard_submodule_entries(const struct flush *flush, const struct index *writt
 {
     g_autoptr(Hidden) hidden =
         flush->process->command.traits & MOVES_FILES ? process_hidden(flush->process) : NULL;
-    if (hidden)
-        FOR_EACH_HIDDEN (file, hidden)
-            if (file->commit && !file->passed && is_staged(file, written))
-                return refuse_hidden(flush->refusal, flush->caller, file);
+    if (!hidden)
+        return 0;
+    FOR_EACH_HIDDEN (file, hidden) {
+        if (!file->commit || !is_staged(file, written))
+            continue;
+        g_autoptr(GHashTable) passed = passed_for(flush->caller, flush->process->root);
+        if (!passed || !g_hash_table_contains(passed, file->path))
+            return refuse_hidden(flush->refusal, flush->caller, file);
+    }
     return 0;
 }

@@ -83,6 +83,15 @@ def test_a_bump_that_comes_with_a_resolved_merge_is_checked_out(scene, viewers):
     assert (status(scene), checked_out(scene)[0]) == ([], scene.sh("git rev-parse origin/main:sub"))
 
 
+def test_a_rebase_passes_over_a_peers_submodule(scene, viewers):
+    alice, bob = viewers
+    alice.sh(f"({HERS}) && git commit -am bump && git -C sub commit --allow-empty -m more")
+    hers = checked_out(scene), scene.sh("git rev-parse HEAD:sub :sub")
+    bob.sh("git pull --rebase")
+    assert (checked_out(scene), scene.sh("git rev-parse HEAD:sub :sub")) == hers
+    assert (files_of(scene, "HEAD~"), status(alice), status(bob)) == (["theirs.txt"], [" M sub"], [])
+
+
 def test_a_merge_does_not_lose_a_bump_of_a_peers_submodule(scene, viewers):
     alice, bob = viewers
     push_bump(scene)
