@@ -82,7 +82,7 @@ GSList *journals_load(void)
     FOR_EACH_FOUND (struct journal, journal, PIECE_JOURNAL) {
         make_tables(journal);
         saved_load(guard.tree, &journal->saved);
-        journal->cut_off = journal->rolled_back && !journal->undone;
+        journal->cut_off = journal->rolled_back && !journal->told;
         journals = g_slist_prepend(journals, journal);
     }
     g_autoptr(GSList) entries = NULL;

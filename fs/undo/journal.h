@@ -68,6 +68,7 @@ struct journal {
     unsigned users; /* the command, and threads that work on it without the mutex */
     bool undone, stopped;
     bool cut_off; /* a predecessor was rolling it back, and nobody has gone on with that */
+    bool told;    /* that it is undone */
     bool delays;  /* the end of some lock */
 };
 HANDED_OVER(struct journal, 144);

@@ -22,6 +22,8 @@ static bool is_due(const struct caller *caller)
 {
     HOLD(&undo.mutex);
     struct journal *journal = journal_find(&caller->command);
+    if (journal)
+        journal->told = journal->undone;
     if (!journal || !journal->undone || journal->stopped || has_lock_files(journal, caller->pid))
         return false;
     return journal->stopped = true;
