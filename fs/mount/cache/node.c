@@ -375,6 +375,14 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
     return node;
 }
 
+void node_uncount(struct node *node)
+{
+    HOLD(&mutex);
+    g_assert(node->lookups > 1);
+    node->lookups--;
+    node->references--;
+}
+
 struct node *node_for_view(struct node *parent, const char *name, const struct stat *file)
 {
     HOLD(&mutex);

@@ -22,15 +22,21 @@ struct node_entry {
     char name[];
 };
 
-/* A piece that is handed over. The pointers and `references` are made anew from the rest. */
+/* A piece that is handed over. The pointers and `references` are made anew from the rest. There is one for
+ * each file of the tree, so the order leaves few gaps. */
 struct node {
     /* Constant. */
     uint64_t id; /* first, for ids.h */
     dev_t device;
     ino_t number;
-    mode_t type;
-    enum virtual_kind virtual;
-    bool is_view; /* see node_for_view */
+    uint16_t type;
+    uint8_t virtual; /* an enum virtual_kind */
+    bool is_view;    /* see node_for_view */
+
+    /* Guarded by the mutexes of links.c and node_fd.c. */
+    int pin;                /* keeps a file reachable that has lost its name; -1 if none */
+    GSList *descriptors;    /* of its open handles */
+    struct node *next_link; /* another name of the same inode */
 
     /* Guarded by the table's mutex. With `names` held exclusively, the watcher reads them freely. */
     struct node *parent;
@@ -42,13 +48,8 @@ struct node {
     int watch;
     bool moved; /* found under another name, which the kernel has not looked up yet */
 
-    /* Guarded by the mutexes of links.c and node_fd.c. */
-    int pin;                /* keeps a file reachable that has lost its name; -1 if none */
-    GSList *descriptors;    /* of its open handles */
-    struct node *next_link; /* another name of the same inode */
-
     /* Unguarded: each is read and written on its own. */
-    _Atomic enum trust trust;    /* a file has its directory's */
+    _Atomic uint8_t trust;       /* an enum trust; a file has its directory's */
     _Atomic bool detached;       /* `name` is the one that it had */
     _Atomic bool removed;        /* and the kernel knows */
     _Atomic bool listed, misses; /* the kernel may have cached a listing; a missing name */
@@ -57,7 +58,7 @@ struct node {
     _Atomic uint64_t told;   /* stamp of the attributes that the kernel has */
     _Atomic uint64_t cached; /* stamp of the content that it may have */
 };
-HANDED_OVER(struct node, 160);
+HANDED_OVER(struct node, 136);
 
 /* Shared from computing a path until the table reflects what was found there. Exclusive to move names. */
 void names_share(void);
@@ -90,6 +91,8 @@ char *node_path(const struct node *node, const char *name, bool *lost);
  */
 struct node *node_learn(struct node *parent, int parent_fd, const char *name, struct stat *file,
                         enum virtual_kind virtual);
+/* Takes back a lookup that was counted twice. */
+void node_uncount(struct node *node);
 /*
  * Counts a lookup of a node that no other lookup gives. git maps its index, and the kernel keeps the pages by
  * the node, so each reader of a view needs one.

@@ -2,6 +2,7 @@
 
 #include "fs/mount/cache/walk.h"
 #include "fs/mount/cache/watcher.h"
+#include "fs/mount/session/progress.h"
 #include "fs/undo/undo.h"
 #include "fs/util/path.h"
 #include "fs/util/stamp.h"
@@ -118,6 +119,11 @@ int entry_find(fuse_req_t request, struct node *parent, const struct place *plac
     /* The link may have been made where nothing is watched. */
     links_outdated(&entry->attr, attributes_revoke);
     struct node *node = node_learn(parent, place->fd, name, &entry->attr, REAL);
+    /* Counted twice, the node would outlive the kernel's use of it, and keep its file once that is removed.
+     */
+    if (progress_repeats() && progress()->counted == node_id(node))
+        node_uncount(node);
+    progress()->counted = node_id(node);
     if (walking) {
         node_pin(node, take_fd(&pin));
         walk_found(thread, node);

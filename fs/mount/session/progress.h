@@ -12,6 +12,7 @@ struct progress {
     int64_t orphaned; /* when a successor first found it */
     bool done;        /* its change has been made */
     bool noted;       /* see progress_first_saw */
+    uint64_t counted; /* the node whose lookup it has counted */
     int64_t seen;
 
     /* Of an open: the handle that it has made. Before that, the file that it has created. */
@@ -24,7 +25,7 @@ struct progress {
     uint64_t checkpoint;
     uint64_t parents[2], children[2]; /* the nodes at each end */
 };
-HANDED_OVER(struct progress, 104);
+HANDED_OVER(struct progress, 112);
 
 /* Around a request, in the thread that handles it. */
 void progress_begin(uint64_t request);
