@@ -10,7 +10,7 @@
 
 enum { BEGINS_AFTER = 16 /* changes */, LARGEST_BATCH = 64 << 10 };
 /* In µs: the pause that ends a burst, the time between looks at the others, and between commits. */
-enum { PAUSE = 2000, LOOK = 1000, COMMIT = 50000 };
+enum { PAUSE = 2000, LOOK = 4000, COMMIT = 50000 };
 
 static void end(struct lockdb *db)
 {
@@ -27,7 +27,7 @@ static int64_t time_left(const struct lockdb *db)
 static void end_after_pause(struct lockdb *db)
 {
     while (db->burst.on) {
-        g_usleep((gulong)MAX(time_left(db), LOOK));
+        g_usleep((gulong)MAX(time_left(db), PAUSE / 2));
         if (time_left(db) > 0)
             continue;
         pthread_mutex_lock(&db->mutex);

@@ -29,7 +29,8 @@ def compare(situation, agents):
     for name, command in WORK.items():
         results = history.in_turns(agents, TIMINGS, lambda agent: stage.call(agent, workloads.timed, command))
         bare, *mounted = (statistics.median(results[agent]) * 1000 for agent in agents)
-        print(f"| {name}, {situation} | {bare:.0f} | " + " | ".join(f"{ms / bare:.2f}" for ms in mounted), flush=True)
+        print(f"| {name}, {situation} | {bare:.0f} | " + " | ".join(f"{ms / bare:.2f}" for ms in mounted) + " |",
+              flush=True)
 
 
 def costs(scene, template):

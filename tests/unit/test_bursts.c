@@ -86,7 +86,7 @@ static void a_waiter_ends_it(void **state G_GNUC_UNUSED)
     assert_int_equal(
         fcntl(other, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_start = BYTE_WAITING, .l_len = 1}),
         0);
-    for (int64_t until = lockdb_now() + 3; lockdb_now() < until;)
+    for (int64_t until = lockdb_now() + 6; lockdb_now() < until;)
         change(&alice, "first", 0);
     change(&alice, "first", 0);
     assert_int_equal(flock(other, LOCK_EX | LOCK_NB), 0);
