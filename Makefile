@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
-PACKAGES := fuse3 sqlite3 libutf8proc glib-2.0 jansson libgit2 libpq mount ncursesw
+PACKAGES := fuse3 sqlite3 libutf8proc glib-2.0 jansson libgit2 libcrypto libpq mount ncursesw
 # -isystem: warnings are about our code, not the libraries' headers.
 INCLUDES := -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES) 2>/dev/null))
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFUSE_USE_VERSION=35 -DAXISFS_VERSION='"$(VERSION)"'

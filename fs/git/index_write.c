@@ -1,7 +1,11 @@
 /* Writing an index. */
 #include "fs/git/index.h"
 
+#include <openssl/evp.h>
+
 enum { EXTENDED = 0x4000, LENGTH = 0xfff };
+/* Room for all of an entry but its name: the fixed part, the longest varint, and padding. */
+enum { AROUND_NAME = 4 * AT_END + INDEX_ID_MAX + 4 + 16 + 8 };
 
 static void put_number(GString *out, uint32_t number)
 {
@@ -9,19 +13,19 @@ static void put_number(GString *out, uint32_t number)
     g_string_append_len(out, (const char *)&stored, sizeof stored);
 }
 
-static void put_varint(GString *out, size_t number)
+/* Each of these three returns where it has stopped. */
+static char *put_varint(char *at, size_t number)
 {
     char bytes[16];
     size_t start = sizeof bytes - 1;
     bytes[start] = (char)(number & 127);
     while (number >>= 7)
         bytes[--start] = (char)(128 | (--number & 127));
-    g_string_append_len(out, bytes + start, (gssize)(sizeof bytes - start));
+    return mempcpy(at, bytes + start, sizeof bytes - start);
 }
 
-/* Appending each field by itself would take most of the time. */
-static void put_fixed_part(GString *out, const struct index *index, const struct index_entry *entry,
-                           size_t length)
+static char *put_fixed_part(char *at, const struct index *index, const struct index_entry *entry,
+                            size_t length)
 {
     uint32_t part[AT_END + INDEX_ID_MAX / 4 + 1];
     for (int i = 0; i < AT_END; i++)
@@ -30,23 +34,34 @@ static void put_fixed_part(GString *out, const struct index *index, const struct
     uint32_t extended = entry->flags >> 16;
     uint32_t flags = (entry->flags & 0xffff) | (extended ? EXTENDED : 0) | (uint32_t)MIN(length, LENGTH);
     part[AT_END + index->id_size / 4] = GUINT32_TO_BE(flags << 16 | extended);
-    g_string_append_len(out, (const char *)part,
-                        (gssize)(sizeof entry->stat + index->id_size + (extended ? 4 : 2)));
+    return mempcpy(at, part, sizeof entry->stat + index->id_size + (extended ? 4 : 2));
 }
 
-static void put_entry(GString *out, const struct index *index, const struct index_entry *entry,
-                      const char *before)
+static char *put_entry(char *start, const struct index *index, const struct index_entry *entry,
+                       const char *before)
 {
-    size_t start = out->len, length = strlen(entry->name), common = 0;
-    put_fixed_part(out, index, entry, length);
+    size_t length = strlen(entry->name), common = 0;
+    char *at = put_fixed_part(start, index, entry, length);
     if (index->version == 4) {
         while (before[common] && before[common] == entry->name[common])
             common++;
-        put_varint(out, strlen(before) - common);
+        at = put_varint(at, strlen(before) - common);
     }
-    g_string_append_len(out, entry->name + common, (gssize)(length - common) + 1);
-    if (index->version != 4)
-        g_string_append_len(out, (char[8]){0}, (gssize)((start - out->len) % 8));
+    at = mempcpy(at, entry->name + common, length - common + 1);
+    memset(at, 0, 8);
+    return index->version == 4 ? at : at + (size_t)(start - at) % 8;
+}
+
+/* Appending each to the string would take most of the time. */
+static void put_entries(GString *out, const struct index *index)
+{
+    size_t used = out->len, room = used;
+    for (unsigned i = 0; i < index->entries->len; i++)
+        room += AROUND_NAME + strlen(ENTRY_AT(index, i)->name);
+    char *at = g_string_set_size(out, room + index->trees->len)->str + used;
+    for (unsigned i = 0; i < index->entries->len; i++)
+        at = put_entry(at, index, ENTRY_AT(index, i), i ? ENTRY_AT(index, i - 1)->name : "");
+    g_string_truncate(out, (size_t)(at - out->str));
 }
 
 static unsigned version_of(const struct index *index)
@@ -59,25 +74,21 @@ static unsigned version_of(const struct index *index)
 
 GString *index_bytes(const struct index *index, bool hashed)
 {
-    GString *out =
-        g_string_append(g_string_sized_new(index->entries->len * 112UL + index->trees->len), "DIRC");
+    GString *out = g_string_new("DIRC");
     put_number(out, version_of(index));
     put_number(out, index->entries->len);
-    for (unsigned i = 0; i < index->entries->len; i++)
-        put_entry(out, index, ENTRY_AT(index, i), i ? ENTRY_AT(index, i - 1)->name : "");
+    put_entries(out, index);
     if (index->trees->len) {
         put_number(g_string_append(out, "TREE"), (uint32_t)index->trees->len);
         g_string_append_len(out, index->trees->str, (gssize)index->trees->len);
     }
     g_string_append_len(out, index->extensions->str, (gssize)index->extensions->len);
     uint8_t checksum[INDEX_ID_MAX] = {0};
-    if (hashed && memcmp(checksum, index->checksum, sizeof checksum) != 0) {
-        g_autoptr(GChecksum) sum =
-            g_checksum_new(index->id_size == INDEX_ID_MAX ? G_CHECKSUM_SHA256 : G_CHECKSUM_SHA1);
-        g_checksum_update(sum, (const guchar *)out->str, (gssize)out->len);
-        g_checksum_get_digest(sum, checksum, &(gsize){sizeof checksum});
-    } else {
+    /* GLib's hashes take five times as long. */
+    const EVP_MD *hash = index->id_size == INDEX_ID_MAX ? EVP_sha256() : EVP_sha1();
+    if (!hashed || memcmp(checksum, index->checksum, sizeof checksum) == 0)
         memcpy(checksum, index->checksum, sizeof checksum);
-    }
+    else if (!EVP_Digest(out->str, out->len, checksum, NULL, hash, NULL))
+        g_error("OpenSSL does not compute the hash of git's index");
     return g_string_append_len(out, (const char *)checksum, (gssize)index->id_size);
 }
