@@ -62,8 +62,14 @@ def test_removing_a_known_file_sends_only_unlink(log):
     assert per_file(log, lambda: log.agent.sh("rm -r many")) == {"UNLINK": 1}
 
 
+def test_adding_a_file_does_not_look_up_the_objects_each_time(log):
+    log.agent.sh("for n in many/*; do echo $n >> $n; done; sleep 0.1; git status")
+    assert per_file(log, lambda: log.agent.sh("git add -A"))["LOOKUP"] < 13
+
+
 def test_writing_again_to_a_held_file_does_not_write_the_database_each_time(scene):
-    alice = scene.mount("alice")
+    # An only mount would commit seldom in any case.
+    alice, _ = scene.agents("separate", "alice", "bob")
     alice.write("README")
 
     def database_writes():

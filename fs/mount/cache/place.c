@@ -131,6 +131,9 @@ int entry_find(fuse_req_t request, struct node *parent, const struct place *plac
     /* If this entry outlived its children's, they would be missed in a directory that has been replaced. */
     if (node->type == S_IFDIR && node->trust == TRUST_BRIEFLY)
         entry->entry_timeout = 0;
+    /* git walks through it ten times for each object, and never replaces it. What is in it is not kept. */
+    if (node->type == S_IFDIR && !unsettled && !guard.tree->disk_folds && same(path, ".git/objects"))
+        entry->entry_timeout = seconds[TRUST_BRIEFLY];
     entry->ino = node_id(node);
     entry->attr_timeout = attributes_told(node, &entry->attr);
     if (unsettled)
