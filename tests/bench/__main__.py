@@ -111,7 +111,7 @@ def on_generated_repository(options):
         progress(f"generating {options.files:,} files")
         template = repository.generate(scene, "template", options.files)
         repository.generate_archive(scene, workloads.ARCHIVED)
-        if options.only not in ("growth", "cost", "versions", "view"):
+        if options.only not in ("growth", "flat", "cost", "versions", "view"):
             compare(scene, template, options)
         if options.only in ("", "cost") and options.against:
             history.costs(scene, template, options)
@@ -124,6 +124,10 @@ def on_generated_repository(options):
             for row in itertools.chain(growth.claims(scene, template), growth.lag(scene, template),
                                        growth.size(scene, options.files), growth.size(scene, 10 * options.files)):
                 print("%s: %s" % row, flush=True)
+        if options.only in ("", "flat") and not options.no_growth:
+            for row in itertools.chain(*(growth.one_directory(scene, count) for count in (10000, 100000)),
+                                       *(growth.large_commit(scene, count) for count in (5000, 50000))):
+                print("%s: %s" % row, flush=True)
     finally:
         scene.close()
 
@@ -131,8 +135,8 @@ def on_generated_repository(options):
 def main():
     parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
     parser.add_argument("--only", default="",
-                        help="the workloads with one of these words, between commas, in their name; or growth, cost, "
-                             "versions, view, sharing or bystander")
+                        help="the workloads with one of these words, between commas, in their name; or growth, flat, "
+                             "cost, versions, view, sharing or bystander")
     parser.add_argument("--against", metavar="PROGRAM", help="for 'cost': another build of axisfs, by its full path")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--files", type=int, default=20000)

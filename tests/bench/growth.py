@@ -4,7 +4,9 @@ import os
 import statistics
 import time
 
-from bench import repository, workloads
+from bench import repository, stage, workloads
+from support import puppet
+from support.scene import wait_until
 
 CLAIMS = 1000
 
@@ -68,3 +70,42 @@ def size(scene, count):
     yield f"{count:,} files", (f"{', '.join(costs)}; peak {field(daemon.server, 'VmHWM') / 1024:.0f} MB, "
                                f"{len(os.listdir(f'/proc/{daemon.server}/fd'))} descriptors, "
                                f"{switches(daemon.server) - before} wakeups in 3 idle seconds")
+
+
+def processor_time(daemon):
+    fields = puppet.read(f"/proc/{daemon.server}/stat").rsplit(")")[-1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def make_and_remove(count):
+    os.mkdir("flat")
+    for number in range(count):
+        puppet.write(f"flat/{number}", "text\n")
+    workloads.shell("rm -r flat")
+
+
+def one_directory(scene, count):
+    scene.use_repository(scene.path(f"flat{count}"))
+    daemon = scene.mount_in_place()
+    agent = scene.start_agent("bench")
+    stage.call(agent, make_and_remove, count)
+    wait_until(lambda: time.sleep(1) or not agent.call(os.listdir, ".axis/locks"), 300)
+    time.sleep(4)
+    yield (f"{count:,} files made and removed in one directory",
+           f"{processor_time(daemon) / count * 1e6:.0f} µs of the daemon's processor time a file")
+
+
+def large_commit(scene, count):
+    seconds = []
+    for name in ("bare", "mounted"):
+        scene.use_repository(scene.path(f"{name}{count}"))
+        scene.sh("git config gc.auto 0")
+        if name == "mounted":
+            scene.mount_in_place()
+        agent = scene.start_agent(name) if name == "mounted" else scene.agent(name)
+        stage.call(agent, repository.fill, "code", count)
+        os.sync()
+        time.sleep(4)
+        seconds.append(stage.call(agent, workloads.timed, "git add -A && git commit -qm all"))
+    yield (f"add -A and commit of {count:,} new files",
+           f"{seconds[1] / count * 1e6:.0f} µs a file, {seconds[1] / seconds[0]:.1f} times the bare directory's")

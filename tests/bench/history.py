@@ -29,20 +29,16 @@ class Build:
         """Has the daemon do now what it would do in the background. A build without a history fails harmlessly."""
         stage.run(self.agent, "axisfs history --forget no-such-file")
 
-    def processor_time(self):
-        fields = puppet.read(f"/proc/{self.daemon.server}/stat").rsplit(")")[-1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
     def measure(self, workload):
         """The work's time, and the daemon's processor time until it has caught up."""
         stage.call(self.agent, workloads.shell, workload.prepare + "\naxisfs unlock --all")
         self.catch_up()
         os.sync()
         time.sleep(0.1)
-        before = self.processor_time()
+        before = growth.processor_time(self.daemon)
         seconds = stage.call(self.agent, workloads.timed, workload.work)
         self.catch_up()
-        spent = self.processor_time() - before
+        spent = growth.processor_time(self.daemon) - before
         stage.call(self.agent, workloads.shell, workload.tidy + "\naxisfs unlock --all")
         self.catch_up()
         return seconds, spent
