@@ -129,6 +129,7 @@ bool agent_retire(struct lockdb *db, int64_t id, const char *reason)
 {
     g_assert(reason);
     db->actor = db->actor == id ? 0 : db->actor;
+    db->renewed = db->renewed == id ? 0 : db->renewed;
     departure_note(db, id);
     if (!locks_end(db, id, reason, UINT_MAX))
         return false;
@@ -199,8 +200,10 @@ void lockdb_deny(struct lockdb *db, const struct agent *program, int64_t denied)
 
 bool lockdb_acts(struct lockdb *db, const struct agent *agent)
 {
-    if (db->actor == agent->id)
+    if (db->renewed == agent->id) {
+        db->actor = agent->id;
         return !db->error;
+    }
     bool joins_by_acting = agent->kind == AGENT_GUEST || agent->kind == AGENT_NAMED;
     struct agent family = agent_family(agent);
     if (joins_by_acting && !lockdb_join(db, &family, NULL))
@@ -216,7 +219,7 @@ bool lockdb_acts(struct lockdb *db, const struct agent *agent)
     if (row->active < now + LOCKDB_RENEWAL || row->ttl != db->options.ttl)
         sql_change(db, "UPDATE agents SET active = ?, ttl = ? WHERE id = ?", "iii", now + 2L * LOCKDB_RENEWAL,
                    db->options.ttl, agent->id);
-    db->actor = agent->id;
+    db->actor = db->renewed = agent->id;
     return !db->error;
 }
 

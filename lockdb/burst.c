@@ -1,6 +1,6 @@
 /*
  * A tree's only mount keeps the flock from one change to the next while they follow each other closely, and
- * nobody else wants it. Meanwhile no other process can look at the locks. So one transaction serves many
+ * nobody else wants it. Meanwhile no other process can read the locks. So one transaction serves many
  * changes (redo.c), and the byte locks of open files need not be set (bytes.c).
  */
 #include "lockdb/store.h"
@@ -14,6 +14,9 @@ enum { PAUSE = 2000, LOOK = 4000, COMMIT = 50000 };
 
 static void end(struct lockdb *db)
 {
+    /* As before any write. If the commit fails, the next section repeats the log and says why. */
+    db->verified = false;
+    db->error = lockdb_verify(db) ?: health_of_index(db);
     db->burst.streak = 0;
     db->burst.on = !bytes_publish(db);
     lockdb_commit(db);
@@ -33,12 +36,8 @@ static void end_after_pause(struct lockdb *db)
         pthread_mutex_lock(&db->mutex);
         db->entered = true;
         db->error = 0;
-        if (db->burst.on && time_left(db) <= 0) {
-            /* As before any write. If the commit fails, the next section repeats the log and says why. */
-            db->verified = false;
-            db->error = lockdb_verify(db) ?: health_of_index(db);
+        if (db->burst.on && time_left(db) <= 0)
             end(db);
-        }
         store_unlock(db);
     }
 }
@@ -102,7 +101,8 @@ bool burst_has_just_looked(struct lockdb *db)
     if (now < burst->looked + LOOK)
         return db->in_transaction;
     burst->looked = now;
-    if (health_of_index(db) || byte_lock_seen(db, BYTE_WAITING, 1) || bytes_are_many(db))
+    if (health_of_index(db) || byte_lock_seen(db, BYTE_WAITING, 1) || bytes_are_many(db) ||
+        !redo_is_in_place(db))
         end(db);
     return false;
 }

@@ -116,7 +116,9 @@ static int load(struct lockdb *db)
         leave_original(db);
 
     db->verified = true;
-    db->redo.fd = open_file(db, REDO_FILE);
+    /* A running mount's log may have had claims, so an empty one must not pass for it. */
+    if (!in_use || lockdb_inode(db->options.directory, REDO_FILE))
+        db->redo.fd = open_file(db, REDO_FILE);
     connect_database(db, in_use);
     if (db->damaged && !in_use && counters.place == place && counters.boot != db->options.boot)
         start_afresh(db);

@@ -7,7 +7,9 @@
  */
 #include "lockdb/store.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { FORMAT = 1, LARGEST_RECORD = 16 << 20 };
@@ -132,6 +134,8 @@ static void repeat(struct lockdb *db, GBytes *record)
 void redo_repeat(struct lockdb *db)
 {
     off_t offset = 0;
+    if (db->format >= 3 && db->redo.fd < 0)
+        store_damaged(db, "is damaged (its " REDO_FILE " file was deleted under a running mount)");
     for (GBytes *record; db->format >= 3 && (record = next_record(db, &offset)); g_bytes_unref(record)) {
         db->redo.repeated = true;
         lockdb_verify(db);
@@ -143,7 +147,10 @@ void redo_repeat(struct lockdb *db)
 
 bool redo_is_in_place(const struct lockdb *db)
 {
-    return lockdb_inode(db->redo.fd, "") == lockdb_inode(db->options.directory, REDO_FILE);
+    struct stat own, found;
+    return fstat(db->redo.fd, &own) == 0 && own.st_size >= db->redo.size &&
+           fstatat(db->options.directory, REDO_FILE, &found, AT_SYMLINK_NOFOLLOW) == 0 &&
+           found.st_ino == own.st_ino;
 }
 
 bool redo_is_taken_in(const struct lockdb *db)

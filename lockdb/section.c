@@ -131,9 +131,9 @@ int lockdb_enter(struct lockdb *db, int64_t patience)
         db->verified &= known;
         db->no_jobs &= known && !db->first_job;
         db->no_reservations &= known;
-        db->actor = known ? db->actor : 0;
+        db->renewed = known ? db->renewed : 0;
         db->released = false;
-        db->first_event = db->first_job = db->alive = db->ended = 0;
+        db->first_event = db->first_job = db->alive = db->actor = db->ended = 0;
     }
     return error;
 }

@@ -109,10 +109,8 @@ static void bind(struct lockdb *db, sqlite3_stmt *statement, int index, char typ
     struct value value = {SQLITE_INTEGER, (const char *)&number, sizeof number};
     if (type == 't' || type == 'p') {
         const char *text = va_arg(*arguments, const char *);
-        value = (struct value){type == 'p' ? SQLITE_BLOB
-                               : text      ? SQLITE_TEXT
-                                           : SQLITE_NULL,
-                               text, strlen(text ?: "")};
+        int kind = type == 'p' ? SQLITE_BLOB : SQLITE_TEXT;
+        value = (struct value){text ? kind : SQLITE_NULL, text, strlen(text ?: "")};
     } else if (type != 'i') {
         const GString *key = va_arg(*arguments, const GString *);
         value = (struct value){SQLITE_BLOB, key->str, key->len};

@@ -84,6 +84,7 @@ struct lockdb {
     unsigned ended;                /* locks, by this section */
     int64_t alive;                 /* was last found alive in this section */
     int64_t actor;                 /* has passed lockdb_acts in this section */
+    int64_t renewed;               /* has passed it since a burst last looked */
     bool entered;
     bool holds_on; /* to the flock; see lockdb_let_go */
     bool locked;   /* the flock is ours */
@@ -162,7 +163,7 @@ bool redo_append(struct lockdb *db);
 /* Whether committing the transaction takes the log into the database. */
 bool redo_is_taken_in(const struct lockdb *db);
 void redo_end(struct lockdb *db, bool committed);
-/* Whether another process would find the log. */
+/* Whether another process would find the whole log. */
 bool redo_is_in_place(const struct lockdb *db);
 
 /* bytes.c */
@@ -175,8 +176,9 @@ void byte_locks_drop(const struct lockdb *db, int64_t first, int64_t count);
 int byte_count(struct lockdb *db, int64_t byte, int change, bool of_file);
 bool file_bytes_seen(struct lockdb *db, int64_t first, int64_t count);
 /*
- * While the only mount keeps the flock, nobody else looks at the bytes of open files, or moves a counter. So
- * both stay in memory until they are published, which has to come before the flock is given up.
+ * Others move a counter only in a section, and ask only about files that were opened before their last. So
+ * while the only mount keeps the flock, counters and the bytes of open files stay in memory. They have to be
+ * published before the flock is given up.
  */
 bool bytes_withhold(struct lockdb *db);
 bool bytes_are_many(struct lockdb *db);

@@ -251,6 +251,8 @@ MUTATIONS = [
     replace("burst: only once", "lockdb/sql.c", "SET batch = random()", "SET batch = batch", BURSTS + "twice"),
     replace("burst: open files are published", "lockdb/bytes.c", "byte_lock_set(db, *(int64_t *)byte, true) == 0",
             "true", BURSTS + "known_to_be_open"),
+    replace("burst: a deleted log", "lockdb/open.c", "!in_use || lockdb_inode(", "true || lockdb_inode(",
+            BURSTS + "without_the_log"),
     replace("burst: counters move", "lockdb/bytes.c", "db->counts[counter] = value;", "", BURSTS + "change_hands"),
     replace("burst: a full disk", "lockdb/sql.c", "logged && db->error == -ENOSPC", "false", BURSTS + "full_disk"),
 

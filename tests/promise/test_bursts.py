@@ -11,7 +11,7 @@ import pytest
 from support import puppet
 from support.burst_load import hurry, make_files
 from support.daemons import kill
-from support.faults import state_file, step_is_under_way, stop
+from support.faults import assert_mount_is_refused, state_file, step_is_under_way, stop
 from support.scene import wait_until
 
 
@@ -92,6 +92,26 @@ def test_a_log_does_not_fit_a_new_database(scene):
         os.unlink(state_file(scene, name))
     mount_again(scene, alice, bob)
     assert [event for event in bob.events() if event["event"] == "locked"] == []
+
+
+def test_a_successor_does_not_go_on_without_the_log(scene):
+    daemon = scene.mount_in_place()
+    alice, bob = scene.run_agent("alice"), scene.run_agent("bob")
+    pending = stop_in_a_burst(scene, daemon, alice)
+    before = scene.on_disk(pending)
+    os.unlink(state_file(scene, "redo"))
+    os.kill(daemon.server, signal.SIGKILL)
+    assert bob.outcome(puppet.write, pending, "bob\n") in ("ENOTCONN", "ECONNABORTED")
+    assert scene.on_disk(pending) == before
+    alice.receive()
+
+
+def test_no_mount_joins_one_whose_log_is_gone(scene):
+    alice = scene.mount("alice")
+    os.unlink(state_file(scene, "redo"))
+    for _ in range(2):
+        assert_mount_is_refused(scene, "its redo file was deleted", "Unmount every mount of the tree")
+    alice.write("README")
 
 
 def test_another_mount_gets_in_and_misses_no_claim(scene):

@@ -65,15 +65,52 @@ static void an_agent_that_was_dismissed_gets_no_lock(void **state G_GNUC_UNUSED)
     }
 }
 
+static void an_agent_that_has_just_died_keeps_nobody_out(void **state G_GNUC_UNUSED)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        dead_pid = 0;
+        struct agent carol = join(AGENT_RUN, "carol", 3);
+        begin_burst();
+        assert_int_equal(change(&carol, "hers", 0), CLAIM_TAKEN);
+        dead_pid = 3;
+        assert_string_equal(blocker(&bob, "hers", 0, 0), "nobody");
+    }
+}
+
+static void change_until_a_look(void)
+{
+    for (int64_t until = lockdb_now() + 6; lockdb_now() < until;)
+        change(&alice, "first", 0);
+    change(&alice, "first", 0);
+}
+
+static void fail_a_section(void)
+{
+    enter_change();
+    lockdb_claim(db, &alice, &(struct lock_target){.path = "lost"}, 0, NULL);
+    store_fail(db, -EPERM, "for the test");
+    assert_int_equal(lockdb_leave(db), -EPERM);
+}
+
+static void a_log_that_is_emptied_loses_no_claim(void **state G_GNUC_UNUSED)
+{
+    for (int round = 0; round < ROUNDS / 10; round++) {
+        begin_burst();
+        assert_int_equal(change(&alice, "kept", 0), CLAIM_TAKEN);
+        assert_int_equal(ftruncate(db->redo.fd, 0), 0);
+        change_until_a_look();
+        fail_a_section();
+        assert_string_equal(all_locks(), "first:alice kept:alice");
+        release("kept");
+    }
+}
+
 static void a_section_that_fails_takes_back_only_its_own_work(void **state G_GNUC_UNUSED)
 {
     for (int round = 0; round < ROUNDS; round++) {
         begin_burst();
         assert_int_equal(change(&alice, "kept", 0), CLAIM_TAKEN);
-        enter_change();
-        lockdb_claim(db, &alice, &(struct lock_target){.path = "lost"}, 0, NULL);
-        store_fail(db, -EPERM, "for the test");
-        assert_int_equal(lockdb_leave(db), -EPERM);
+        fail_a_section();
         assert_string_equal(all_locks(), "first:alice kept:alice");
         release("kept");
     }
@@ -86,9 +123,7 @@ static void a_waiter_ends_it(void **state G_GNUC_UNUSED)
     assert_int_equal(
         fcntl(other, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_start = BYTE_WAITING, .l_len = 1}),
         0);
-    for (int64_t until = lockdb_now() + 6; lockdb_now() < until;)
-        change(&alice, "first", 0);
-    change(&alice, "first", 0);
+    change_until_a_look();
     assert_int_equal(flock(other, LOCK_EX | LOCK_NB), 0);
     close(other);
 }
@@ -98,6 +133,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STORE_TEST(a_new_reservation_counts),
         STORE_TEST(an_agent_that_was_dismissed_gets_no_lock),
+        STORE_TEST(an_agent_that_has_just_died_keeps_nobody_out),
+        STORE_TEST(a_log_that_is_emptied_loses_no_claim),
         STORE_TEST(a_section_that_fails_takes_back_only_its_own_work),
         STORE_TEST(a_waiter_ends_it),
     };
