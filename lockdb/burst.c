@@ -76,11 +76,11 @@ static void begin(struct lockdb *db)
 void lockdb_expect_more(struct lockdb *db)
 {
     struct burst *burst = &db->burst;
-    g_assert(db->entered && db->options.serving);
+    g_assert(db->entered);
     burst->streak = time_left(db) > 0 ? burst->streak + 1 : 0;
     burst->last = g_get_monotonic_time();
     burst->changes = true;
-    if (!burst->on && burst->streak >= BEGINS_AFTER)
+    if (!burst->on && burst->streak >= BEGINS_AFTER && db->options.serving)
         begin(db);
 }
 
