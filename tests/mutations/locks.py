@@ -95,7 +95,7 @@ MUTATIONS = [
     replace("fence: a handle claims again", WRITER, "struct caller caller = writer->opener;",
             "stale_write_begin(writer->file.st_ino); return 0; struct caller caller;", MODEL),
     replace("fence: the counter", "lockdb/fence.c", "store_count(db, COUNT_FENCES);", "", MODEL),
-    replace("fence: waits for writes under way", "lockdb/fence.c", "&& byte_lock_seen(db, first, count)", "&& false",
+    replace("fence: waits for writes under way", "lockdb/fence.c", "&& file_bytes_seen(db, first, count)", "&& false",
             MID_CHANGE + " -k under_way"),
     replace("fence: at a release", CLAIM, "lockdb_fence(db, lock->inode);", "", MODEL),
     skip("fence: at a claim", CLAIM, "fence_claim", "", QUIET + " -k new_lock"),

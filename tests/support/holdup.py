@@ -65,10 +65,12 @@ int unlinkat(int directory, const char *name, int flags)
     return REAL(unlinkat)(directory, name, flags);
 }
 
-int git_index_open(void *index, const char *path)
+ssize_t pread64(int fd, void *bytes, size_t size, off64_t offset)
 {
-    HOLD("index");
-    return REAL(git_index_open)(index, path);
+    ssize_t got = REAL(pread64)(fd, bytes, size, offset);
+    if (got >= 256 << 10 && memcmp(bytes, "DIRC", 4) == 0)
+        HOLD("index");
+    return got;
 }
 
 int sqlite3_step(sqlite3_stmt *statement)
