@@ -244,7 +244,7 @@ MUTATIONS = [
 
     replace("queue: a newcomer goes to the back", "lockdb/queue.c", "ticket ?: INT64_MAX", "0",
             "commands/test_waiting.py -k goes_to_the_back"),
-    skip("descriptors: removed files are closed", "fs/mount/session/closer.c", "close_soon", "",
+    skip("descriptors: removed files are closed", "fs/util/closer.c", "close_soon", "",
          "faults/test_descriptors.py -k lets_go"),
 
     skip("burst: claims are repeated", "lockdb/redo.c", "redo_repeat", "", BURSTS + "outlive_the_daemon"),

@@ -1,7 +1,7 @@
 #include "fs/mount/cache/node.h"
 
-#include "fs/mount/session/closer.h"
 #include "fs/mount/session/ids.h"
+#include "fs/util/closer.h"
 #include "fs/util/path.h"
 
 #include <linux/magic.h>

@@ -1,4 +1,4 @@
-#include "fs/mount/session/closer.h"
+#include "fs/util/closer.h"
 
 /* Freeing a file's blocks may wait for the disk, which can do several at once. */
 enum { THREADS = 3, MOST_WAITING = 16 };
