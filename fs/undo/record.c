@@ -221,18 +221,30 @@ static bool moves_head(const struct entry *entry)
     return !refs || g_hash_table_find(refs, names_head_or_branch, NULL);
 }
 
+/* After a detour the change comes again, and can use the same copy. */
+static void set_aside(struct journal *journal, const char *path, struct copy copy)
+{
+    struct stat file;
+    if (copy.saved && tree_stat(guard.tree, path, &file) == 0 && file.st_size > SMALL &&
+        !saved_is(&journal->saved, copy.saved, &file))
+        g_hash_table_insert(journal->copies, g_strdup(path), g_memdup2(&copy, sizeof copy));
+    else
+        saved_drop(&journal->saved, copy.saved);
+}
+
 static void finish_entry(struct journal *journal, struct entry *entry, bool failed, bool locked)
 {
     entry->after = state_at(entry->path);
     entry->locked |= locked && !failed;
     if (failed && !entry->noted && entry->after == entry->before) {
-        int saved = entry->saved;
+        struct copy copy = {entry->saved, entry->before};
+        g_autofree char *path = g_strdup(entry->path);
         g_hash_table_remove(journal->by_path, entry->path);
         unsigned place = journal->entries->len;
         while (journal->entries->pdata[--place] != entry) {
         }
         g_ptr_array_remove_index(journal->entries, place);
-        saved_drop(&journal->saved, saved);
+        set_aside(journal, path, copy);
     } else {
         entry->noted = true;
         journal->moves_head = journal->moves_head || moves_head(entry);

@@ -4,6 +4,7 @@
 #include "fs/git/program.h"
 #include "fs/handover/leftovers.h"
 #include "fs/handover/memory.h"
+#include "fs/util/closer.h"
 #include "fs/util/path.h"
 
 #include <stdio.h>
@@ -161,8 +162,11 @@ int saved_restore(const struct saved *saved, int number, int dirfd, const char *
 
 void saved_drop(const struct saved *saved, int number)
 {
-    if (number)
-        unlinkat(saved->directory, name_of(number).text, 0);
+    if (!number)
+        return;
+    int file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+    unlinkat(saved->directory, name_of(number).text, 0);
+    close_soon(file);
 }
 
 int saved_keep(int fd, const char *path, int64_t id, const char *agent)

@@ -1,6 +1,6 @@
 /*
- * The last close of a removed file frees its blocks, which would hold up the next request. A thread does it.
- * That thread touches nothing but the descriptors it is given, so it is never stopped.
+ * The last close of a removed file frees its blocks, which would hold up the next request. Threads do it.
+ * They touch nothing but the descriptors they are given, so they are never stopped.
  */
 #pragma once
 
@@ -8,5 +8,5 @@
 
 /* Call once, before close_soon. */
 void closer_start(void);
-/* Takes over `fd`, which may be negative. If the thread is far behind, closes it here: call without locks. */
+/* Takes over `fd`, which may be negative. If the threads are far behind, closes it here. */
 void close_soon(int fd);

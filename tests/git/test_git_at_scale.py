@@ -1,5 +1,6 @@
 """git's guards where they have slow work to do: large files, a large index, many locks and a long undo."""
 import fcntl
+import glob
 import os
 import select
 
@@ -7,7 +8,7 @@ import pytest
 
 from support import puppet
 from support.checkout import Paused, assert_undone, journals
-from support.holdup import lease
+from support.holdup import MARKED, lease
 from support.scene import wait_until
 
 REFUSED = "git restore src/main.c"
@@ -43,6 +44,31 @@ def test_copying_a_large_file_holds_up_nobody(scene, holdup, layout):
         puppet.save_by_rename(scene.behind("large"), "newer\n" * 60000)
     assert "nothing was changed" in bob.receive().stderr
     assert scene.on_disk("large") == "newer\n" * 60000
+
+
+def test_dropping_an_outdated_copy_holds_up_nobody(scene, holdup, layout):
+    commit_large(scene, MARKED)
+    alice, bob = holdup.agents(layout, "alice", "bob")
+
+    def outdate():
+        with holdup.at("copy", lambda: bob.send(puppet.run, IN_PLACE)):
+            os.utime(scene.behind("large"), (1, 1))
+    with holdup.at("free", outdate):
+        alice.call(puppet.save_by_rename, "src/util.c", "saved\n")
+    assert bob.receive().returncode == 0
+
+
+def test_a_large_file_is_copied_once_for_the_undo(scene):
+    # Its uncommitted content has to be kept too, so the change is tried more than once.
+    scene.sh("seq 99999 >large")
+    before = scene.on_disk("large")
+    alice, bob = scene.agents("shared", "alice", "bob")
+    alice.write("src/main.c")
+    command = Paused(scene, bob, IN_PLACE, REFUSED)
+    lists = glob.glob(scene.behind(".git/axis/undo/*/paths"))
+    assert [path for found in lists for path in puppet.read(found).split("\0")].count("large") == 1
+    assert "nothing was changed" in command.resume().stderr
+    assert scene.on_disk("large") == before
 
 
 def test_copying_a_leased_file_holds_up_nobody(scene, layout):

@@ -225,6 +225,9 @@ MUTATIONS = [
 
     replace("detour: a large copy", RECORD, "|| file->st_size > SMALL) return", ") return",
             AT_SCALE + "copying_a_large"),
+    replace("detour: its copy is used", RECORD, "copy.saved && tree_stat(", "false && tree_stat(", AT_SCALE + "once"),
+    replace("detour: its copy is freed elsewhere", "fs/undo/saved.c", "close_soon(file);", "close(file);",
+            AT_SCALE + "outdated_copy"),
     replace("detour: a leased copy", RECORD, "unleased == -EWOULDBLOCK", "false", AT_SCALE + "copying_a_leased"),
     replace("detour: a large index", GATE, "end->lockable && tracked_is_behind()", "false", AT_SCALE + "index_tells"),
     skip("detour: a lease", DETOURS, "detour_lease", "result", SLOW + "lease_alone"),

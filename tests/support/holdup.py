@@ -8,6 +8,8 @@ from support import puppet
 from support.preload import preloading
 from support.scene import wait_until
 
+# The point "free" is where the blocks of a file of this size are freed.
+MARKED = 333333
 SOURCE = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -16,6 +18,7 @@ SOURCE = r"""
 #include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
@@ -58,8 +61,29 @@ int renameat2(int from, const char *old, int to, const char *new, unsigned flags
     return result;
 }
 
+/* Whether the process would still have the file open, apart from `except`. */
+static int is_open(const struct stat *file, int except)
+{
+    struct stat other;
+    for (int fd = 0; fd < 1024; fd++)
+        if (fd != except && fstat(fd, &other) == 0 && other.st_ino == file->st_ino && other.st_dev == file->st_dev)
+            return 1;
+    return 0;
+}
+
+int close(int fd)
+{
+    struct stat file;
+    if (fstat(fd, &file) == 0 && file.st_size == MARKED && file.st_nlink == 0 && !is_open(&file, fd))
+        HOLD("free");
+    return REAL(close)(fd);
+}
+
 int unlinkat(int directory, const char *name, int flags)
 {
+    struct stat file;
+    if (fstatat(directory, name, &file, 0) == 0 && file.st_size == MARKED && !is_open(&file, -1))
+        HOLD("free");
     if (strcmp(name, "paths") == 0)
         HOLD("forget");
     return REAL(unlinkat)(directory, name, flags);
@@ -88,7 +112,7 @@ class Holdup:
 
     def __init__(self, scene):
         self.scene = scene
-        self.environment = preloading(scene, f'#define DIRECTORY "{scene.directory}"\n{SOURCE}')
+        self.environment = preloading(scene, f'#define DIRECTORY "{scene.directory}"\n#define MARKED {MARKED}\n{SOURCE}')
 
     def agents(self, layout, *names):
         return self.scene.agents(layout, *names, environment=self.environment)
