@@ -112,7 +112,8 @@ class Holdup:
 
     def __init__(self, scene):
         self.scene = scene
-        self.environment = preloading(scene, f'#define DIRECTORY "{scene.directory}"\n#define MARKED {MARKED}\n{SOURCE}')
+        defined = f'#define DIRECTORY "{scene.directory}"\n#define MARKED {MARKED}\n'
+        self.environment = preloading(scene, defined + SOURCE)
 
     def agents(self, layout, *names):
         return self.scene.agents(layout, *names, environment=self.environment)
