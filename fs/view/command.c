@@ -85,7 +85,7 @@ static void find_paths(struct command *command, const struct caller *caller, con
     /* git has not left the directory that it was started in yet. */
     g_autofree char *link = g_strdup_printf("/proc/%d/cwd", caller->pid),
                     *here = g_file_read_link(link, NULL);
-    bool only_paths = false;
+    bool only_paths = false, names_file = false;
     for (char **word = words; here && *here == '/' && *word && command->paths->len < MOST_NAMED; word++) {
         if (!only_paths && **word == '-') {
             only_paths = same(*word, "--");
@@ -94,11 +94,14 @@ static void find_paths(struct command *command, const struct caller *caller, con
         }
         g_autofree char *absolute = g_canonicalize_filename(*word, here);
         const char *mounted = path_within(absolute, guard.mountpoint);
-        if (mounted && (only_paths || !(command->traits & NAMES_BRANCHES) || !is_branch(root, *word)))
-            g_ptr_array_add(command->paths, path_join(guard.tree->prefix, mounted));
+        if (!mounted || (!only_paths && (command->traits & NAMES_BRANCHES) && is_branch(root, *word)))
+            continue;
+        char *path = path_join(guard.tree->prefix, mounted);
+        g_ptr_array_add(command->paths, path);
+        names_file = names_file || ((command->traits & NAMES_BRANCHES) && guard_inode_at(path));
     }
     /* With paths, these leave HEAD and an unfinished merge alone. */
-    if (only_paths && (command->traits & NAMES_BRANCHES))
+    if ((only_paths || names_file) && (command->traits & NAMES_BRANCHES))
         command->traits &= ~(unsigned)(CONCLUDES | MOVES_FILES);
 }
 

@@ -61,9 +61,9 @@ static int check_branch(const struct flush *flush, const char *branch, const cha
         if (file->live)
             return refuse_for(
                 flush->refusal, flush->caller, file->path, file->owner,
-                "the branch is shared, and %s has uncommitted work on it (%s). To put your work on "
-                "another branch, run: axisfs commit --branch BRANCH -m MESSAGE",
-                file->owner, file->path);
+                "the branch is shared, and %s has uncommitted work on it (%s). %s", file->owner, file->path,
+                *root ? "Try again once that is committed"
+                      : "To put your work on another branch, run: axisfs commit --branch BRANCH -m MESSAGE");
     return 0;
 }
 
@@ -111,8 +111,10 @@ static int check_refs(const struct flush *flush, GHashTable *refs)
     int error = operation ? guard_unfinished(caller, flush->process, flush->refusal) : 0;
     if (!error && next_head && *next_head)
         error = check_branch(flush, branch, next_head);
-    if (!error && !rebasing && !only_adds(caller, flush->process))
-        error = guard_submodule(flush, refs);
+    enum submodule_move move = rebasing                            ? BY_REBASE
+                               : only_adds(caller, flush->process) ? BY_COMMIT
+                                                                   : BY_OTHER_MEANS;
+    error = error ?: guard_submodule(flush, refs, move);
     if (!error && is_commit(tip))
         error = check_history(flush, branch, tip, rebasing);
     else if (!error && is_commit(next_head) && rebasing && is_commit(head))
@@ -172,7 +174,8 @@ static void note_move(const struct flush *flush, GHashTable *refs)
                                 ? g_strdup(flush->process->root)
                                 : work_tree_at(guard.tree, directory);
     if (root)
-        submodules_note(flush->caller, root, refs);
+        submodules_note(flush->caller, root, refs,
+                        flush->process && (flush->process->command.traits & RESTAGES));
 }
 
 int guard_flush(const struct caller *caller, const char *path, int fd, struct refusal *refusal)

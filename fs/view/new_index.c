@@ -53,7 +53,8 @@ static int check_entries(const struct flush *flush)
 int guard_index(const struct flush *flush)
 {
     int error = check_entries(flush);
-    if (!error && (flush->process->command.traits & RESTAGES))
-        adopt_staged(flush);
+    bool restages = flush->process->command.traits & RESTAGES;
+    if (!error && (restages || (traits_of(flush->caller->subcommand) & (MOVES_FILES | STASHES))))
+        adopt_staged(flush, !restages);
     return error;
 }

@@ -322,14 +322,17 @@ int guard_resuming(const struct caller *caller, const struct git_process *proces
 /* ---- submodules.c. Outside the critical section, and free to wait for git. ---- */
 
 /* These refs of the repository at `root` are about to change. */
-void submodules_note(const struct caller *caller, const char *root, GHashTable *refs);
+void submodules_note(const struct caller *caller, const char *root, GHashTable *refs, bool uncommits);
+/* The other agent that has made the repository at that path, or moved it last; or NULL. */
+char *submodule_mover(const struct caller *caller, const char *path);
 /* Adds those that may be others' work. Does not wait. */
 void add_submodules(const struct caller *caller, struct hidden *hidden, const char *root,
                     const struct index *index, GHashTable *others);
 /* Has `git submodule update` find the hidden ones up to date. */
 void spare_submodules(const struct caller *caller, struct hidden *hidden);
+enum submodule_move { BY_COMMIT, BY_REBASE, BY_OTHER_MEANS };
 /* In a submodule: the commit of which it is another's work stays checked out, or one that follows it. */
-int guard_submodule(const struct flush *flush, GHashTable *refs);
+int guard_submodule(const struct flush *flush, GHashTable *refs, enum submodule_move move);
 /* Around it: a merge changes no file for a submodule, so the gate would not see that. */
 int guard_submodule_entries(const struct flush *flush, const struct index *written);
 
@@ -338,7 +341,7 @@ int guard_submodule_entries(const struct flush *flush, const struct index *writt
 /* Makes those files the caller's work, unless they are somebody else's. */
 void adopt(const struct flush *flush, const GPtrArray *names);
 /* Those that the new index stages. */
-void adopt_staged(const struct flush *flush);
+void adopt_staged(const struct flush *flush, bool only_conflicts);
 
 /* ---- refusals.c. In or outside the critical section. ---- */
 

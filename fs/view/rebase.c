@@ -155,7 +155,10 @@ static bool choose_passed(const struct caller *caller, const struct git_process 
     const char *root = process->root;
     bool any_held = may_pass_held(caller, root), more = false;
     g_autofree char *start = operation_file(root, "rebase-merge/orig-head");
-    g_autoptr(GString) rewound = hidden->files->len || any_held ? files_to_rewind(root, start) : NULL;
+    g_autoptr(GHashTable) others = others_of(caller);
+    bool any_nested = others_have_nested(others);
+    g_autoptr(GString) rewound =
+        hidden->files->len || any_held || any_nested ? files_to_rewind(root, start) : NULL;
     if (!rewound || has_skipped_entries(process))
         return false;
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -166,9 +169,12 @@ static bool choose_passed(const struct caller *caller, const struct git_process 
             continue;
         g_autofree char *path = path_join(root, name), *id = g_strconcat(prefix, name, NULL);
         const struct hidden_file *file = hidden_at(hidden, path, false);
-        g_autofree char *owner = file       ? g_strdup(file->owner)
-                                 : any_held ? other_holder(caller, path, 0)
-                                            : NULL;
+        /* A submodule stays as it is while its entry is rewound, and would pass for the caller's change. */
+        g_autofree char *owner = file         ? g_strdup(file->owner)
+                                 : any_nested ? submodule_mover(caller, path)
+                                              : NULL;
+        if (!owner && any_held)
+            owner = other_holder(caller, path, 0);
         if (!owner || (!file && is_incoming(root, start, name)))
             continue;
         chosen++;

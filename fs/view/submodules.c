@@ -40,11 +40,11 @@ static char *moved_to(const char *root, GHashTable *refs)
     return same(commit, old) ? NULL : g_steal_pointer(&commit);
 }
 
-/* What the HEAD of the repository around it has for a submodule, or NULL. */
-static char *recorded(const char *submodule)
+/* What a commit of the repository around it has for a submodule, or NULL. */
+static char *recorded(const char *submodule, const char *commit)
 {
     g_autofree char *outer = repository_around(submodule);
-    g_autofree char *name = outer ? g_strconcat("HEAD:", path_within(submodule, outer), NULL) : NULL;
+    g_autofree char *name = outer ? g_strconcat(commit, ":", path_within(submodule, outer), NULL) : NULL;
     return name ? git_line(GIT(outer, "rev-parse", "-q", "--verify", name)) : NULL;
 }
 
@@ -71,29 +71,39 @@ static void note(const struct caller *caller, const char *id, const char *suffix
     }
 }
 
-static void note_left_behind(const struct caller *caller, const char *root, const char *commit)
+/* With `uncommits`, what HEAD loses stays as the caller's work, as after `git reset HEAD~`. */
+static void note_left_behind(const struct caller *caller, const char *root, const char *commit,
+                             bool uncommits)
 {
     g_autoptr(GPtrArray) changed = changes_to(root, "HEAD", commit);
-    g_autoptr(GHashTable) moved = made_by_all(MADE_NESTED_COMMIT);
+    g_autoptr(GHashTable) moved = made_by_all(MADE_NESTED_COMMIT), passed = passed_for(NULL, root);
     for (unsigned i = 0; changed && i < changed->len; i++) {
         g_autofree char *path = path_join(root, changed->pdata[i]), *stays = checked_out(path);
-        g_autofree char *id = stays ? id_of(path, stays) : NULL, *was = stays ? recorded(path) : NULL;
+        if (!stays || (passed && g_hash_table_contains(passed, path)))
+            continue;
+        g_autofree char *id = id_of(path, stays), *was = recorded(path, "HEAD"),
+                        *next = recorded(path, commit);
         bool behind;
-        if (stays && (same(stays, was) || (mover_of(moved, id, &behind) && behind)))
-            note(caller, id, BEHIND);
+        /* git leaves the directory of a submodule that a commit removes. */
+        if (was && !next)
+            made_by(caller, MADE_REPOSITORY, path);
+        else if (same(stays, was) || (mover_of(moved, id, &behind) && behind))
+            note(caller, id, uncommits && same(stays, was) ? "" : BEHIND);
     }
 }
 
-void submodules_note(const struct caller *caller, const char *root, GHashTable *refs)
+void submodules_note(const struct caller *caller, const char *root, GHashTable *refs, bool uncommits)
 {
     g_autofree char *modules = path_join(root, ".gitmodules");
-    bool has_some = tree_stat(guard.tree, modules, &(struct stat){0}) == 0;
+    /* By now, a commit that removes the last submodule has taken that file away. */
+    bool has_some = tree_stat(guard.tree, modules, &(struct stat){0}) == 0 ||
+                    head_find(root, modules, &(struct head_entry){0});
     g_autofree char *commit = *root || has_some ? moved_to(root, refs) : NULL;
     g_autofree char *id = commit && *root ? id_of(root, commit) : NULL;
     if (id)
         note(caller, id, "");
     if (commit && has_some)
-        note_left_behind(caller, root, commit);
+        note_left_behind(caller, root, commit, uncommits);
 }
 
 /* An ended agent's is taken over as a file is, by locking it. */
@@ -107,6 +117,18 @@ static bool is_others(const struct caller *caller, const char *path, const char 
     while (!live && section_next(&section))
         taken = lockdb_holds(guard.db, caller->agent.id, path);
     return !taken;
+}
+
+char *submodule_mover(const struct caller *caller, const char *path)
+{
+    g_autofree char *commit = checked_out(path), *id = commit ? id_of(path, commit) : NULL;
+    if (!id)
+        return NULL;
+    g_autoptr(GHashTable) moved = made_by_all(MADE_NESTED_COMMIT), made = made_by_all(MADE_REPOSITORY),
+                          others = others_of(caller);
+    bool behind;
+    const char *mover = mover_of(moved, id, &behind) ?: g_hash_table_lookup(made, path);
+    return is_others(caller, path, mover, others) ? g_strdup(mover) : NULL;
 }
 
 static bool updates_submodules(const struct caller *caller)
@@ -144,32 +166,48 @@ void spare_submodules(const struct caller *caller, struct hidden *hidden)
     }
 }
 
-int guard_submodule(const struct flush *flush, GHashTable *refs)
+static bool leaves_branch(const char *root, GHashTable *refs)
+{
+    g_autofree char *head = head_ref(root, "HEAD");
+    return head && g_str_has_prefix(head, SYMBOLIC) &&
+           !g_hash_table_contains(refs, head + strlen(SYMBOLIC)) &&
+           is_commit(g_hash_table_lookup(refs, "HEAD"));
+}
+
+int guard_submodule(const struct flush *flush, GHashTable *refs, enum submodule_move move)
 {
     const struct caller *caller = flush->caller;
     const char *root = flush->process->root;
-    g_autofree char *next = *root ? moved_to(root, refs) : NULL, *old = next ? checked_out(root) : NULL;
+    g_autofree char *next = *root ? moved_to(root, refs) : NULL;
+    g_autofree char *old = next || (*root && leaves_branch(root, refs)) ? checked_out(root) : NULL;
     if (!old)
         return 0;
     g_autofree char *id = id_of(root, old);
     g_autoptr(GHashTable) moved = made_by_all(MADE_NESTED_COMMIT);
     bool behind;
     const char *mover = mover_of(moved, id, &behind);
-    g_autofree char *in_head = mover && !behind ? recorded(root) : NULL;
+    /* Anybody may bring one that is behind up to date. A commit on it would later be recorded in place of
+     * that. */
+    g_autofree char *in_head = mover && behind == (move == BY_COMMIT) ? recorded(root, "HEAD") : NULL;
     if (!in_head || same(in_head, old))
         return 0;
-    g_autoptr(GString) contained = GIT(root, "merge-base", "--is-ancestor", old, next);
+    g_autoptr(GString) contained =
+        next && !behind ? GIT(root, "merge-base", "--is-ancestor", old, next) : NULL;
     if (contained)
         return 0;
     g_autoptr(GHashTable) others = others_of(caller);
     /* The caller may have gone on from another's commit. */
-    g_autofree char *maker =
-        is_others(caller, root, mover, others) ? NULL : other_in(caller, root, old, next, in_head);
+    g_autofree char *maker = move != BY_OTHER_MEANS || !next || is_others(caller, root, mover, others)
+                                 ? NULL
+                                 : other_in(caller, root, old, next, in_head);
     const char *owner = maker ?: mover;
     if (!is_others(caller, root, owner, others))
         return 0;
-    struct hidden_file file = {
-        .path = root, .owner = owner, .live = g_hash_table_lookup(others, owner), .commit = old};
+    struct hidden_file file = {.path = root,
+                               .owner = owner,
+                               .live = g_hash_table_lookup(others, owner),
+                               .behind = behind,
+                               .commit = old};
     return refuse_hidden(flush->refusal, caller, &file);
 }
 

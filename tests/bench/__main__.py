@@ -143,7 +143,7 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--no-growth", action="store_true")
     parser.add_argument("--opcodes", action="store_true", help="show which requests are sent")
-    parser.add_argument("--chart", help="also write an SVG chart to this file")
+    parser.add_argument("--chart", help="also write an SVG chart to this file, by its full path")
     parser.add_argument("--no-bystander", action="store_true")
     parser.add_argument("--case", action="append", help="only the bystander's or cost's cases with this in their name")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the bystander's sizes, and the versions")
@@ -153,6 +153,8 @@ def main():
         parser.error("--only cost needs --against PROGRAM")
     if options.against and not os.access(options.against, os.X_OK):
         parser.error(f"there is no program at {options.against}")
+    if options.chart and not os.path.isdir(os.path.dirname(options.chart)):
+        parser.error(f"there is no directory for {options.chart}. Give a full path")
     if options.only not in ("bystander", "sharing"):
         on_generated_repository(options)
     if options.only in ("", "sharing"):

@@ -5,6 +5,7 @@ RECORD, REBASE, REBASES = "fs/undo/record.c", "fs/view/rebase.c", "view/test_git
 VIEW, VIEW_GUARDS = "view/test_git_view.py -k ", "view/test_git_guards.py -k "
 TURNS, FORMATS = "view/test_git_turns.py -k ", "view/test_git_formats.py -k "
 STOPPED = "view/test_git_stopped.py -k "
+SUBMODULES, NESTED = "fs/view/submodules.c", "view/test_git_submodules.py -k "
 
 MUTATIONS = [
     skip("view: a renamed reflog is undone", RECORD, "unshare_saved", "0", VIEW_GUARDS + "branch_stays"),
@@ -19,6 +20,21 @@ MUTATIONS = [
     skip("view: work without a write", "fs/view/adopt.c", "adopt", "", VIEW + "without_writing"),
     skip("view: staged and put back", "fs/view/candidates.c", "add_held", "", VIEW + "'without_writing and brief'"),
     skip("view: submodules", "fs/view/submodules.c", "add_submodules", "", FORMATS + "peer_to_record"),
+    skip("view: conflicts have an owner", "fs/view/adopt.c", "has_conflicts", "false",
+         VIEW_GUARDS + "writes_no_file"),
+    replace("view: a reset names a file", "fs/view/command.c", "only_paths || names_file", "only_paths",
+            VIEW_GUARDS + "own_file_is_reset"),
+    replace("view: a commit aside in a rebase", "fs/cli/work/commit.c", "stopped ? g_strchomp", "false ? g_strchomp",
+            VIEW_GUARDS + "commit_aside"),
+    replace("view: sub, uncommitted", SUBMODULES, "uncommits && same(stays, was)", "false", NESTED + "uncommitted"),
+    skip("view: sub, passed over", SUBMODULES, "submodule_mover", "NULL", NESTED + "has_added"),
+    replace("view: sub, passed over twice", SUBMODULES, "!stays || (passed &&", "!stays || (false &&",
+            NESTED + "stopped_rebase"),
+    replace("view: sub, behind", SUBMODULES, "behind == (move == BY_COMMIT)", "!behind", NESTED + "left_behind"),
+    skip("view: sub, detached", SUBMODULES, "leaves_branch", "false", NESTED + "detaches"),
+    replace("view: sub, rebased", "fs/view/guards.c", "error ?: guard_submodule(",
+            "error ?: rebasing ? 0 : guard_submodule(", NESTED + "detaches"),
+    replace("view: sub, removed", SUBMODULES, "was && !next", "false", NESTED + "pull_removes"),
     skip("view: a submodule stays where a peer moved it", "fs/view/submodules.c", "guard_submodule", "0",
          "view/test_git_submodules.py -k beneath_ones_own"),
     skip("view: nested repositories", "fs/view/nested.c", "add_repositories", "", FORMATS + "has_made_inside"),

@@ -112,6 +112,35 @@ def test_a_stashed_file_stays_locked(scene, layout):
     wait_until(lambda: not bob.locks())
 
 
+@pytest.mark.parametrize("operation", ["merge", "merge --squash", "cherry-pick"])
+def test_a_conflict_that_writes_no_file_is_not_resolved_by_another(scene, viewers, operation):
+    alice, bob = viewers
+    alice.sh("git switch -c gone && git rm README && git commit -m gone && git switch main")
+    commit(alice, "README")
+    wait_until(lambda: not alice.locks())
+    assert "CONFLICT (modify/delete)" in alice.run(f"git {operation} gone").stdout
+    bob.sh("echo b >mine && git add -A && git restore --staged .")
+    assert (status(bob), status(alice)) == (["?? mine"], ["UD README"])
+
+
+def test_ones_own_file_is_reset_beside_anothers_unfinished_merge(scene, viewers):
+    alice, bob = viewers
+    alice.sh("git merge --no-ff --no-commit side")
+    bob.sh("echo b >README && git add README && git reset README && git checkout README")
+    assert (status(bob), status(alice)) == ([], ["M  notes.txt"])
+
+
+def test_a_commit_aside_builds_on_the_branch_that_a_rebase_has_left(scene, viewers):
+    alice, bob = viewers
+    commit(alice, "notes.txt")
+    commit(bob, "README")
+    bob.sh("echo more >>README")
+    tip = scene.sh("git rev-parse HEAD")
+    assert "CONFLICT" in alice.run("git rebase side").stdout
+    bob.sh("axisfs commit --branch aside -m more")
+    assert (scene.sh("git rev-parse aside~"), files_of(scene, "aside")) == (tip, ["README"])
+
+
 @pytest.mark.parametrize("operation", ["merge", "rebase", "cherry-pick"])
 def test_nobody_commits_into_anothers_unfinished_operation(scene, viewers, operation):
     alice, bob = viewers

@@ -109,3 +109,61 @@ def test_an_ended_peers_submodule_is_taken_over(scene, viewers):
     assert_refused(scene, bob, "git add sub", "alice, who has ended", "axisfs lock")
     bob.sh("axisfs lock sub && git commit -am bump")
     assert files_of(scene) == ["sub"]
+
+
+@pytest.mark.parametrize("mode", ["--mixed", "--soft"])
+def test_a_bump_that_is_uncommitted_stays_its_makers(scene, viewers, mode):
+    alice, bob = viewers
+    alice.sh(f"({HERS}) && git commit -am bump && git reset {mode} HEAD~")
+    wait_until(lambda: not alice.locks())
+    hers = checked_out(scene)
+    bob.sh("git submodule update && echo b >README && git commit -am x")
+    assert (files_of(scene), checked_out(scene)) == (["README"], hers)
+
+
+def test_a_rebase_passes_over_a_submodule_that_a_peer_has_added(scene, viewers):
+    alice, bob = viewers
+    alice.sh("git submodule add $HOME/library second && git commit -m second")
+    wait_until(lambda: not alice.locks())
+    bob.sh("git pull --rebase")
+    assert (files_of(scene), files_of(scene, "HEAD~"), status(scene)) == ([".gitmodules", "second"], ["theirs.txt"], [])
+
+
+def test_a_stopped_rebase_does_not_take_a_peers_bump(scene, viewers):
+    alice, bob = viewers
+    bob.sh("echo b >theirs.txt && git add -A && git commit -m conflicting")
+    alice.sh("git submodule update --remote && git commit -am bump")
+    assert "CONFLICT" in bob.run("git pull --rebase").stdout
+    bob.sh("git rebase --abort")
+    assert "CONFLICT" in bob.run("git pull --rebase").stdout
+    bob.sh("echo both >theirs.txt && git add -A && GIT_EDITOR=true git rebase --continue")
+    assert (files_of(scene), files_of(scene, "HEAD~")) == (["sub"], ["theirs.txt"])
+
+
+def test_nobody_commits_in_a_submodule_that_a_peer_has_left_behind(scene, viewers):
+    alice, bob = viewers
+    push_bump(scene)
+    alice.write("sub/README")
+    bob.sh("git pull --rebase")
+    assert_refused(scene, alice, "git -C sub commit -am hers", "behind the commit that bob", "git submodule update")
+    alice.sh("git submodule update && git -C sub commit -am hers && git commit -am bump")
+    assert scene.sh("git -C sub rev-parse HEAD~") == scene.sh("git rev-parse origin/main:sub")
+
+
+@pytest.mark.parametrize("flags", ["--remote --rebase", "--force"])
+def test_an_update_neither_rebases_nor_detaches_a_peers_commit(scene, viewers, flags):
+    alice, bob = viewers
+    alice.sh("git -C sub fetch && git -C sub switch -c hers && " + HERS)
+    wait_until(lambda: not alice.locks())
+    hers = checked_out(scene)
+    done = bob.run("git submodule update " + flags)
+    assert "sub has a commit checked out that is work of alice" in done.stderr and done.returncode
+    assert (checked_out(scene), scene.sh("git -C sub branch --show-current")) == (hers, "hers\n")
+
+
+def test_a_submodule_that_a_peers_pull_removes_is_not_added_again(scene, viewers):
+    alice, bob = viewers
+    scene.sh("git rm -q sub .gitmodules && git commit -qm gone && git push -q", scene.path("elsewhere"))
+    bob.sh("git pull --rebase")
+    alice.sh("echo a >README && git add -A && git commit -m x")
+    assert (files_of(scene), status(bob)) == (["README"], ["?? sub/"])

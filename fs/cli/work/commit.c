@@ -100,6 +100,15 @@ static bool commit_in(struct checkout *checkout, const char *worktree, const jso
     return done;
 }
 
+/* A rebase that has stopped has taken commits out of HEAD that the files of others still build on. */
+static char *checked_out_tip(const struct checkout *checkout)
+{
+    g_autofree char *git_dir = GIT_ANSWER(checkout, "rev-parse", "--absolute-git-dir");
+    g_autofree char *file = path_join(git_dir ?: "", "rebase-merge/orig-head"), *start = NULL;
+    bool stopped = git_dir && g_file_get_contents(file, &start, NULL, NULL);
+    return GIT_ANSWER(checkout, "rev-parse", "-q", "--verify", stopped ? g_strchomp(start) : "HEAD");
+}
+
 static bool commit_to_branch(struct checkout *checkout, const json_t *rows, const char *message,
                              const char *branch)
 {
@@ -114,7 +123,7 @@ static bool commit_to_branch(struct checkout *checkout, const json_t *rows, cons
         return false;
     }
     g_autofree char *tip = GIT_ANSWER(checkout, "rev-parse", "-q", "--verify", ref);
-    g_autofree char *head = GIT_ANSWER(checkout, "rev-parse", "-q", "--verify", "HEAD");
+    g_autofree char *head = checked_out_tip(checkout);
     if (!tip && !head) {
         say("%s cannot be made from HEAD, which has no commit yet. Leave out --branch for the first", branch);
         return false;
@@ -123,7 +132,7 @@ static bool commit_to_branch(struct checkout *checkout, const json_t *rows, cons
     if (!worktree ||
         !(tip ? GIT_CALL(checkout, NULL, NULL, "worktree", "add", "-q", "--no-checkout", worktree, branch)
               : GIT_CALL(checkout, NULL, NULL, "worktree", "add", "-q", "--no-checkout", "--no-track", "-b",
-                         branch, worktree, "HEAD")))
+                         branch, worktree, head)))
         return false;
     g_autofree char *start = GIT_ANSWER(checkout, "rev-parse", "-q", "--verify", ref);
     bool done = commit_in(checkout, worktree, rows, message);
