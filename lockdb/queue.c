@@ -64,15 +64,27 @@ GPtrArray *lockdb_ahead(struct lockdb *db, int64_t ticket, const struct agent *a
     return waiters;
 }
 
-bool lockdb_awaits(struct lockdb *db, const struct waiter *waiter, const char *path)
+static bool any_nests(struct lockdb *db, sqlite3_stmt *rows, const char *path)
 {
-    g_autoptr(GString) key = key_of(db, path);
-    QUERY *query = sql_query(db,
-                             "SELECT path FROM waiters WHERE ticket = ?1"
-                             " AND (key >= ?2 AND key < ?3 OR key = substr(?2, 1, length(key)))",
-                             "ikK", waiter->ticket, key, key);
+    QUERY *query = rows;
     while (sql_next(db, query))
         if (db->options.fold || paths_nest(path, sql_text(query, 0) ?: ""))
             return true;
     return false;
+}
+
+bool lockdb_awaits(struct lockdb *db, const struct waiter *waiter, const char *path)
+{
+    g_autoptr(GString) key = key_of(db, path);
+    bool found = any_nests(db,
+                           sql_query(db, "SELECT path FROM waiters WHERE ticket = ? AND key >= ? AND key < ?",
+                                     "ikK", waiter->ticket, key, key),
+                           path);
+    for (size_t size = key->len - 1; !found && size > 0; size--)
+        if (key->str[size - 1] == '\0')
+            found = any_nests(db,
+                              sql_query(db, "SELECT path FROM waiters WHERE ticket = ? AND key = ?", "ik",
+                                        waiter->ticket, g_string_truncate(key, size)),
+                              path);
+    return found;
 }

@@ -59,9 +59,10 @@ static const char *const migrations[] = {
     "CREATE TABLE leases(tree TEXT PRIMARY KEY, epoch INTEGER NOT NULL, asked INTEGER NOT NULL,"
     "  until INTEGER NOT NULL) WITHOUT ROWID;",
 
-    /* Format 3. See redo.c. */
-    "CREATE TABLE redo(batch INTEGER NOT NULL);"
-    "INSERT INTO redo VALUES (random());",
+    /* Format 3. See redo.c and lockdb_awaits. */
+    ("CREATE INDEX waiters_by_key ON waiters(ticket, key);"
+     "CREATE TABLE redo(batch INTEGER NOT NULL);"
+     "INSERT INTO redo VALUES (random());"),
 };
 
 static void execute(struct lockdb *db, const char *text)

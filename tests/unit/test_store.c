@@ -1,8 +1,7 @@
 /* The history, the format version, and the queue of waiters. */
 #include "tests/unit/fixture.h"
 
-#include <errno.h>
-#include <sqlite3.h>
+#include "lockdb/store.h"
 
 static void keep_id(const struct event *event, void *ids)
 {
@@ -124,6 +123,32 @@ static void a_waiter_is_ahead_only_where_paths_nest(void **state G_GNUC_UNUSED)
     assert_null(ahead(0, &bob, "SRC/net"));
 }
 
+static int count_step(void *steps)
+{
+    ++*(unsigned *)steps;
+    return 0;
+}
+
+static void asking_about_a_waiter_does_not_go_through_its_paths(void **state G_GNUC_UNUSED)
+{
+    enum { PATHS = 2000 };
+    static char names[PATHS][16];
+    static struct lock_target targets[PATHS];
+    for (int i = 0; i < PATHS; i++) {
+        g_snprintf(names[i], sizeof names[i], "src/%d", i);
+        targets[i].path = names[i];
+    }
+    unsigned steps = 0;
+    enter();
+    struct waiter waiter = {.ticket = lockdb_queue(db, 0, &alice, targets, PATHS)};
+    sqlite3_progress_handler(db->sql, 1, count_step, &steps);
+    bool awaits = lockdb_awaits(db, &waiter, "src/other/file");
+    sqlite3_progress_handler(db->sql, 0, NULL, NULL);
+    leave();
+    assert_false(awaits);
+    assert_in_range(steps, 1, PATHS / 4);
+}
+
 static void a_place_that_is_not_renewed_lapses(void **state G_GNUC_UNUSED)
 {
     wait_for(0, &alice, "file");
@@ -140,6 +165,7 @@ int main(void)
         STORE_TEST(a_newer_format_is_refused_and_left_alone),
         STORE_TEST(waiters_keep_their_order),
         STORE_TEST(a_waiter_is_ahead_only_where_paths_nest),
+        STORE_TEST(asking_about_a_waiter_does_not_go_through_its_paths),
         STORE_TEST(a_place_that_is_not_renewed_lapses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
