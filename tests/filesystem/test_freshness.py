@@ -156,14 +156,15 @@ def test_the_git_directory_never_lags(scene):
 
 
 def test_changes_lost_in_an_inotify_overflow_are_found(scene):
-    scene.sh("ln -s README pointer; mkdir noise")
+    # More names than one round looks at.
+    scene.sh("ln -s README pointer; mkdir noise; mkdir -p many/{1..40}; touch many/{1..40}/{1..100}")
     reader = scene.mount("reader")
     survey(reader)
     reader.daemon.send_signal(signal.SIGSTOP)
     for number in range(int(puppet.read("/proc/sys/fs/inotify/max_queued_events")) // 2):
         os.mkdir(scene.behind("noise/x"))
         os.rmdir(scene.behind("noise/x"))
-    scene.sh("touch noise/last")
+    scene.sh("touch noise/last; chmod 600 many/*/7")
     scene.sh("; ".join(CHANGES[name] for name in ("append", "create", "remove", "remake-directory")))
     reader.daemon.send_signal(signal.SIGCONT)
     assert_follows(scene, reader)

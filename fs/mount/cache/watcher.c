@@ -18,6 +18,8 @@
 
 /* Events are gathered for this many ms, to look at each name once. */
 enum { GATHER = 8 };
+/* Every change waits for a round, so one reads so many bytes of events, and rescans so many names. */
+enum { READ = 48 << 10, RESCANNED = 1000, PAUSE = 300 /* µs */, MOST_ROUNDS = 32 };
 /* In seconds. A request that keeps a directory locked holds the kernel's notices up. */
 enum { LONGEST_SYNC = 5 };
 
@@ -32,13 +34,14 @@ HANDED_OVER(struct notice, 8);
 /* What has been read from inotify and not yet looked into, for a successor to go through again. */
 struct events {
     bool lost;
-    char bytes[1 << 18] __attribute__((aligned(8))); /* zeros follow the last event */
+    char bytes[READ] __attribute__((aligned(8))); /* zeros follow the last event */
 };
-HANDED_OVER(struct events, (1 << 18) + 8);
+HANDED_OVER(struct events, (48 << 10) + 8);
 
 static int watches = -1, bell = -1;           /* constant from watcher_open on */
 static struct events *unchecked;              /* guarded by `names`, held exclusively... */
-static bool stopped;                          /* ...as this is */
+static bool stopped, overflowed;              /* ...as these are */
+static GArray *to_rescan;                     /* watches, after events were lost */
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards the rest */
 static GPtrArray
     *notices; /* added to with `names` held too, so holding that exclusively is enough to take it */
@@ -142,20 +145,33 @@ static void mark(GHashTable *changes, int watch, const char *name, uint32_t even
     g_hash_table_insert(entries, g_strdup(name), GUINT_TO_POINTER(events));
 }
 
-/* Events were lost, so every name that the kernel may know, or know to be missing, is looked at. */
-static void mark_everything(GHashTable *changes)
+/* Every name that the kernel may know, or know to be missing. Returns how many there are. */
+static unsigned mark_all(GHashTable *changes, const struct node *directory)
 {
-    g_autoptr(GList) directories = nodes_watched();
-    for (const GList *at = directories; at; at = at->next) {
-        const struct node *directory = at->data;
-        mark(changes, directory->watch, "", 0);
-        g_autoptr(GList) known = directory->children ? g_hash_table_get_keys(directory->children) : NULL;
-        for (const GList *name = known; name; name = name->next)
-            mark(changes, directory->watch, name->data, 0);
-        AUTO_FD fd = directory->misses ? open_directory(directory) : -1;
-        g_auto(GStrv) present = list_directory(fd, ".");
-        for (char **name = present; *name; name++)
-            mark(changes, directory->watch, *name, 0);
+    mark(changes, directory->watch, "", 0);
+    g_autoptr(GList) known = directory->children ? g_hash_table_get_keys(directory->children) : NULL;
+    for (const GList *name = known; name; name = name->next)
+        mark(changes, directory->watch, name->data, 0);
+    AUTO_FD fd = directory->misses ? open_directory(directory) : -1;
+    g_auto(GStrv) present = list_directory(fd, ".");
+    for (char **name = present; *name; name++)
+        mark(changes, directory->watch, *name, 0);
+    return g_hash_table_size(g_hash_table_lookup(changes, GINT_TO_POINTER(directory->watch)));
+}
+
+/* Events were lost, so all directories are looked at, a few in each round. */
+static void mark_lost(GHashTable *changes)
+{
+    if (overflowed && to_rescan->len == 0) {
+        g_autoptr(GList) directories = nodes_watched();
+        for (const GList *at = directories; at; at = at->next)
+            g_array_append_val(to_rescan, ((const struct node *)at->data)->watch);
+        overflowed = false;
+    }
+    for (unsigned names = 0; names < RESCANNED && to_rescan->len;) {
+        const struct node *directory = node_watched_by(g_array_index(to_rescan, int, to_rescan->len - 1));
+        g_array_set_size(to_rescan, to_rescan->len - 1);
+        names += directory ? mark_all(changes, directory) : 0;
     }
 }
 
@@ -172,7 +188,8 @@ static void follow_directory(struct node *parent, const char *name)
 static void take_event(GHashTable *changes, const struct inotify_event *event)
 {
     struct node *directory = node_watched_by(event->wd);
-    unchecked->lost |= (event->mask & IN_Q_OVERFLOW) != 0;
+    if (event->mask & IN_Q_OVERFLOW)
+        unchecked->lost = overflowed = true;
     if (!directory)
         return;
     if (event->mask & IN_IGNORED) {
@@ -196,8 +213,9 @@ static size_t take_events(GHashTable *changes, size_t at)
 }
 
 /* False if there may be more events than fitted. */
-static bool check_some(void)
+static bool check_some(bool rescans)
 {
+    g_assert(names_held_exclusively());
     g_autoptr(GHashTable) changes =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_destroy);
     size_t room = sizeof unchecked->bytes - sizeof(struct inotify_event), used = take_events(changes, 0);
@@ -206,29 +224,25 @@ static bool check_some(void)
         used = take_events(changes, used);
     /* EINVAL says that the next event has no room. */
     bool all = size < 0 && errno != EINVAL;
-    if (unchecked->lost)
-        mark_everything(changes);
+    if (rescans)
+        mark_lost(changes);
     g_hash_table_foreach(changes, check_directory, NULL);
-    unchecked->lost = false;
+    unchecked->lost = overflowed || to_rescan->len;
     /* From the end, so that a kill leaves whole events before the zeros. */
     for (volatile uint32_t *word = (void *)(unchecked->bytes + used); word > (uint32_t *)unchecked->bytes;)
         *--word = 0;
     return all;
 }
 
-static void catch_up(void)
-{
-    g_assert(names_held_exclusively());
-    /* Bounded, or a busy writer behind the mount would keep all requests out. */
-    for (int round = 0; round < 16 && !check_some(); round++) {
-    }
-}
-
 void watcher_catch_up(void)
 {
     names_exclude();
     tree_follow(guard.tree);
-    catch_up();
+    /* Bounded, or a busy writer behind the mount would keep all requests out. */
+    for (int round = 0; round < MOST_ROUNDS && !check_some(false); round++) {
+    }
+    if (unchecked->lost)
+        eventfd_write(bell, 1);
     names_release();
 }
 
@@ -291,6 +305,27 @@ static void end_syncs(uint64_t last)
         eventfd_write(bell, 1);
 }
 
+/* Until the watcher has caught up; false once it is stopped. */
+static bool go_round(void)
+{
+    for (int round = 1;; round++) {
+        names_exclude();
+        if (stopped) {
+            names_release();
+            return false;
+        }
+        bool done = (check_some(true) || round >= MOST_ROUNDS) && !unchecked->lost;
+        eventfd_read(bell, &(eventfd_t){0});
+        g_autoptr(GPtrArray) batch = notices;
+        notices = g_ptr_array_new_with_free_func(handover_free);
+        names_release();
+        tell_kernel(batch);
+        if (done)
+            return true;
+        g_usleep(PAUSE);
+    }
+}
+
 static void *run(void *unused G_GNUC_UNUSED)
 {
     struct pollfd sources[] = {{.fd = bell, .events = POLLIN}, {.fd = watches, .events = POLLIN}};
@@ -298,19 +333,10 @@ static void *run(void *unused G_GNUC_UNUSED)
         poll(sources, 2, -1);
         poll(sources, 1, GATHER);
         uint64_t syncs = syncs_so_far();
-        names_exclude();
-        if (stopped)
-            break;
-        catch_up();
-        eventfd_read(bell, &(eventfd_t){0});
-        g_autoptr(GPtrArray) batch = notices;
-        notices = g_ptr_array_new_with_free_func(handover_free);
-        names_release();
-        tell_kernel(batch);
+        if (!go_round())
+            return NULL;
         end_syncs(syncs);
     }
-    names_release();
-    return NULL;
 }
 
 void watcher_open(void)
@@ -320,6 +346,8 @@ void watcher_open(void)
         g_ptr_array_add(notices, notice);
     bell = eventfd(facts_are_known(), EFD_CLOEXEC | EFD_NONBLOCK);
     unchecked = handover_single(PIECE_EVENTS, sizeof *unchecked);
+    overflowed = unchecked->lost;
+    to_rescan = g_array_new(false, false, sizeof(int));
     /* Without a notifier or inotify, nothing is cached for longer than it may lag. */
     if (facts_are_known())
         watches = fact_fd("watches");
