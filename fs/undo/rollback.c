@@ -14,6 +14,7 @@ struct rollback {
     const struct caller *caller;
     struct outcome outcome;
     const struct entry *entry; /* that is passing the gate */
+    int copy;                  /* see saved_prepare */
     int64_t yields;            /* when those who wait next go first */
 };
 
@@ -26,7 +27,7 @@ static int put_back(const struct rollback *rollback, const struct entry *entry, 
     else if (entry->after != STATE_ABSENT && !entry->saved)
         error = checked(unlinkat(parent, name, 0));
     if (!error && entry->saved)
-        return saved_restore(&rollback->journal->saved, entry->saved, parent, name);
+        return saved_restore(&rollback->journal->saved, entry->saved, rollback->copy, parent, name);
     if (error || entry->before != STATE_DIRECTORY)
         return error == -ENOTEMPTY && entry->before == STATE_ABSENT ? 0 : error;
     if (mkdirat(parent, name, 0700) < 0)
@@ -94,7 +95,11 @@ static int undo_entry(struct rollback *rollback, const struct entry *entry)
     int error = precious ? journal_keep(journal, entry->path, INT64_MAX) : 0;
     if (!error && entry->saved)
         error = saved_set_apart(&journal->saved, entry->saved, entry->links);
+    rollback->copy = !error && entry->saved ? saved_prepare(guard.tree, &journal->saved, entry->saved,
+                                                            entry->path, entry->after != STATE_ABSENT)
+                                            : -1;
     error = error ?: take_back(rollback, entry);
+    close_fd(&rollback->copy);
     undo.restored(entry->path);
     if (entry->moved_to)
         undo.restored(entry->moved_to);
@@ -134,7 +139,7 @@ static bool take_over(struct journal *journal, char **obstacle)
 char *journal_roll_back(struct journal *journal, const struct caller *caller)
 {
     g_autoptr(GPtrArray) left = g_ptr_array_new();
-    struct rollback rollback = {journal, caller, .outcome.left = left};
+    struct rollback rollback = {journal, caller, .outcome.left = left, .copy = -1};
     struct outcome *outcome = &rollback.outcome;
     lockdb_barrier(guard.db, true);
     bool first = take_over(journal, &outcome->obstacle);

@@ -73,8 +73,19 @@ void saved_load(const struct tree *tree, struct saved *saved)
     saved->count = MAX(saved->count, count);
 }
 
-/* Leaves no partial copy under `name`: a crash must not pass one off as the file. */
-static int copy_file(int fd, int dirfd, const char *name)
+static int fill(int to, int fd, const struct stat *file)
+{
+    AUTO_FD from = S_ISREG(file->st_mode) ? checked(open(fd_path(fd).text, O_RDONLY | O_CLOEXEC)) : -EPERM;
+    int error = MIN(to, 0) ?: MIN(from, 0) ?: copy_content(from, to);
+    (void)!fchown(to, file->st_uid, file->st_gid);
+    fchmod(to, file->st_mode);
+    futimens(to, (struct timespec[]){file->st_atim, file->st_mtim});
+    return error;
+}
+
+/* Leaves no partial copy under `name`: a crash must not pass one off as the file. One with no name is linked.
+ */
+static int copy_file(int fd, int dirfd, const char *name, bool unnamed)
 {
     g_autofree char *partial = g_strdup_printf(".axis-copy-%d", gettid());
     struct stat file;
@@ -82,19 +93,16 @@ static int copy_file(int fd, int dirfd, const char *name)
         return -errno;
     unlinkat(dirfd, partial, 0);
     int error;
-    if (S_ISLNK(file.st_mode)) {
+    if (unnamed) {
+        error = checked(linkat(AT_FDCWD, fd_path(fd).text, dirfd, partial, AT_SYMLINK_FOLLOW));
+    } else if (S_ISLNK(file.st_mode)) {
         char target[4096] = "";
         error = readlinkat(fd, "", target, sizeof target - 1) < 0
                     ? -errno
                     : checked(symlinkat(target, dirfd, partial));
     } else {
-        AUTO_FD from = S_ISREG(file.st_mode) ? checked(open(fd_path(fd).text, O_RDONLY | O_CLOEXEC)) : -EPERM;
-        AUTO_FD to =
-            from < 0 ? from : checked(openat(dirfd, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-        error = to < 0 ? to : copy_content(from, to);
-        (void)!fchown(to, file.st_uid, file.st_gid);
-        fchmod(to, file.st_mode);
-        futimens(to, (struct timespec[]){file.st_atim, file.st_mtim});
+        AUTO_FD to = checked(openat(dirfd, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+        error = fill(to, fd, &file);
     }
     error = error ?: checked(renameat(dirfd, partial, dirfd, name));
     if (error)
@@ -124,7 +132,7 @@ int saved_link(const struct saved *saved, int number, int fd)
 
 int saved_copy(int directory, int number, int fd)
 {
-    return copy_file(fd, directory, name_of(number).text);
+    return copy_file(fd, directory, name_of(number).text, false);
 }
 
 bool saved_is(const struct saved *saved, int number, const struct stat *file)
@@ -147,13 +155,31 @@ int saved_set_apart(const struct saved *saved, int number, nlink_t links)
     return lives_on ? saved_copy(saved->directory, number, file) : 0;
 }
 
-int saved_restore(const struct saved *saved, int number, int dirfd, const char *name)
+int saved_prepare(const struct tree *tree, const struct saved *saved, int number, const char *path,
+                  bool replaces)
+{
+    AUTO_FD file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+    struct stat about, place;
+    if (fstat(file, &about) < 0 || !S_ISREG(about.st_mode) || about.st_size <= SMALL)
+        return -1;
+    g_autofree char *above = path_parent(path);
+    AUTO_FD parent = tree_open(tree, above, O_PATH | O_DIRECTORY);
+    bool elsewhere = fstat(parent, &place) == 0 && place.st_dev != about.st_dev;
+    AUTO_FD copy = elsewhere ? openat(parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600) : -1;
+    if (copy >= 0 && fill(copy, file, &about))
+        return -1;
+    if (replaces)
+        start_writeback(copy >= 0 ? copy : file);
+    return take_fd(&copy);
+}
+
+int saved_restore(const struct saved *saved, int number, int copy, int dirfd, const char *name)
 {
     int error = checked(renameat(saved->directory, name_of(number).text, dirfd, name));
-    AUTO_FD file =
-        error == -EXDEV ? open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0) : -1;
-    if (error == -EXDEV)
-        error = copy_file(file, dirfd, name);
+    if (error == -EXDEV) {
+        AUTO_FD file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+        error = copy_file(copy >= 0 ? copy : file, dirfd, name, copy >= 0);
+    }
     /* Renaming a file onto another link to itself leaves both. */
     if (!error)
         saved_drop(saved, number);

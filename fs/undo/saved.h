@@ -6,6 +6,9 @@
 
 #include "fs/tree/tree.h"
 
+/* A file of this size is quick enough to copy inside the critical section. */
+enum { SMALL = 256 << 10 };
+
 struct saved {
     char *name; /* NULL until something is saved */
     int directory, list;
@@ -25,8 +28,11 @@ int saved_replace(const struct saved *saved, int number, int by);
 /* Makes a saved file a copy if it has over `links` names: one that was moved, and has to stay where it is,
  * must not become one with its old name. */
 int saved_set_apart(const struct saved *saved, int number, nlink_t links);
+/* Does what would make saved_restore slow. Returns its `copy`, for a path on another filesystem, or -1. */
+int saved_prepare(const struct tree *tree, const struct saved *saved, int number, const char *path,
+                  bool replaces);
 /* Puts a saved file back under `name`, replacing what is there. */
-int saved_restore(const struct saved *saved, int number, int dirfd, const char *name);
+int saved_restore(const struct saved *saved, int number, int copy, int dirfd, const char *name);
 void saved_drop(const struct saved *saved, int number);
 /* Moves the files that are left into the history. Returns the words that follow "kept in", or NULL if there
  * were none. */

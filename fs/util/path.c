@@ -182,6 +182,12 @@ int copy_content(int from, int to)
     return result;
 }
 
+void start_writeback(int fd)
+{
+    AUTO_FD file = open(fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 GStrv list_directory(int dirfd, const char *name)
 {
     GPtrArray *names = g_ptr_array_new();

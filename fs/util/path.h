@@ -35,5 +35,7 @@ GString *read_content(int fd, const struct stat *file, size_t limit);
 int write_all(int fd, const void *bytes, size_t size);
 /* From the start of one open file to the offset of another. */
 int copy_content(int from, int to);
+/* Before a rename over another file, in which ext4 would do it. `fd` may be an O_PATH one. */
+void start_writeback(int fd);
 /* The names in a directory, without "." and "..". Empty if it cannot be read. */
 GStrv list_directory(int dirfd, const char *name);

@@ -102,6 +102,26 @@ def on_big_file(command):
     return measure
 
 
+def replace(stage, mebibytes):
+    stage.mount()
+
+    def save():
+        sh(stage.bob, f"dd if=/dev/zero of=new bs=1M count={mebibytes} status=none && mv new README")
+    return during(stage, save)
+
+
+def overflow(stage, count):
+    stage.scene.sh(f"mkdir many && cd many && seq {count // 100} | xargs mkdir && "
+                   "for directory in *; do echo $directory/{1..100}; done | xargs touch", timeout=600)
+    stage.mount()
+    sh(stage.bystander, "find many -size +1")
+
+    def change():
+        stage.scene.sh("chmod -R g+w " + stage.scene.behind("many"), timeout=600)
+        time.sleep(2)
+    return during(stage, change)
+
+
 def leased(stage, _):
     stage.mount()
     # The kernel asks for the lease back with a signal, which would end the benchmark.
@@ -129,5 +149,10 @@ CASES = [
     Case("git appends to {:,} MiB", 1024, on_big_file('GIT_TRACE="$PWD/big" git version')),
     Case("git overwrites {:,} MiB", 1024, on_big_file("git log --output=big")),
     Case("`O_TRUNC` of {:,} MiB", 1024, on_big_file(": > big")),
+    Case("`fallocate` and `O_TRUNC` of {:,} MiB, beside renames of a directory", 1024,
+         on_big_file("mkdir d; for i in {1..200}; do mv d e; mv e d; done & "
+                     "fallocate -l $(stat -c %s big) more; : > big; wait")),
+    Case("a save by rename of {:,} MiB", 1024, replace),
+    Case("`chmod -R` behind the mount, {:,} known files", 200000, overflow),
     Case("open of a leased file", 1, leased),
 ]

@@ -3,12 +3,14 @@ import fcntl
 import os
 import re
 import select
+import time
 
 import pytest
 
 from support import puppet
 from support.holdup import lease
 from support.scene import wait_until
+from support.work import history
 
 LARGE = 16 << 20
 # What is run, and the size that it leaves.
@@ -110,6 +112,47 @@ def test_cutting_a_large_file_holds_up_nobody(scene, large, holdup, layout, cut,
     alice.receive()
     assert alice.read(large) == scene.on_disk(large) == "draft\n"[:size]
     bob.assert_cannot_write(large, alice)
+
+
+@each_cut
+def test_a_large_file_is_cut_in_slices_and_kept_whole(scene, large, holdup, cut, size):
+    puppet.write(scene.behind(large), "draft\n".ljust(LARGE))
+    alice, = holdup.agents("shared", "alice")
+    with holdup.at("cut", lambda: alice.send(puppet.execute, cut, {"path": large}), time=2):
+        assert LARGE // 2 < os.path.getsize(scene.behind(large)) < LARGE
+        # Long enough for the next slice to pass the gate again.
+        time.sleep(0.3)
+    alice.receive()
+    assert scene.on_disk(large) == "draft\n"[:size]
+    sizes = [version["size"] for version in history(alice)]
+    assert [kept for kept in sizes if kept > size] == [LARGE]
+
+
+def test_space_is_allocated_in_slices(scene, holdup):
+    alice, = holdup.agents("shared", "alice")
+    with holdup.at("allocate", lambda: alice.send(puppet.run, f"fallocate -l {LARGE + 1} room"), time=2):
+        assert 0 < os.path.getsize(scene.behind("room")) < LARGE // 2
+    assert alice.receive().returncode == 0
+    room = os.stat(scene.behind("room"))
+    assert room.st_size == LARGE + 1 <= room.st_blocks * 512
+
+
+@pytest.mark.needs_root("a small disk")
+def test_more_space_than_there_is_does_not_fill_the_disk(scene):
+    os.mkdir(scene.path("disk"))
+    scene.sh(f"mount -t tmpfs -o size=64m tmpfs {scene.path('disk')}")
+    scene.use_repository(scene.path("disk/repo"))
+    assert "No space left" in scene.mount("alice").run("fallocate -l 100M room").stderr
+    assert os.stat(scene.behind("room")).st_blocks == 0
+
+
+def test_writing_back_a_large_save_holds_up_nobody(scene, holdup, layout):
+    scene.sh(f"mkdir data && echo old >data/file && head -c {LARGE} /dev/zero >data/new")
+    alice, bob = holdup.agents(layout, "alice", "bob")
+    with holdup.at("writeback", lambda: alice.send(os.rename, "data/new", "data/file")):
+        assert_bystander_saves(alice, bob)
+    alice.receive()
+    assert (os.path.getsize(scene.behind("data/file")), scene.on_disk("data/new")) == (LARGE, None)
 
 
 @each_cut

@@ -58,6 +58,28 @@ def test_dropping_an_outdated_copy_holds_up_nobody(scene, holdup, layout):
     assert bob.receive().returncode == 0
 
 
+def test_writing_back_what_the_undo_restores_holds_up_nobody(scene, holdup):
+    commit_large(scene, 300 << 10)
+    alice, bob = holdup.agents("shared", "alice", "bob")
+    alice.write("src/main.c")
+    with holdup.at("writeback", lambda: bob.send(puppet.run, as_one_command(IN_PLACE, REFUSED))):
+        alice.write("notes.txt")
+    assert "nothing was changed" in bob.receive().stderr
+
+
+@pytest.mark.needs_root("a second disk")
+def test_copying_back_to_another_disk_holds_up_nobody(scene, holdup):
+    scene.sh("mkdir inner && mount -t tmpfs tmpfs inner && seq 99999 >inner/large && chmod 640 inner/large")
+    before = scene.on_disk("inner/large")
+    alice, bob = holdup.agents("separate", "alice", "bob")
+    alice.write("src/main.c")
+    with holdup.at("copy", Paused(scene, bob, "git clean -qf inner/large", REFUSED).go_on):
+        alice.write("notes.txt")
+    assert "nothing was changed" in bob.receive().stderr
+    assert (scene.on_disk("inner/large"), scene.sh("stat -c '%n %a' inner/* && ls -A inner")) == (
+        before, "inner/large 640\nlarge\n")
+
+
 def test_a_large_file_is_copied_once_for_the_undo(scene):
     # Its uncommitted content has to be kept too, so the change is tried more than once.
     scene.sh("seq 99999 >large")

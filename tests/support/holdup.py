@@ -46,6 +46,18 @@ int ftruncate64(int fd, off64_t size)
     return REAL(ftruncate64)(fd, size);
 }
 
+int fallocate64(int fd, int mode, off64_t offset, off64_t size)
+{
+    HOLD("allocate");
+    return REAL(fallocate64)(fd, mode, offset, size);
+}
+
+int sync_file_range(int fd, off64_t offset, off64_t size, unsigned flags)
+{
+    HOLD("writeback");
+    return REAL(sync_file_range)(fd, offset, size, flags);
+}
+
 ssize_t sendfile64(int to, int from, off64_t *offset, size_t size)
 {
     HOLD("copy");
@@ -119,12 +131,13 @@ class Holdup:
         return self.scene.agents(layout, *names, environment=self.environment)
 
     @contextlib.contextmanager
-    def at(self, point, start):
+    def at(self, point, start, time=1):
         """Calls `start`, and waits until a daemon has come to a point of SOURCE. It goes on after the block."""
         reached = self.scene.path(point + ".reached")
-        puppet.write(self.scene.path(point + ".armed"), "")
-        start()
-        wait_until(lambda: os.path.exists(reached), 30)
+        for go in [start] + [lambda: os.unlink(reached)] * (time - 1):
+            puppet.write(self.scene.path(point + ".armed"), "")
+            go()
+            wait_until(lambda: os.path.exists(reached), 30)
         try:
             yield
         finally:

@@ -101,7 +101,8 @@ void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int fiel
     off_t from = truncates ? wanted->st_size : fields & FUSE_SET_ATTR_MODE ? PAST_THE_END : NOT_WORK;
     int error;
     if (change.through_handle)
-        error = (int)handle_change(request, handle_of(info), from, set_attributes, &change);
+        error = (truncates ? handle_cut_if_large(request, handle_of(info), from) : 0)
+                    ?: (int)handle_change(request, handle_of(info), from, set_attributes, &change);
     else
         error = run_on_node(&(struct request){request,
                                               truncates ? OP_OVERWRITE : OP_ATTRIBUTES,

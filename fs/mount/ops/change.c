@@ -149,7 +149,7 @@ int change_run(struct request *request)
     int result;
     do {
         change.operation = request->operation;
-        result = gate_enter(&change) ?: resolve(request, &change) ?: admit_and_apply(request, &change);
+        result = gate_enter(&change) ?: resolve(request, &change) ?: detour_flush(request, &change) ?: admit_and_apply(request, &change);
     } while (gate_leave(&change));
     close_fd(&request->slow.fd);
     return result;

@@ -8,7 +8,7 @@
 struct slow_file {
     int fd;
     struct writer *writer;
-    bool shrunk;
+    bool shrunk, flushed;
     unsigned leases;
 };
 
@@ -44,6 +44,13 @@ int change_run(struct request *request);
 
 /* ---- detours.c: what would take too long inside the critical section ---- */
 
+/* Whoever takes a lock or renames a directory waits for a write under way, so one handles about this much. */
+enum { LARGE = 4 << 20 };
+
+/* If that frees much, cuts the file down to `size` in slices, each a write of its own. */
+int cut_if_large(fuse_req_t request, struct writer *writer, int fd, bool disowned, off_t size);
+/* Before gate_admit. See start_writeback. */
+int detour_flush(struct request *request, struct change *change);
 /* Whether the change frees so much of a file that detour_shrink has to come first. Call in place of `apply`.
  */
 bool must_shrink(const struct request *request, const struct change *change);

@@ -1,8 +1,10 @@
 /* Reading and writing through a handle. */
-#include "fs/mount/cache/place.h"
+#include "fs/mount/ops/change.h"
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/ops/handlers.h"
 #include "fs/mount/session/credentials.h"
+
+#include <sys/statvfs.h>
 
 /* One change to a range of a file. */
 struct range {
@@ -46,13 +48,22 @@ static ssize_t apply_as_caller(int fd, void *data)
     return result;
 }
 
+static bool is_disowned(const struct handle *handle)
+{
+    return handle->node->removed_by == writer_agent(handle->writer);
+}
+
+int handle_cut_if_large(fuse_req_t request, struct handle *handle, off_t size)
+{
+    return cut_if_large(request, handle->writer, handle->fd, is_disowned(handle), size);
+}
+
 ssize_t handle_change(fuse_req_t request, struct handle *handle, off_t from, ssize_t (*apply)(int, void *),
                       void *data)
 {
     if (!handle->writer)
         return -EBADF;
-    bool disowned = handle->node->removed_by == writer_agent(handle->writer);
-    return writer_write(handle->writer, thread_of(request), disowned, from, apply_as_caller,
+    return writer_write(handle->writer, thread_of(request), is_disowned(handle), from, apply_as_caller,
                         &(struct as_caller){request, apply, data});
 }
 
@@ -97,13 +108,29 @@ static ssize_t allocate_range(int fd, void *data)
     return checked(fallocate(fd, range->flags, range->offset, (off_t)range->size));
 }
 
+/* What the disk has no room for goes to it whole, to be refused before it has filled up. */
+static off_t slice_of(int fd, int mode, off_t size)
+{
+    struct statvfs disk;
+    if (size <= LARGE || fstatvfs(fd, &disk) < 0)
+        return size;
+    fsblkcnt_t room = mode & FALLOC_FL_PUNCH_HOLE ? disk.f_blocks : disk.f_bavail;
+    return (fsblkcnt_t)size <= room * disk.f_frsize ? LARGE : size;
+}
+
 void on_fallocate(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, int mode, off_t offset, off_t size,
                   struct fuse_file_info *info)
 {
-    struct range range = {.size = (size_t)size, .offset = offset, .flags = mode};
-    reply_status(request,
-                 handle_change(request, handle_of(info), mode & ~FALLOC_FL_KEEP_SIZE ? offset : PAST_THE_END,
-                               allocate_range, &range));
+    struct handle *handle = handle_of(info);
+    off_t slice = slice_of(handle->fd, mode, size),
+          from = mode & ~FALLOC_FL_KEEP_SIZE ? offset : PAST_THE_END;
+    ssize_t error = 0;
+    for (off_t done = 0; done < size && !error; done += slice) {
+        struct range range = {
+            .size = (size_t)MIN(slice, size - done), .offset = offset + done, .flags = mode};
+        error = handle_change(request, handle, from, allocate_range, &range);
+    }
+    reply_status(request, error);
 }
 
 static ssize_t copy_range(int fd, void *data)

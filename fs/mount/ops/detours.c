@@ -1,9 +1,9 @@
-/* Changes that would keep the critical section for long: to a leased file, and cutting down a large one. */
+/* Changes that would keep the critical section for long: to a leased file, and to a large one. */
 #include "fs/mount/ops/change.h"
 #include "fs/mount/session/credentials.h"
 #include "fs/util/path.h"
 
-enum { LARGE = 4 << 20, MOST_LEASES = 3 };
+enum { MOST_LEASES = 3 };
 
 static void await_lease(struct change *change)
 {
@@ -27,19 +27,39 @@ bool must_shrink(const struct request *request, const struct change *change)
            change->ends[0].file.st_size - request->from > LARGE;
 }
 
+struct cut {
+    fuse_req_t request;
+    off_t size;
+};
+
 static ssize_t cut(int fd, void *data)
 {
-    const struct request *request = data;
-    ssize_t result = become_caller(request->fuse) ?: checked(ftruncate(fd, request->from));
+    const struct cut *to = data;
+    ssize_t result = become_caller(to->request) ?: checked(ftruncate(fd, to->size));
     become_daemon();
     return result;
+}
+
+int cut_if_large(fuse_req_t request, struct writer *writer, int fd, bool disowned, off_t size)
+{
+    struct stat file;
+    if (fstat(fd, &file) < 0 || file.st_size - size <= LARGE)
+        return 0;
+    /* Holes cost nothing. */
+    off_t span = file.st_size - size, slices = MIN(span, file.st_blocks * 512) / LARGE + 1, from = size;
+    ssize_t error = 0;
+    /* The first has the whole file kept. What is left in between is no version of it. */
+    for (off_t left = slices - 1; left >= 0 && !error; left--, from = PAST_THE_END)
+        error = writer_write(writer, thread_of(request), disowned, from, cut,
+                             &(struct cut){request, size + span / slices * left});
+    return (int)error;
 }
 
 /* As a write through a handle. If that fails, the change itself finds out why. */
 static void shrink(struct change *change)
 {
     struct request *request = change->data;
-    writer_write(request->slow.writer, change->caller->thread, false, request->from, cut, request);
+    cut_if_large(request->fuse, request->slow.writer, request->slow.fd, false, request->from);
     g_clear_pointer(&request->slow.writer, writer_free);
     request->slow.shrunk = true;
 }
@@ -55,4 +75,19 @@ int detour_shrink(struct request *request, struct change *change)
     int error = gate_finish(change, MIN(request->slow.fd, 0))
                     ?: writer_new(change, request->slow.fd, &request->slow.writer);
     return error ?: gate_detour(change, shrink);
+}
+
+static void flush(struct change *change)
+{
+    struct request *request = change->data;
+    start_writeback(change->ends[0].fd);
+    request->slow.flushed = true;
+}
+
+int detour_flush(struct request *request, struct change *change)
+{
+    const struct end *ends = change->ends;
+    bool replaces = change->operation == OP_RENAME && ends[1].fd >= 0 && S_ISREG(ends[0].file.st_mode);
+    return replaces && ends[0].file.st_size > LARGE && !request->slow.flushed ? gate_detour(change, flush)
+                                                                              : 0;
 }

@@ -43,6 +43,8 @@ struct handle *handle_just_opened(const struct node *node, pid_t thread);
 /* data.c. The only way to change a file through a handle. `from` is as in struct change. */
 ssize_t handle_change(fuse_req_t request, struct handle *handle, off_t from,
                       ssize_t (*apply)(int fd, void *data), void *data);
+/* Before a truncation. See cut_if_large. */
+int handle_cut_if_large(fuse_req_t request, struct handle *handle, off_t size);
 
 /* append.c. Returns what write does. */
 ssize_t append_once(int fd, const char *bytes, size_t size);
