@@ -27,7 +27,7 @@ MUTATIONS = [
     replace("view: a commit aside in a rebase", "fs/cli/work/commit.c", "stopped ? g_strchomp", "false ? g_strchomp",
             VIEW_GUARDS + "commit_aside"),
     replace("view: sub, uncommitted", SUBMODULES, "uncommits && same(stays, was)", "false", NESTED + "uncommitted"),
-    skip("view: sub, passed over", SUBMODULES, "submodule_mover", "NULL", NESTED + "has_added"),
+    skip("view: sub, passed over", SUBMODULES, "submodule_mover", "NULL", NESTED + "stopped_rebase"),
     replace("view: sub, passed over twice", SUBMODULES, "!stays || (passed &&", "!stays || (false &&",
             NESTED + "stopped_rebase"),
     replace("view: sub, behind", SUBMODULES, "behind == (move == BY_COMMIT)", "!behind", NESTED + "left_behind"),
