@@ -80,6 +80,12 @@ static bool is_branch(const char *root, const char *word)
     return value && *value;
 }
 
+static bool is_known(const char *root, const char *path)
+{
+    return tree_stat(guard.tree, path, &(struct stat){0}) == 0 ||
+           (path_within(path, root) && head_find(root, path, &(struct head_entry){0}));
+}
+
 static void find_paths(struct command *command, const struct caller *caller, const char *root, char **words)
 {
     /* git has not left the directory that it was started in yet. */
@@ -98,7 +104,7 @@ static void find_paths(struct command *command, const struct caller *caller, con
             continue;
         char *path = path_join(guard.tree->prefix, mounted);
         g_ptr_array_add(command->paths, path);
-        names_file = names_file || ((command->traits & NAMES_BRANCHES) && guard_inode_at(path));
+        names_file = names_file || ((command->traits & NAMES_BRANCHES) && is_known(root, path));
     }
     /* With paths, these leave HEAD and an unfinished merge alone. */
     if ((only_paths || names_file) && (command->traits & NAMES_BRANCHES))
@@ -198,7 +204,7 @@ struct command command_read(const struct caller *caller, const char *root)
         command.traits = 0;
     if (renames_head(caller->subcommand, words))
         command.traits = TAKES_TURN;
-    if (has_word(words, "--hard"))
+    if (has_word(words, "--hard") || has_word(words, "--keep") || has_word(words, "--merge"))
         command.traits &= ~(unsigned)RESTAGES;
     if (command.traits & STASHES)
         read_stash(&command, words);

@@ -173,7 +173,7 @@ static void keep_work(const struct caller *caller, struct hidden *hidden, const 
         return;
     g_autoptr(GHashTable) others = others_of(caller);
     add_submodules(caller, hidden, root, index, others);
-    add_repositories(hidden, root, index, others);
+    add_repositories(caller, hidden, root, index, others);
     if (passed)
         add_passed(hidden, root, passed, others);
     if (hidden->files->len == 0)

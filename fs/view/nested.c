@@ -5,8 +5,13 @@
 #include "fs/util/text.h"
 #include "fs/view/parts.h"
 
+/* Follows the path of a submodule that a commit has removed. git leaves its directory. */
+#define LEFT "//left"
+
 static void note_made(const struct change *change, const char *root)
 {
+    g_autofree char *left = g_strconcat(root, LEFT, NULL);
+    lockdb_made_remove(guard.db, MADE_REPOSITORY, left);
     lockdb_made_add(guard.db, MADE_REPOSITORY, root, change->caller->family.name);
 }
 
@@ -40,17 +45,31 @@ void nested_note(const struct change *change)
         note_moved(change);
 }
 
+void nested_note_left(const struct caller *caller, const char *path)
+{
+    g_autofree char *left = g_strconcat(path, LEFT, NULL);
+    made_by(caller, MADE_REPOSITORY, left);
+}
+
 bool others_have_nested(GHashTable *others)
 {
     return made_by_any(MADE_REPOSITORY, others) || made_by_any(MADE_NESTED_COMMIT, others);
 }
 
-void add_repositories(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others)
+void add_repositories(const struct caller *caller, struct hidden *hidden, const char *root,
+                      const struct index *index, GHashTable *others)
 {
+    bool moves_files = traits_of(caller->subcommand) & MOVES_FILES;
     g_autoptr(GHashTable) made = made_by_all(MADE_REPOSITORY);
     GHashTableIter position;
     g_hash_table_iter_init(&position, made);
-    for (void *path, *maker; g_hash_table_iter_next(&position, &path, &maker);) {
+    for (void *id, *maker; g_hash_table_iter_next(&position, &id, &maker);) {
+        bool is_left = g_str_has_suffix(id, LEFT);
+        g_autofree char *path = g_strndup(id, strlen(id) - (is_left ? strlen(LEFT) : 0)),
+                        *left = g_strconcat(id, LEFT, NULL);
+        /* One that was left is not to be added by accident, but a commit that has it may be checked out. */
+        if (is_left ? moves_files : g_hash_table_contains(made, left))
+            continue;
         const char *name = path_within(path, root);
         struct stat directory;
         /* To git, one that has tracked files in it is a directory like any other. */

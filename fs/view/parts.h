@@ -72,9 +72,12 @@ struct hidden *find_candidates(const struct caller *caller, const char *root, co
 
 /* Inside the critical section. Notes who makes or moves one. */
 void nested_note(const struct change *change);
+/* Outside it. The caller moves HEAD to a commit that lacks this submodule. */
+void nested_note_left(const struct caller *caller, const char *path);
 bool others_have_nested(GHashTable *others);
 /* Adds those that may be others' work. */
-void add_repositories(struct hidden *hidden, const char *root, const struct index *index, GHashTable *others);
+void add_repositories(const struct caller *caller, struct hidden *hidden, const char *root,
+                      const struct index *index, GHashTable *others);
 /* Of such a one, or of a submodule. */
 bool nested_is_work(const struct hidden_file *file, const struct index *index);
 /* The repository of another's making that the path lies in, or NULL. */

@@ -84,12 +84,19 @@ static void note_left_behind(const struct caller *caller, const char *root, cons
         g_autofree char *id = id_of(path, stays), *was = recorded(path, "HEAD"),
                         *next = recorded(path, commit);
         bool behind;
-        /* git leaves the directory of a submodule that a commit removes. */
-        if (was && !next)
-            made_by(caller, MADE_REPOSITORY, path);
-        else if (same(stays, was) || (mover_of(moved, id, &behind) && behind))
+        if (was && !next && !uncommits)
+            nested_note_left(caller, path);
+        if (same(stays, was) || (mover_of(moved, id, &behind) && behind))
             note(caller, id, uncommits && same(stays, was) ? "" : BEHIND);
     }
+}
+
+/* Going back to the commit that HEAD records does not make that one's own. */
+static bool only_returns(const char *submodule, const char *commit, const char *id)
+{
+    g_autoptr(GHashTable) moved = made_by_all(MADE_NESTED_COMMIT);
+    g_autofree char *in_head = g_hash_table_contains(moved, id) ? recorded(submodule, "HEAD") : NULL;
+    return same(in_head, commit);
 }
 
 void submodules_note(const struct caller *caller, const char *root, GHashTable *refs, bool uncommits)
@@ -100,7 +107,7 @@ void submodules_note(const struct caller *caller, const char *root, GHashTable *
                     head_find(root, modules, &(struct head_entry){0});
     g_autofree char *commit = *root || has_some ? moved_to(root, refs) : NULL;
     g_autofree char *id = commit && *root ? id_of(root, commit) : NULL;
-    if (id)
+    if (id && !only_returns(root, commit, id))
         note(caller, id, "");
     if (commit && has_some)
         note_left_behind(caller, root, commit, uncommits);

@@ -237,7 +237,7 @@ MUTATIONS = [
     replace("writeback: of an undo", "fs/undo/saved.c", "if (replaces)", "if (false)", AT_SCALE + "writing_back"),
     replace("detour: a copy to another disk", "fs/undo/saved.c", "place.st_dev != about.st_dev", "false",
             AT_SCALE + "another_disk"),
-    replace("overflow: every round", "fs/mount/cache/watcher.c", "overflowed || to_rescan->len", "overflowed",
+    replace("overflow: every round", "fs/mount/cache/watcher.c", "MOST_ROUNDS) && to_rescan->len == 0", "MOST_ROUNDS)",
             "filesystem/test_freshness.py -k overflow"),
     replace("detour: a leased copy", RECORD, "unleased == -EWOULDBLOCK", "false", AT_SCALE + "copying_a_leased"),
     replace("detour: a large index", GATE, "end->lockable && tracked_is_behind()", "false", AT_SCALE + "index_tells"),

@@ -127,6 +127,7 @@ def test_ones_own_file_is_reset_beside_anothers_unfinished_merge(scene, viewers)
     alice, bob = viewers
     alice.sh("git merge --no-ff --no-commit side")
     bob.sh("echo b >README && git add README && git reset README && git checkout README")
+    bob.sh("rm README && git checkout README && git reset . && git checkout .")
     assert (status(bob), status(alice)) == ([], ["M  notes.txt"])
 
 

@@ -167,3 +167,28 @@ def test_a_submodule_that_a_peers_pull_removes_is_not_added_again(scene, viewers
     bob.sh("git pull --rebase")
     alice.sh("echo a >README && git add -A && git commit -m x")
     assert (files_of(scene), status(bob)) == (["README"], ["?? sub/"])
+
+
+def test_a_submodule_that_a_peers_switch_has_left_can_be_checked_out_again(scene, viewers):
+    alice, bob = viewers
+    alice.sh("git switch -c before HEAD~")
+    wait_until(lambda: not alice.locks())
+    bob.sh("git switch main")
+    assert status(scene) == []
+
+
+def test_a_submodule_that_a_reset_leaves_behind_is_anybodys_to_update(scene, viewers):
+    alice, bob = viewers
+    push_bump(scene)
+    alice.sh("git fetch && git reset --keep origin/main")
+    bob.sh("git submodule update")
+    assert checked_out(scene)[0] == scene.sh("git rev-parse HEAD:sub")
+
+
+def test_a_bump_stays_its_makers_when_a_peer_returns_to_it(scene, viewers):
+    alice, bob = viewers
+    bob.sh("git submodule update --remote && git commit -am bump")
+    alice.sh("git -C sub checkout HEAD~ && git submodule update")
+    wait_until(lambda: not alice.locks())
+    bob.sh("git rebase --onto HEAD~ HEAD main")
+    assert (scene.sh("git log -1 --format=%s"), status(bob)) == ("sub\n", [" M sub"])

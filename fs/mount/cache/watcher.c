@@ -314,8 +314,10 @@ static bool go_round(void)
             names_release();
             return false;
         }
-        bool done = (check_some(true) || round >= MOST_ROUNDS) && !unchecked->lost;
+        bool done = (check_some(true) || round >= MOST_ROUNDS) && to_rescan->len == 0;
         eventfd_read(bell, &(eventfd_t){0});
+        if (overflowed)
+            eventfd_write(bell, 1);
         g_autoptr(GPtrArray) batch = notices;
         notices = g_ptr_array_new_with_free_func(handover_free);
         names_release();

@@ -108,7 +108,8 @@ static ssize_t allocate_range(int fd, void *data)
     return checked(fallocate(fd, range->flags, range->offset, (off_t)range->size));
 }
 
-/* What the disk has no room for goes to it whole, to be refused before it has filled up. */
+/* What the disk has no room for goes to it whole: some disks refuse that at once, and slices would fill them.
+ */
 static off_t slice_of(int fd, int mode, off_t size)
 {
     struct statvfs disk;
