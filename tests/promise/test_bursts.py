@@ -102,7 +102,7 @@ def test_a_successor_does_not_go_on_without_the_log(scene):
     os.unlink(state_file(scene, "redo"))
     os.kill(daemon.server, signal.SIGKILL)
     assert bob.outcome(puppet.write, pending, "bob\n") in ("ENOTCONN", "ECONNABORTED")
-    assert scene.on_disk(pending) == before
+    assert (daemon.wait(30), scene.on_disk(pending)) == (1, before)
     alice.receive()
 
 

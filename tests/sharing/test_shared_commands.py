@@ -32,8 +32,10 @@ def test_locks_log_watch_and_share_cover_all_trees(team):
     assert f"alice ({there}, alice)" in bob.sh(f"axisfs locks {MAIN}") and "alice" not in bob.sh("axisfs locks README")
     assert "In other trees" in bob.sh("axisfs watch")
     soon(lambda: "held by alice" in alice.sh("axisfs watch"))
-    assert [(event["event"], event["agent"], event["path"], event.get("tree")) for event in alice.events()] == [
-        ("locked", "bob", UTIL, here), ("locked", "alice", MAIN, None), ("refused", "bob", MAIN, here)]
+    # Each tree's events are in order. Between trees, these are too close to tell.
+    events = sorted(alice.events(), key=lambda event: "tree" in event)
+    assert [(event["event"], event["agent"], event["path"], event.get("tree")) for event in events] == [
+        ("locked", "alice", MAIN, None), ("locked", "bob", UTIL, here), ("refused", "bob", MAIN, here)]
     described = bob.sh("axisfs share")
     assert all(part in described for part in (alice.root, bob.root, "LAST HEARD", "s ago"))
 
