@@ -6,7 +6,7 @@ import time
 from bench import growth, history, stage, workloads
 from support import puppet
 
-PEERS, FILES_EACH, TIMINGS = 8, 125, 15
+PEERS, FILES_EACH, TIMINGS = 8, 125, 45
 WORK = {"git status": "git status",
         "git add -A && git commit": "echo more >> own.txt && git add -A && git commit -qm x"}
 
