@@ -25,6 +25,7 @@ struct entry {
     bool locked, noted;
     bool current;       /* it is the one in `by_path` */
     bool stays, undone; /* the roll-back may not undo it; has been through it */
+    bool remade;        /* it has begun to make the directory again */
     int error;          /* why it was left then */
     char paths[];
 };

@@ -13,12 +13,19 @@ struct rollback {
     struct journal *journal;
     const struct caller *caller;
     struct outcome outcome;
-    const struct entry *entry; /* that is passing the gate */
-    int copy;                  /* see saved_prepare */
-    int64_t yields;            /* when those who wait next go first */
+    struct entry *entry; /* that is passing the gate */
+    int copy;            /* see saved_prepare */
+    int64_t yields;      /* when those who wait next go first */
 };
 
-static int put_back(const struct rollback *rollback, const struct entry *entry, int parent)
+static int restore_access(const struct entry *entry, int parent)
+{
+    AUTO_FD directory = open_beneath(parent, path_name(entry->path), O_RDONLY | O_DIRECTORY, 0);
+    (void)!fchown(directory, entry->uid, entry->gid);
+    return checked(fchmod(directory, entry->mode));
+}
+
+static int put_back(const struct rollback *rollback, struct entry *entry, int parent)
 {
     const char *name = path_name(entry->path);
     int error = 0;
@@ -30,22 +37,23 @@ static int put_back(const struct rollback *rollback, const struct entry *entry, 
         return saved_restore(&rollback->journal->saved, entry->saved, rollback->copy, parent, name);
     if (error || entry->before != STATE_DIRECTORY)
         return error == -ENOTEMPTY && entry->before == STATE_ABSENT ? 0 : error;
-    if (mkdirat(parent, name, 0700) < 0)
-        return -errno;
-    AUTO_FD directory = open_beneath(parent, name, O_RDONLY | O_DIRECTORY, 0);
-    (void)!fchown(directory, entry->uid, entry->gid);
-    return checked(fchmod(directory, entry->mode));
+    entry->remade = true;
+    handover_fence();
+    return checked(mkdirat(parent, name, 0700)) ?: restore_access(entry, parent);
 }
 
 static int apply(const struct change *change)
 {
     const struct rollback *rollback = change->data;
-    const struct entry *entry = rollback->entry;
+    struct entry *entry = rollback->entry;
     const struct end *ends = change->ends;
     if (entry->moved_to)
         return checked(
             renameat2(ends[0].parent, ends[0].name, ends[1].parent, ends[1].name, RENAME_NOREPLACE));
     uint64_t state = state_of(ends->fd);
+    /* A predecessor got no further. */
+    if (entry->remade && state == STATE_DIRECTORY)
+        return restore_access(entry, ends->parent);
     /* An object that someone has written again is as good as the one that was removed. */
     if (!is_change(entry) || state == entry->before ||
         (entry->git.kind == KIND_OBJECT && entry->saved && state != entry->after)) {
@@ -55,7 +63,7 @@ static int apply(const struct change *change)
     return entry->foreign || state != entry->after ? -EBUSY : put_back(rollback, entry, ends->parent);
 }
 
-static int take_back(struct rollback *rollback, const struct entry *entry)
+static int take_back(struct rollback *rollback, struct entry *entry)
 {
     struct change change = {
         .operation = entry->moved_to ? OP_RENAME
@@ -78,7 +86,7 @@ static int take_back(struct rollback *rollback, const struct entry *entry)
     return error;
 }
 
-static int undo_entry(struct rollback *rollback, const struct entry *entry)
+static int undo_entry(struct rollback *rollback, struct entry *entry)
 {
     struct journal *journal = rollback->journal;
     if (!is_change(entry)) {

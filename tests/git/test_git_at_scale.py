@@ -3,6 +3,7 @@ import fcntl
 import glob
 import os
 import select
+import signal
 
 import pytest
 
@@ -140,6 +141,16 @@ def test_a_daemon_killed_in_an_undo_keeps_nobody_waiting(scene, holdup):
         alice.send(puppet.run, "git branch hers")
         bob.daemon.kill()
         assert alice.receive(30).returncode == 0
+
+
+def test_a_successor_finishes_a_directory_that_the_undo_has_made_again(scene, holdup):
+    scene.sh("mkdir -m 775 made && touch made/file")
+    alice, bob = holdup.agents("separate", "alice", "bob")
+    alice.write("src/main.c")
+    with holdup.at("made", lambda: bob.send(puppet.run, as_one_command("git clean -qfd made", REFUSED))):
+        os.kill(bob.daemon.server, signal.SIGKILL)
+    assert "nothing was changed" in bob.receive().stderr
+    assert scene.sh("stat -c %a made && ls made") == "775\nfile\n"
 
 
 def enlarge_index(scene):

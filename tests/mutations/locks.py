@@ -239,6 +239,8 @@ MUTATIONS = [
             AT_SCALE + "another_disk"),
     replace("overflow: every round", "fs/mount/cache/watcher.c", "MOST_ROUNDS) && to_rescan->len == 0", "MOST_ROUNDS)",
             "filesystem/test_freshness.py -k overflow"),
+    replace("undo: a directory's mode after a takeover", "fs/undo/rollback.c", "entry->remade = true;", "",
+            AT_SCALE + "made_again"),
     replace("detour: a leased copy", RECORD, "unleased == -EWOULDBLOCK", "false", AT_SCALE + "copying_a_leased"),
     replace("detour: a large index", GATE, "end->lockable && tracked_is_behind()", "false", AT_SCALE + "index_tells"),
     skip("detour: a lease", DETOURS, "detour_lease", "result", SLOW + "lease_alone"),

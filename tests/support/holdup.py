@@ -64,6 +64,15 @@ ssize_t sendfile64(int to, int from, off64_t *offset, size_t size)
     return REAL(sendfile64)(to, from, offset, size);
 }
 
+int mkdirat(int directory, const char *name, mode_t mode)
+{
+    int result = REAL(mkdirat)(directory, name, mode), error = errno;
+    if (strcmp(name, "made") == 0)
+        HOLD("made");
+    errno = error;
+    return result;
+}
+
 int renameat2(int from, const char *old, int to, const char *new, unsigned flags)
 {
     HOLD("rename");
