@@ -34,14 +34,15 @@ HANDED_OVER(struct writer, 720);
 static void vouch(struct writer *writer, const struct change *change)
 {
     writer->fences = lockdb_counter(guard.db, COUNT_FENCES);
-    /* The journal of a git command has to see each write, and a placeholder's first write takes its lock. */
     const struct end *end = &change->ends[0];
     int64_t admitted = lockdb_uptime() - (lockdb_now() - change->time);
-    writer->good_until = end->journal == JOURNAL_RECORDS || end->placeholder ? 0 : admitted + LOCKDB_RENEWAL;
+    /* The journal of a git command has to see each write. */
+    writer->good_until = end->journal == JOURNAL_RECORDS ? 0 : admitted + LOCKDB_RENEWAL;
     bool records =
         !end->lockable || change->operation != OP_WRITE || (change->by_handle && change->from != NOT_WORK);
     if (records)
         writer->kept_from = end->lockable && change->from >= end->file.st_size ? end->file.st_size : 0;
+    /* A placeholder's first write has to pass the gate, and takes its lock. */
     writer->recorded = records ? !end->placeholder : writer->recorded && end->claim != CLAIM_TAKEN;
 }
 

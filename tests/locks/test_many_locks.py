@@ -235,13 +235,15 @@ def test_the_log_has_every_page_once_and_in_order(holding):
 
 
 def test_locks_that_a_peers_mount_has_moved_end_with_a_commit(scene):
-    fill(scene, "old")
+    # Every daemon watches the outermost repository, but one inside it only for the locks that it tends.
+    scene.sh("git init -q inner")
+    fill(scene, "inner/old")
     alice, bob = scene.agents("separate", "alice", "bob")
-    take(alice, "old")
+    take(alice, "inner/old")
     bob.call(actions.all_locks)
     # Long enough for bob's daemon to have had its first look, and to have found nothing to watch.
     time.sleep(1)
-    alice.call(os.rename, "old", "new")
-    assert bob.call(actions.all_locks) == held(alice, "new")
-    scene.sh("git add new && git commit -qm new")
+    alice.call(os.rename, "inner/old", "inner/new")
+    assert bob.call(actions.all_locks) == held(alice, "inner/new")
+    scene.sh("cd inner && git add new && git commit -qm new")
     wait_until(lambda: bob.call(actions.all_locks) == {})
