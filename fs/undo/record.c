@@ -7,7 +7,7 @@
 #define PRUNES "prunes"
 
 enum { MOST_BY_TOOLS = 10000 };
-/* Bytes that may be read or copied inside the critical section. Nobody types more. */
+
 uint64_t prunes_count(void)
 {
     AUTO_FD file = open_beneath(guard.tree->state_fd, PRUNES, O_RDONLY | O_NONBLOCK, 0);

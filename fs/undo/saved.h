@@ -6,7 +6,7 @@
 
 #include "fs/tree/tree.h"
 
-/* A file of this size is quick enough to copy inside the critical section. */
+/* Bytes that may be read or copied inside the critical section. Nobody types more. */
 enum { SMALL = 256 << 10 };
 
 struct saved {

@@ -40,7 +40,7 @@ void adopt(const struct flush *flush, const GPtrArray *names)
     }
 }
 
-static bool has_conflict(const struct index *index, const char *name)
+bool has_conflict(const struct index *index, const char *name)
 {
     unsigned first;
     return index_find(index, name, &first) && (ENTRY_AT(index, first)->flags & ENTRY_STAGE);

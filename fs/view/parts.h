@@ -343,6 +343,7 @@ int guard_submodule_entries(const struct flush *flush, const struct index *writt
 
 /* Makes those files the caller's work, unless they are somebody else's. */
 void adopt(const struct flush *flush, const GPtrArray *names);
+bool has_conflict(const struct index *index, const char *name);
 /* Those that the new index stages. */
 void adopt_staged(const struct flush *flush, bool only_conflicts);
 

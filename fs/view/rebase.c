@@ -219,9 +219,7 @@ int guard_passing_index(const struct flush *flush, const struct index *written)
     if (!passed)
         return 0;
     FOR_EACH_HIDDEN (file, hidden) {
-        unsigned first;
-        bool conflicts =
-            index_find(written, file->name, &first) && (ENTRY_AT(written, first)->flags & ENTRY_STAGE);
+        bool conflicts = has_conflict(written, file->name);
         if (g_hash_table_contains(passed, file->path) ? conflicts : is_staged(file, written))
             return refuse_hidden(flush->refusal, flush->caller, file);
     }
