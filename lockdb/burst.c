@@ -84,6 +84,20 @@ void lockdb_expect_more(struct lockdb *db)
         begin(db);
 }
 
+void lockdb_catch_up(struct lockdb *db)
+{
+    if (!db->deferrals || pthread_mutex_trylock(&db->mutex) != 0)
+        return;
+    db->entered = true;
+    db->error = 0;
+    sql_catch_up(db);
+    /* This rolls back, and the next section repeats the log and says why. */
+    if (db->error)
+        lockdb_commit(db);
+    db->entered = false;
+    pthread_mutex_unlock(&db->mutex);
+}
+
 bool burst_goes_on(struct lockdb *db)
 {
     if (db->burst.changes)

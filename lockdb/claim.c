@@ -1,29 +1,6 @@
 /* Taking, renewing and ending single locks. */
 #include "lockdb/store.h"
 
-/* The agent's own lock on a name, however it spelled it where names fold. Takes "kipi". */
-#define OWN_LOCK "key = ? AND holder = ? AND (path = ? OR ? OR flags & 8)"
-
-struct own {
-    char *path;
-    uint64_t inode;
-    unsigned flags;
-    int64_t changed, mount;
-    bool of_subagent;
-};
-
-static struct own find_own(struct lockdb *db, int64_t agent, const GString *key, const char *path)
-{
-    QUERY *query = sql_query(
-        db, "SELECT path, inode, flags, changed, mount, subagent NOT NULL FROM locks WHERE " OWN_LOCK, "kipi",
-        key, agent, path, (int64_t)db->options.fold);
-    if (!sql_next(db, query))
-        return (struct own){0};
-    return (struct own){g_strdup(sql_text(query, 0) ?: ""),     (uint64_t)sqlite3_column_int64(query, 1),
-                        (unsigned)sqlite3_column_int(query, 2), sqlite3_column_int64(query, 3),
-                        sqlite3_column_int64(query, 4),         sqlite3_column_int(query, 5)};
-}
-
 void log_lock(struct lockdb *db, struct event event, unsigned flags)
 {
     g_autofree char *reserved =
@@ -50,7 +27,7 @@ static void take_over(struct lockdb *db, const struct agent *subagent, const GSt
                key, own->path);
     log_lock(db, (struct event){.event = "locked", .agent = subagent->name, .path = own->path}, own->flags);
     if (!db->first_event && !db->error)
-        db->first_event = sqlite3_last_insert_rowid(db->sql);
+        db->first_event = db->last_event;
     g_ptr_array_add(db->taken_over, g_strdup(own->path));
 }
 
@@ -60,7 +37,7 @@ static enum claim_result claim(struct lockdb *db, const struct agent *agent, con
     if (lockdb_verify(db) || !lockdb_acts(db, agent))
         return CLAIM_NONE;
     g_autoptr(GString) key = key_of(db, target->path);
-    struct own own = find_own(db, agent->id, key, target->path);
+    struct own own = own_find(db, agent->id, key, target->path);
     g_autofree char *own_path = own.path;
     int64_t now = lockdb_now();
     /* Dated ahead, so that a burst of changes costs one write. */
@@ -82,7 +59,7 @@ static enum claim_result claim(struct lockdb *db, const struct agent *agent, con
         }
         bool redated = hold || own.changed < now + LOCKDB_RENEWAL || own.changed > changed;
         if (widened || intent || redated || own.mount != db->mount)
-            sql_change(
+            sql_change_soon(
                 db,
                 "UPDATE locks SET inode = ?, flags = ?, changed = ?, mount = ?, intent = coalesce(?, intent)"
                 " WHERE key = ? AND path = ?",
@@ -93,17 +70,18 @@ static enum claim_result claim(struct lockdb *db, const struct agent *agent, con
     /* Another agent may have the file open under a name that takes no lock. */
     fence_claim(db, target->inode, flags);
     /* A subagent's file stays its own under a name that the parent gives it. */
-    sql_change(db,
-               "INSERT INTO locks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, coalesce(?11,"
-               " (SELECT max(subagent) FROM locks INDEXED BY locks_by_inode WHERE inode = ?3 AND inode != 0 "
-               "AND holder = ?4)))",
-               "kpiiiiiiitt", key, target->path, (int64_t)target->inode, agent->id, (int64_t)flags, db->mount,
-               unix_now(), now, changed, intent, subagent_id(agent));
+    sql_change_soon(
+        db,
+        "INSERT INTO locks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, coalesce(?11,"
+        " (SELECT max(subagent) FROM locks INDEXED BY locks_by_inode WHERE inode = ?3 AND inode != 0 "
+        "AND holder = ?4)))",
+        "kpiiiiiiitt", key, target->path, (int64_t)target->inode, agent->id, (int64_t)flags, db->mount,
+        unix_now(), now, changed, intent, subagent_id(agent));
     log_lock(db,
              (struct event){.event = "locked", .agent = agent->name, .path = target->path, .detail = intent},
              flags);
     if (!db->first_event && !db->error)
-        db->first_event = sqlite3_last_insert_rowid(db->sql);
+        db->first_event = db->last_event;
     g_ptr_array_add(db->taken, g_strdup(target->path));
     return CLAIM_TAKEN;
 }
@@ -122,7 +100,9 @@ enum claim_result lockdb_claim_ahead(struct lockdb *db, const struct agent *agen
 
 bool lockdb_holds(struct lockdb *db, int64_t agent, const char *path)
 {
-    /* Not find_own: a lock that ran out unnoticed is not held. */
+    if (was_seen_free(db, path))
+        return false;
+    /* Not own_find: a lock that ran out unnoticed is not held. */
     g_autoptr(GPtrArray) locks = lockdb_locks(db, &(struct lock_target){.path = path}, 0, 1);
     return locks->len && ((struct lock *)locks->pdata[0])->holder_id == agent;
 }
@@ -130,14 +110,14 @@ bool lockdb_holds(struct lockdb *db, int64_t agent, const char *path)
 bool lockdb_rekey(struct lockdb *db, int64_t agent, const char *path, uint64_t inode)
 {
     g_autoptr(GString) key = key_of(db, path);
-    struct own own = find_own(db, agent, key, path);
+    struct own own = own_find(db, agent, key, path);
     g_autofree char *own_path = own.path;
     if (!own_path || own.inode == inode)
         return own_path != NULL;
     lockdb_fence(db, own.inode);
     lockdb_fence(db, inode);
-    sql_change(db, "UPDATE locks SET inode = ? WHERE key = ? AND path = ?", "ikp", (int64_t)inode, key,
-               own_path);
+    sql_change_soon(db, "UPDATE locks SET inode = ? WHERE key = ? AND path = ?", "ikp", (int64_t)inode, key,
+                    own_path);
     return true;
 }
 
@@ -157,7 +137,7 @@ void delete_lock(struct lockdb *db, const char *path)
 void absorb_lock(struct lockdb *db, const char *path, struct lock *heir)
 {
     g_autoptr(GString) key = key_of(db, path);
-    struct own own = find_own(db, heir->holder_id, key, path);
+    struct own own = own_find(db, heir->holder_id, key, path);
     g_autofree char *own_path = own.path;
     if (!own_path)
         return;
@@ -179,7 +159,7 @@ void lockdb_retract(struct lockdb *db)
     if (db->first_job)
         sql_change(db, "DELETE FROM jobs WHERE id >= ?", "i", db->first_job);
     g_ptr_array_set_size(db->taken, 0);
-    db->first_event = db->first_job = 0;
+    db->first_event = db->last_event = db->first_job = 0;
 }
 
 static void end_lock(struct lockdb *db, const struct lock *lock, struct event event)

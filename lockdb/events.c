@@ -10,10 +10,12 @@ void lockdb_log(struct lockdb *db, const struct event *event)
     /* A path has no limit of its own, and the history's size should. */
     g_autofree char *cut =
         strlen(event->path) > LONGEST_PATH ? g_strdup_printf("%.*s...", LONGEST_PATH, event->path) : NULL;
-    sql_change(db, "INSERT INTO events(time, event, agent, path, holder, detail) VALUES (?, ?, ?, ?, ?, ?)",
-               "ittptt", unix_now(), event->event, event->agent, cut ?: event->path, event->holder,
-               event->detail);
-    int64_t id = sqlite3_last_insert_rowid(db->sql);
+    sql_change_soon(
+        db, "INSERT INTO events(time, event, agent, path, holder, detail) VALUES (?, ?, ?, ?, ?, ?)",
+        "ittptt", unix_now(), event->event, event->agent, cut ?: event->path, event->holder, event->detail);
+    if (!db->last_event)
+        sql_catch_up(db);
+    int64_t id = db->last_event = db->last_event ? db->last_event + 1 : sqlite3_last_insert_rowid(db->sql);
     if (id % TRIM_EVERY == 0)
         sql_change(db, "DELETE FROM events WHERE id <= ?", "i", id - LOCKDB_HISTORY);
 }

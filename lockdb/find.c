@@ -37,7 +37,7 @@ GPtrArray *locks_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)lock_free);
 }
 
-static const char *row_subagent(const struct lockdb *db, sqlite3_stmt *query)
+const char *row_subagent(const struct lockdb *db, sqlite3_stmt *query)
 {
     return db->format == 1 ? NULL : sql_text(query, SUBAGENT_COLUMN);
 }
@@ -96,25 +96,34 @@ static int64_t unread_holder(const struct search *search)
     return search->except && !search->except->subagent ? search->except->id : 0;
 }
 
-/* False if it gave up among the locks that are left out. */
-static bool collect_until(struct search *search, sqlite3_stmt *query, const char *path, unsigned required,
-                          unsigned most_skipped)
+/* False if the row is left out. */
+static bool collect_row(struct search *search, sqlite3_stmt *query, const char *path, unsigned required)
 {
-    unsigned skipped = 0;
-    while (!is_full(search) && skipped < most_skipped && sql_next(search->db, query)) {
-        unsigned flags = (unsigned)sqlite3_column_int(query, 5);
-        if (is_left_out(search, query))
-            skipped++;
-        else if ((flags & required) == required && (!path || row_matches(search->db, query, path)))
-            g_ptr_array_add(search->locks, row_lock(search->db, query));
-    }
-    sqlite3_reset(query);
-    return skipped < most_skipped;
+    unsigned flags = (unsigned)sqlite3_column_int(query, 5);
+    if (is_left_out(search, query))
+        return false;
+    if ((flags & required) == required && (!path || row_matches(search->db, query, path)))
+        g_ptr_array_add(search->locks, row_lock(search->db, query));
+    return true;
 }
 
 static void collect(struct search *search, sqlite3_stmt *query, const char *path, unsigned required)
 {
-    collect_until(search, query, path, required, UINT_MAX);
+    while (!is_full(search) && sql_next(search->db, query))
+        collect_row(search, query, path, required);
+    sqlite3_reset(query);
+}
+
+/* False if it gave up among the locks that are left out. */
+static bool collect_range(struct search *search, const GString *key, const char *path)
+{
+    QUERY *query = sql_query(search->db, SELECT_LOCKS "WHERE key >= ? AND key < ?", "kK", key, key);
+    bool found = sql_next(search->db, query);
+    own_note(search->db, path, found ? query : NULL);
+    for (unsigned skipped = 0; found; found = !is_full(search) && sql_next(search->db, query))
+        if (!collect_row(search, query, path, 0) && ++skipped == MOST_SKIPPED)
+            return false;
+    return true;
 }
 
 /* The first lock beneath a name of each of an agent's subagents. */
@@ -139,8 +148,7 @@ static void collect_beneath(struct search *search, const GString *key, const cha
     struct lockdb *db = search->db;
     g_assert(search->limit);
     unsigned before = search->locks->len;
-    if (collect_until(search, sql_query(db, SELECT_LOCKS "WHERE key >= ? AND key < ?", "kK", key, key), path,
-                      0, MOST_SKIPPED))
+    if (collect_range(search, key, path))
         return;
     g_ptr_array_set_size(search->locks, (int)before);
     collect(search,

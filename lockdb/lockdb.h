@@ -116,6 +116,8 @@ const char *lockdb_why(void);
 int lockdb_enter(struct lockdb *db, int64_t patience);
 /* Right after lockdb_enter: the section is for one change to the tree, and many more may follow at once. */
 void lockdb_expect_more(struct lockdb *db);
+/* Outside a section, with a moment to spare: does what a burst has put off. It never waits. */
+void lockdb_catch_up(struct lockdb *db);
 int lockdb_status(const struct lockdb *db);
 /* Fails the section if the state was deleted, replaced or overwritten. Whatever writes does this first. */
 int lockdb_verify(struct lockdb *db);

@@ -121,7 +121,7 @@ static void repeat(struct lockdb *db, GBytes *record)
             break;
         }
         if (item.type != STATEMENT) {
-            sql_bind(db, statement, ++index, (struct value){item.type, at, item.size});
+            sql_bind(db, statement, ++index, (struct value){item.type, at, item.size}, SQLITE_STATIC);
             continue;
         }
         finish(db, statement);

@@ -112,8 +112,8 @@ static void migrate(struct lockdb *db)
 
 int schema_load(struct lockdb *db, bool in_use)
 {
-    /* A claim rewrites three pages, so small ones are faster. */
-    execute(db, "PRAGMA page_size=1024");
+    /* A lone claim rewrites five pages, which favours small ones. A burst splits them, which does not. */
+    execute(db, "PRAGMA page_size=2048");
     int64_t version = schema_check(db);
     /* Beside a running mount, this has to wait until the critical section is over. */
     if (!in_use)
@@ -125,7 +125,8 @@ int schema_load(struct lockdb *db, bool in_use)
      * because SQLite walks all of it after each commit that has rebalanced a tree.
      */
     execute(db, "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=1000;"
-                "PRAGMA temp_store=MEMORY; PRAGMA cache_size=-1024; PRAGMA trusted_schema=OFF");
+                "PRAGMA secure_delete=OFF; PRAGMA temp_store=MEMORY; PRAGMA cache_size=-1024; PRAGMA "
+                "trusted_schema=OFF");
     if (!other_mounts_seen(db) || version == 0)
         migrate(db);
     else if (db->options.serving && version < (int64_t)G_N_ELEMENTS(migrations))

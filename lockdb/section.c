@@ -143,6 +143,7 @@ int lockdb_leave(struct lockdb *db)
     if (db->released)
         store_count(db, COUNT_RELEASES);
     int error = lockdb_commit(db);
+    owns_forget(db);
     g_ptr_array_set_size(db->taken, 0);
     g_ptr_array_set_size(db->taken_over, 0);
     g_ptr_array_set_size(db->moves, 0);

@@ -89,21 +89,23 @@ static void run(struct lockdb *db, sqlite3_stmt *statement)
     }
 }
 
-void sql_bind(struct lockdb *db, sqlite3_stmt *statement, int index, struct value value)
+void sql_bind(struct lockdb *db, sqlite3_stmt *statement, int index, struct value value,
+              sqlite3_destructor_type keeping)
 {
     int64_t number;
     if (value.type == SQLITE_INTEGER) {
         memcpy(&number, value.bytes, sizeof number);
         sql_check(db, sqlite3_bind_int64(statement, index, number));
     } else if (value.type == SQLITE_BLOB) {
-        sql_check(db, sqlite3_bind_blob64(statement, index, value.bytes, value.size, SQLITE_STATIC));
+        sql_check(db, sqlite3_bind_blob64(statement, index, value.bytes, value.size, keeping));
     } else {
         sql_check(db, sqlite3_bind_text(statement, index, value.type == SQLITE_TEXT ? value.bytes : NULL,
-                                        (int)value.size, SQLITE_STATIC));
+                                        (int)value.size, keeping));
     }
 }
 
-static void bind(struct lockdb *db, sqlite3_stmt *statement, int index, char type, va_list *arguments)
+static void bind(struct lockdb *db, sqlite3_stmt *statement, int index, char type, va_list *arguments,
+                 bool deferred)
 {
     int64_t number = type == 'i' ? va_arg(*arguments, int64_t) : 0;
     struct value value = {SQLITE_INTEGER, (const char *)&number, sizeof number};
@@ -122,13 +124,26 @@ static void bind(struct lockdb *db, sqlite3_stmt *statement, int index, char typ
     }
     if (!sqlite3_stmt_readonly(statement))
         redo_note(db, value);
-    if (end)
-        sql_check(db, sqlite3_bind_blob64(statement, index, end, value.size, g_free));
-    else
-        sql_bind(db, statement, index, value);
+    sql_bind(db, statement, index, value, end ? g_free : deferred ? SQLITE_TRANSIENT : SQLITE_STATIC);
 }
 
-static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *types, va_list *arguments)
+void sql_catch_up(struct lockdb *db)
+{
+    for (unsigned i = 0; i < db->deferrals && !db->error; i++)
+        run(db, db->deferred[i]);
+    db->deferrals = 0;
+}
+
+static bool can_defer(const struct lockdb *db, const sqlite3_stmt *statement)
+{
+    for (unsigned i = 0; i < db->deferrals; i++)
+        if (db->deferred[i] == statement)
+            return false;
+    return db->deferrals < MOST_DEFERRED;
+}
+
+static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *types, va_list *arguments,
+                           bool deferred)
 {
     g_assert(db->entered);
     if (!db->error && !db->in_transaction && !health_of_index(db)) {
@@ -139,10 +154,14 @@ static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *type
         redo_repeat(db);
     }
     sqlite3_stmt *statement = db->error ? NULL : prepared(db, text);
-    if (statement && !sqlite3_stmt_readonly(statement))
+    if (db->deferrals && !(deferred && can_defer(db, statement)))
+        sql_catch_up(db);
+    if (statement && !sqlite3_stmt_readonly(statement)) {
+        owns_forget(db);
         redo_note(db, (struct value){STATEMENT, text, strlen(text)});
+    }
     for (int i = 0; statement && types[i]; i++)
-        bind(db, statement, i + 1, types[i], arguments);
+        bind(db, statement, i + 1, types[i], arguments, deferred);
     return db->error ? NULL : statement;
 }
 
@@ -150,7 +169,7 @@ sqlite3_stmt *sql_query(struct lockdb *db, const char *text, const char *types, 
 {
     va_list arguments;
     va_start(arguments, types);
-    sqlite3_stmt *query = start(db, text, types, &arguments);
+    sqlite3_stmt *query = start(db, text, types, &arguments, false);
     va_end(arguments);
     return query;
 }
@@ -160,12 +179,27 @@ void sql_change(struct lockdb *db, const char *text, const char *types, ...)
     lockdb_verify(db);
     va_list arguments;
     va_start(arguments, types);
-    run(db, start(db, text, types, &arguments));
+    run(db, start(db, text, types, &arguments, false));
     va_end(arguments);
+}
+
+void sql_change_soon(struct lockdb *db, const char *text, const char *types, ...)
+{
+    lockdb_verify(db);
+    va_list arguments;
+    va_start(arguments, types);
+    sqlite3_stmt *statement = start(db, text, types, &arguments, true);
+    va_end(arguments);
+    if (statement)
+        db->deferred[db->deferrals++] = statement;
+    if (!db->burst.on)
+        sql_catch_up(db);
 }
 
 bool sql_next(struct lockdb *db, sqlite3_stmt *query)
 {
+    if (db->deferrals)
+        sql_catch_up(db);
     if (!query || db->error)
         return false;
     int result = sqlite3_step(query);
@@ -194,6 +228,7 @@ int lockdb_commit(struct lockdb *db)
     bool logged = !db->error && redo_append(db);
     if (logged && burst_puts_off_commit(db))
         return 0;
+    sql_catch_up(db);
     if (!db->error && redo_is_taken_in(db) && !health_of_index(db))
         sql_change(db, "UPDATE redo SET batch = random()", "");
     if (!db->error) {
@@ -205,6 +240,7 @@ int lockdb_commit(struct lockdb *db)
         sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
     redo_end(db, !db->error);
     db->in_transaction = false;
+    db->last_event = 0;
     /* Nothing is lost, and a full disk must not stop the removal that would free some of it. */
     if (logged && db->error == -ENOSPC)
         db->error = 0;

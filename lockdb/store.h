@@ -51,6 +51,23 @@ struct burst {
     sem_t begun;
 };
 
+/* Of an agent's own lock. `path` is NULL if it has none, and otherwise the receiver's to free. */
+struct own {
+    char *path;
+    uint64_t inode;
+    unsigned flags;
+    int64_t changed, mount;
+    bool of_subagent;
+};
+
+struct sighting {
+    char *path;
+    int64_t holder;
+    struct own own;
+};
+
+enum { MOST_DEFERRED = 4 };
+
 struct lockdb {
     /* Constant once open. */
     struct lockdb_options options;
@@ -85,11 +102,16 @@ struct lockdb {
     int64_t alive;                 /* was last found alive in this section */
     int64_t actor;                 /* has passed lockdb_acts in this section */
     int64_t renewed;               /* has passed it since a burst last looked */
+    struct sighting seen[2];       /* by this section; see own.c */
+    unsigned sightings;
     bool entered;
     bool holds_on; /* to the flock; see lockdb_let_go */
     bool locked;   /* the flock is ours */
     struct redo redo;
     struct burst burst;
+    int64_t last_event; /* of this transaction; 0 if not known */
+    sqlite3_stmt *deferred[MOST_DEFERRED];
+    _Atomic unsigned deferrals; /* may be read without the mutex */
 
     pthread_mutex_t bytes; /* guards this group; may be taken inside a critical section */
     GHashTable *held;      /* byte -> how often this process has locked it */
@@ -116,12 +138,19 @@ struct value {
     size_t size;
 };
 enum { STATEMENT = 0 };
-/* The bytes have to outlive the statement's run. */
-void sql_bind(struct lockdb *db, sqlite3_stmt *statement, int index, struct value value);
+/* `keeping` is as in sqlite3_bind_blob. */
+void sql_bind(struct lockdb *db, sqlite3_stmt *statement, int index, struct value value,
+              sqlite3_destructor_type keeping);
 /* `types` has a letter a parameter: i int64_t, t text or NULL, p path, k key, K the end of a key's range. */
 sqlite3_stmt *sql_query(struct lockdb *db, const char *text, const char *types, ...);
 bool sql_next(struct lockdb *db, sqlite3_stmt *query);
 void sql_change(struct lockdb *db, const char *text, const char *types, ...);
+/*
+ * In a burst, this change is only noted for the redo log. It is run by sql_catch_up, or before any other
+ * statement. So nothing may ask for its effects but by a statement.
+ */
+void sql_change_soon(struct lockdb *db, const char *text, const char *types, ...);
+void sql_catch_up(struct lockdb *db);
 const char *sql_text(sqlite3_stmt *query, int column);
 void sql_done(sqlite3_stmt **query);
 #define QUERY __attribute__((cleanup(sql_done))) sqlite3_stmt
@@ -197,6 +226,14 @@ bool agent_retire(struct lockdb *db, int64_t id, const char *reason);
 void departure_note(struct lockdb *db, int64_t agent);
 void arrival_prepare(struct lockdb *db, const struct agent *agent);
 
+/* own.c */
+/* However the agent spelled the name, where names fold. */
+struct own own_find(struct lockdb *db, int64_t agent, const GString *key, const char *path);
+/* `row` is the first of SELECT_LOCKS at or beneath the path; NULL if there is none. */
+void own_note(struct lockdb *db, const char *path, sqlite3_stmt *row);
+bool was_seen_free(const struct lockdb *db, const char *path);
+void owns_forget(struct lockdb *db);
+
 /* claim.c */
 /* Removes the agent's lock on a name, if any, for another to take its place. `heir` inherits what it stood
  * for. */
@@ -231,6 +268,7 @@ enum { SUBAGENT_COLUMN = 23 };
 /* Of a row of SELECT_LOCKS. Rows are found by folded name. Unless either side folds, they count only if they
  * are spelled like `path`. */
 bool row_matches(const struct lockdb *db, sqlite3_stmt *query, const char *path);
+const char *row_subagent(const struct lockdb *db, sqlite3_stmt *query);
 struct lock *row_lock(struct lockdb *db, sqlite3_stmt *query);
 GPtrArray *locks_new(void);
 /* Sorts locks by path, and ends and removes those that have expired or whose holder is gone. True if any had.

@@ -75,7 +75,7 @@ static void follow_file(const struct change *change, const struct end *from, con
         lockdb_claim(guard.db, agent, &(struct lock_target){to->path, from->inode, 0}, 0, NULL);
     /* Under an exempt name the file has no lock of its own, so the old name's keeps its inode. */
     uint64_t left = file_at(from->parent, from->name);
-    if (left || lockdb_holds(guard.db, agent->id, to->path))
+    if (left || (to->claim && !is_directory(to)) || lockdb_holds(guard.db, agent->id, to->path))
         lockdb_rekey(guard.db, agent->id, from->path, left);
     /* Last, since both names are one lock if they differ only in case. */
     lockdb_rekey(guard.db, agent->id, to->path, from->inode);
