@@ -1,10 +1,12 @@
 /*
  * The threads that serve requests. Waking a thread costs more than most requests do, so one worker listens,
  * and keeps polling for a moment after each request. The main thread adds a worker whenever all are busy
- * while requests wait; a worker that finds no work and another listening goes back to sleep.
+ * while requests wait, unless they get on quickly and already have half of the cores: the callers need the
+ * rest. A worker that finds no work and another listening goes back to sleep.
  */
 #include "fs/mount/daemon/loop.h"
 
+#include "fs/mount/cache/nearby.h"
 #include "fs/mount/daemon/buffers.h"
 #include "fs/mount/daemon/connection.h"
 #include "fs/mount/daemon/supervisor.h"
@@ -20,6 +22,7 @@
 #include <sys/eventfd.h>
 
 enum { SPIN = 50 /* µs */, CHECK = 1 /* ms */, MOST_WORKERS = 200 };
+enum { QUICK = 16 /* requests between two checks */ };
 enum { SMALL_REQUEST = 8192 };
 enum { DRAINS = 3, DRAIN = 100 /* ms */ };
 /* Headers before Linux 6.6 have no name for it. */
@@ -50,10 +53,13 @@ static int receive(void *buffer)
 static int listen_for(void *buffer)
 {
     int size = -EAGAIN;
+    /* The last caller is still waking up. */
+    lockdb_catch_up(guard.db);
     for (int64_t until = g_get_monotonic_time() + SPIN; size == -EAGAIN && g_get_monotonic_time() < until;)
         size = receive(buffer);
     if (size != -EAGAIN)
         return size;
+    nearby_expire(true);
     struct pollfd sources[] = {
         {.fd = device, .events = POLLIN}, {.fd = stop, .events = POLLIN}, {.fd = drain, .events = POLLIN}};
     poll(sources, G_N_ELEMENTS(sources), -1);
@@ -62,6 +68,7 @@ static int listen_for(void *buffer)
 
 static void park(void)
 {
+    nearby_expire(true);
     awake--;
     parked++;
     while (sem_wait(&calls) < 0) {
@@ -79,6 +86,7 @@ static void answer(void *buffer, size_t size)
     else
         fuse_session_process_buf(mount.session, &(struct fuse_buf){.mem = buffer, .size = size});
     progress_end();
+    nearby_expire(false);
     if (request->opcode == FUSE_INIT)
         connection_note_init(request, size);
 }
@@ -175,6 +183,7 @@ static void watch_workers(GArray *threads, void (*on_restart)(void))
 {
     struct pollfd sources[] = {
         {.fd = stop, .events = POLLIN}, {.fd = woke, .events = POLLIN}, {.fd = restart, .events = POLLIN}};
+    unsigned share = g_get_num_processors() / 2;
     for (unsigned seen = 0; !sources[0].revents;) {
         /* Announced before the look at `busy`; a worker does the reverse. One sees the other. */
         asleep = seen == served;
@@ -185,7 +194,8 @@ static void watch_workers(GArray *threads, void (*on_restart)(void))
             on_restart();
         if (sources[1].revents)
             eventfd_read(woke, &(eventfd_t){0});
-        else if (busy >= awake && poll(&(struct pollfd){.fd = device, .events = POLLIN}, 1, 0) == 1)
+        else if (busy >= awake && (served - seen < QUICK || awake < share) &&
+                 poll(&(struct pollfd){.fd = device, .events = POLLIN}, 1, 0) == 1)
             add_worker(threads);
     }
 }

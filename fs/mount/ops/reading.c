@@ -1,5 +1,5 @@
 /* Requests that look at a file without opening it. */
-#include "fs/mount/cache/place.h"
+#include "fs/mount/cache/nearby.h"
 #include "fs/mount/cache/walk.h"
 #include "fs/mount/ops/handlers.h"
 #include "fs/mount/session/credentials.h"
@@ -38,8 +38,11 @@ void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
     }
     AUTO_PLACE place = NO_PLACE;
     names_share();
-    int error = place_find(request, directory, O_PATH, BY_LOOKUP, &place)
-                    ?: entry_find(request, directory, &place, name, &entry);
+    int error = nearby_find(request, directory, &place);
+    if (!error) {
+        error = entry_find(request, directory, &place, name, &entry);
+        nearby_keep(directory, &place);
+    }
     names_release();
     /* An entry with no node says that the name is missing, for as long as any other. */
     entry_reply(request, error == -ENOENT && entry.entry_timeout > 0 ? 0 : error, &entry);

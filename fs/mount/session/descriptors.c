@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 
-/* For the pins, the cache of names, the state, and requests under way. */
-enum { RESERVE = 384 };
+/* For the pins, the caches of callers and directories, files yet to be closed, the state, and requests. */
+enum { RESERVE = 464 };
 
 static _Atomic long open_files;
 static long most_files; /* constant from descriptors_start on */
