@@ -8,7 +8,7 @@
 enum journal_interest {
     JOURNAL_IGNORES,
     JOURNAL_FOLLOWS,      /* call `after` */
-    JOURNAL_RECORDS,      /* and both again for each write through a handle */
+    JOURNAL_RECORDS,      /* and for each write through a handle, `before` or `goes_on` too */
     JOURNAL_COPIES_FIRST, /* call `copy`, and ask again */
 };
 
@@ -29,6 +29,8 @@ struct journal_hooks {
 
     /* ---- Outside it ---- */
 
+    /* Whether a write needs no `before`: the file is as the command left it, and has no other name. */
+    bool (*goes_on)(const struct caller *caller, const char *path);
     void (*copy)(const struct caller *caller, const char *path);
     /* Returns what to tell the user, or NULL if that was done before. */
     char *(*roll_back)(const struct caller *caller);

@@ -19,6 +19,7 @@ struct writer {
     bool lockable, stages;
 
     /* Written inside a critical section. */
+    _Atomic bool journaled;
     _Atomic uint64_t fences;
     _Atomic int64_t good_until; /* by lockdb_uptime(): a shared lock may end while the machine sleeps */
     _Atomic bool recorded;      /* the history knows that the handle changes the file */
@@ -36,8 +37,11 @@ static void vouch(struct writer *writer, const struct change *change)
     writer->fences = lockdb_counter(guard.db, COUNT_FENCES);
     const struct end *end = &change->ends[0];
     int64_t admitted = lockdb_uptime() - (lockdb_now() - change->time);
-    /* The journal of a git command has to see each write. */
-    writer->good_until = end->journal == JOURNAL_RECORDS ? 0 : admitted + LOCKDB_RENEWAL;
+    /* The journal of a git command has to see each write. In a git directory, so has the view. */
+    bool journaled = end->journal == JOURNAL_RECORDS;
+    writer->journaled = journaled;
+    writer->good_until =
+        journaled && !(end->lockable && same(end->path, writer->path)) ? 0 : admitted + LOCKDB_RENEWAL;
     bool records =
         !end->lockable || change->operation != OP_WRITE || (change->by_handle && change->from != NOT_WORK);
     if (records)
@@ -134,14 +138,25 @@ static int admit(struct writer *writer, struct change *change, bool disowned, st
     return 0;
 }
 
+/* Between lockdb_write_begin and its end, which a roll-back waits for. */
+static bool journal_goes_on(const struct writer *writer, struct journaled *journaled)
+{
+    if (writer->journaled && guard.journal->goes_on(&writer->opener, writer->path))
+        journaled->path = g_strdup(writer->path);
+    return journaled->path || !writer->journaled;
+}
+
 static int begin_write(struct writer *writer, pid_t thread, bool disowned, off_t from,
                        struct journaled *journaled)
 {
     bool kept = writer->recorded && (from == NOT_WORK || from >= writer->kept_from);
     if (kept && lockdb_uptime() < writer->good_until &&
         lockdb_write_begin(guard.db, writer->inode, writer->fences)) {
-        stale_write_begin(writer->file.st_ino);
-        return 0;
+        if (journal_goes_on(writer, journaled)) {
+            stale_write_begin(writer->file.st_ino);
+            return 0;
+        }
+        lockdb_write_end(guard.db, writer->inode);
     }
     struct caller caller = writer->opener;
     caller.thread = thread;

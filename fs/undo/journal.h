@@ -123,6 +123,7 @@ int record_before(const struct caller *caller, const char *path, bool in_place);
 void record_after(const struct caller *caller, const char *path, bool failed, bool locked);
 int record_before_move(const struct caller *caller, const char *to);
 void record_after_move(const struct caller *caller, const char *from, const char *to);
+bool record_goes_on(const struct caller *caller, const char *path);
 void record_copy(const struct caller *caller, const char *path);
 
 /* ---- conflicts.c: what others have done since, and what of the command therefore has to stay ---- */

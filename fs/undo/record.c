@@ -200,6 +200,20 @@ int record_before(const struct caller *caller, const char *path, bool in_place)
     return (lock_file && !in_place) || git.kind == KIND_MESSAGE ? JOURNAL_FOLLOWS : JOURNAL_IGNORES;
 }
 
+bool record_goes_on(const struct caller *caller, const char *path)
+{
+    AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
+    struct stat file;
+    if (fstat(fd, &file) < 0 || file.st_nlink != 1)
+        return false;
+    uint64_t state = state_of(fd);
+    HOLD(&undo.mutex);
+    const struct journal *journal = journal_find(&caller->command);
+    const struct entry *entry =
+        journal && !journal->rolled_back ? g_hash_table_lookup(journal->by_path, path) : NULL;
+    return entry && entry->after == state;
+}
+
 static gboolean names_head_or_branch(void *ref, void *value G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
 {
     return is_head_or_branch(ref);

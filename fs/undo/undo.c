@@ -189,6 +189,7 @@ void undo_open(void (*restored)(const char *path))
         .before_move = record_before_move,
         .after_move = record_after_move,
         .delays_end = delays_end,
+        .goes_on = record_goes_on,
         .copy = record_copy,
         .roll_back = roll_back,
         .is_cut_off = is_cut_off,
