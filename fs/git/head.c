@@ -8,6 +8,7 @@
 #include <git2.h>
 #include <git2/sys/odb_backend.h>
 #include <limits.h>
+#include <openssl/evp.h>
 
 enum { MOST_COMPARED = 64 };
 enum { MOST_REPOSITORIES = 8, LARGEST_REFS = 8 << 20, REOPENED = 1000 /* ms */, TICK = 20 /* ms */ };
@@ -19,14 +20,23 @@ struct head {
     git_repository *objects;
     git_odb *database;
     git_tree *tree;
+    char *directory;   /* of the last name that was looked for */
+    git_tree *entries; /* NULL if `tree` lacks that directory */
 };
 
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `heads` and all in it */
 static GHashTable *heads;                     /* work tree -> struct head */
 
+static void forget_directory(struct head *head)
+{
+    g_clear_pointer(&head->directory, g_free);
+    g_clear_pointer(&head->entries, git_tree_free);
+}
+
 static void head_free(void *data)
 {
     struct head *head = data;
+    forget_directory(head);
     git_tree_free(head->tree);
     git_repository_free(head->objects);
     git_odb_free(head->database);
@@ -168,6 +178,7 @@ static void read_head(struct head *head)
 {
     head->stamp = stamp_of(head);
     git_tree *tree = find_tree(head);
+    forget_directory(head);
     git_tree_free(head->tree);
     head->tree = tree;
 }
@@ -187,14 +198,31 @@ char *head_ref(const char *root, const char *name)
     return read_ref(head, path_within(name, "refs") ? head->common : head->git_fd, name);
 }
 
-static bool find_entry(const struct head *head, const char *name, struct head_entry *entry)
+static const git_tree *directory_of(struct head *head, const char *name)
 {
+    g_autofree char *directory = path_parent(name);
+    if (!*directory || !head->tree)
+        return head->tree;
+    if (same(directory, head->directory))
+        return head->entries;
+    forget_directory(head);
     git_tree_entry *found = NULL;
-    if (!head->tree || git_tree_entry_bypath(&found, head->tree, name) != 0)
+    if (git_tree_entry_bypath(&found, head->tree, directory) == 0 &&
+        git_tree_entry_type(found) == GIT_OBJECT_TREE)
+        git_tree_lookup(&head->entries, head->objects, git_tree_entry_id(found));
+    git_tree_entry_free(found);
+    head->directory = g_steal_pointer(&directory);
+    return head->entries;
+}
+
+static bool find_entry(struct head *head, const char *name, struct head_entry *entry)
+{
+    const git_tree *directory = name ? directory_of(head, name) : NULL;
+    const git_tree_entry *found = directory ? git_tree_entry_byname(directory, path_name(name)) : NULL;
+    if (!found)
         return false;
     memcpy(entry->id, git_tree_entry_id(found)->id, HEAD_ID_SIZE);
     entry->mode = git_tree_entry_filemode(found);
-    git_tree_entry_free(found);
     return S_ISREG(entry->mode) || S_ISLNK(entry->mode);
 }
 
@@ -305,17 +333,16 @@ bool head_has_mode(const struct head_entry *entry, const struct stat *file)
 
 bool is_blob(int fd, const struct stat *file, const uint8_t *id)
 {
-    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);
     g_autofree char *header = g_strdup_printf("blob %jd", (intmax_t)file->st_size);
-    g_checksum_update(sum, (const guchar *)header, (gssize)strlen(header) + 1);
     g_autoptr(GString) target = S_ISLNK(file->st_mode) ? read_content(fd, file, PATH_MAX) : NULL;
-    AUTO_FD readable =
-        S_ISREG(file->st_mode) ? open(fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    if (target)
-        g_checksum_update(sum, (const guchar *)target->str, (gssize)target->len);
-    guchar chunk[1 << 14], found[HEAD_ID_SIZE];
-    for (ssize_t size; (size = read(readable, chunk, sizeof chunk)) > 0;)
-        g_checksum_update(sum, chunk, size);
-    g_checksum_get_digest(sum, found, &(gsize){sizeof found});
-    return memcmp(found, id, sizeof found) == 0;
+    AUTO_FD readable = S_ISREG(file->st_mode) ? open_unnoticed(fd) : -1;
+    EVP_MD_CTX *sum = EVP_MD_CTX_new();
+    bool sound = EVP_DigestInit(sum, EVP_sha1()) && EVP_DigestUpdate(sum, header, strlen(header) + 1) &&
+                 (!target || EVP_DigestUpdate(sum, target->str, target->len));
+    uint8_t chunk[1 << 14], found[HEAD_ID_SIZE];
+    for (ssize_t size; sound && (size = read(readable, chunk, sizeof chunk)) > 0;)
+        sound = EVP_DigestUpdate(sum, chunk, (size_t)size);
+    sound = sound && EVP_DigestFinal(sum, found, NULL);
+    EVP_MD_CTX_free(sum);
+    return sound && memcmp(found, id, sizeof found) == 0;
 }

@@ -118,6 +118,11 @@ int repository_open(const char *root)
     return path ? tree_open(tree, path, O_PATH | O_DIRECTORY) : -EXDEV;
 }
 
+int repository_borrow(const char *root, int *opened)
+{
+    return !*root && tree->git_dir ? tree->git_fd : (*opened = repository_open(root));
+}
+
 int repository_open_common(const char *root)
 {
     if (!*root && common_directory >= 0)

@@ -17,6 +17,8 @@ char *repository_around(const char *path);
 char *repository_git_path(const char *root);
 /* Opens a repository's git directory. Returns the descriptor. */
 int repository_open(const char *root);
+/* The same, without a new descriptor for the tree's own. Any other is also put into `opened`. */
+int repository_borrow(const char *root, int *opened);
 /* Likewise the directory with its configuration and branches, which for a linked worktree is the main one's.
  */
 int repository_open_common(const char *root);

@@ -152,7 +152,8 @@ static bool store(const char *root, uint64_t stamp, GArray *hashes)
 /* False if the index has changed and is larger than `most` bytes. */
 static bool refresh(const char *root, off_t most, bool may_wait)
 {
-    AUTO_FD git_fd = repository_open(root);
+    AUTO_FD opened = -1;
+    int git_fd = repository_borrow(root, &opened);
     struct stat index = {.st_mode = S_IFREG};
     uint64_t stamp = stat_afresh(git_fd, "index", &index) == 0 ? full_stamp(&index) : NO_INDEX;
     if (is_current(root, stamp))

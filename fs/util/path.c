@@ -148,6 +148,13 @@ GString *read_all(int fd, size_t limit)
     return size < 0 || content->len > limit ? NULL : g_steal_pointer(&content);
 }
 
+int open_unnoticed(int fd)
+{
+    /* Setting the access time costs as much as reading a small file. Only its owner may do without. */
+    int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, readable = open(fd_path(fd).text, flags | O_NOATIME);
+    return readable < 0 && errno == EPERM ? open(fd_path(fd).text, flags) : readable;
+}
+
 GString *read_content(int fd, const struct stat *file, size_t limit)
 {
     if (S_ISLNK(file->st_mode)) {
@@ -155,11 +162,7 @@ GString *read_content(int fd, const struct stat *file, size_t limit)
         ssize_t size = readlinkat(fd, "", target, sizeof target);
         return size < 0 ? NULL : g_string_new_len(target, size);
     }
-    /* Setting the access time costs as much as reading a small file. Only its owner may do without. */
-    int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
-    AUTO_FD readable = open(fd_path(fd).text, flags | O_NOATIME);
-    if (readable < 0 && errno == EPERM)
-        readable = open(fd_path(fd).text, flags);
+    AUTO_FD readable = open_unnoticed(fd);
     return readable < 0 ? NULL : read_all(readable, limit);
 }
 

@@ -30,7 +30,10 @@ char *fd_location(int fd);
 
 /* The content of a file, or NULL with errno set. Past `limit` bytes it is EFBIG. */
 GString *read_all(int fd, size_t limit);
-/* The same for what an O_PATH descriptor names: a file's bytes, or a symlink's target. Waits for no lease. */
+/* Opens what an O_PATH descriptor names for reading, if possible without moving its access time. */
+int open_unnoticed(int fd);
+/* As read_all, of what an O_PATH descriptor names: a file's bytes, or a symlink's target. Waits for no lease.
+ */
 GString *read_content(int fd, const struct stat *file, size_t limit);
 int write_all(int fd, const void *bytes, size_t size);
 /* From the start of one open file to the offset of another. */

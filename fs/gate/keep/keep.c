@@ -299,6 +299,16 @@ static bool ends_work_tree(const struct change *change, const struct end *end)
     return exempt_without_git(root);
 }
 
+static void look_again(struct end *end)
+{
+    struct stat before = end->file, *file = &end->file;
+    stat_afresh(end->fd, "", file);
+    /* The undo's link has just moved the time by which the index knows the file. */
+    if (end->journal == JOURNAL_RECORDS && file->st_nlink == before.st_nlink + 1 &&
+        content_stamp(file) == content_stamp(&before))
+        file->st_ctim = before.st_ctim;
+}
+
 static int keep_end(struct change *change, struct end *end)
 {
     if (end->fd < 0 || !end->path || end->lost)
@@ -312,7 +322,7 @@ static int keep_end(struct change *change, struct end *end)
     if ((!S_ISREG(end->file.st_mode) && !S_ISLNK(end->file.st_mode)) ||
         (!end->lockable && !is_precious(change, end, fate_of(change, end))))
         return 0;
-    stat_afresh(end->fd, "", &end->file);
+    look_again(end);
     /* While the file was free, another agent may have taken it over without changing a byte. */
     if (end->claim == CLAIM_TAKEN)
         forget_write(&end->file);
