@@ -1,70 +1,9 @@
-/* Parsing an index, as gitformat-index(5) describes it. */
-#include "fs/git/index.h"
+/* Parsing an index: its extensions, and completing a split one. */
+#include "fs/git/index_file.h"
 #include "fs/util/path.h"
 #include "fs/util/text.h"
 
-enum { HEADER = 12, EXTENDED = 0x4000, LENGTH = 0xfff, LARGEST = 1 << 30 };
-
-/* `at` is NULL once something was missing. */
-struct reader {
-    const uint8_t *at, *end;
-};
-
-static const uint8_t *take(struct reader *reader, size_t size)
-{
-    const uint8_t *start = reader->at && size <= (size_t)(reader->end - reader->at) ? reader->at : NULL;
-    reader->at = start ? start + size : NULL;
-    return start;
-}
-
-static uint64_t take_number(struct reader *reader, size_t size)
-{
-    const uint8_t *bytes = take(reader, size);
-    uint64_t number = 0;
-    for (size_t i = 0; bytes && i < size; i++)
-        number = number << 8 | bytes[i];
-    return number;
-}
-
-static uint64_t take_varint(struct reader *reader)
-{
-    uint64_t byte = take_number(reader, 1), number = byte & 127;
-    while (byte & 128) {
-        byte = take_number(reader, 1);
-        number = (number + 1) << 7 | (byte & 127);
-    }
-    return number;
-}
-
-/* `name` is the one before, which version 4 builds on. It becomes the entry's, until the next is read. */
-static bool read_entry(struct reader *reader, const struct index *index, GString *name,
-                       struct index_entry *read)
-{
-    const uint8_t *start = reader->at;
-    struct index_entry entry = {0};
-    if (!take(reader, sizeof entry.stat))
-        return false;
-    memcpy(entry.stat, start, sizeof entry.stat);
-    for (int i = 0; i < AT_END; i++)
-        entry.stat[i] = GUINT32_FROM_BE(entry.stat[i]);
-    const uint8_t *id = take(reader, index->id_size);
-    uint32_t flags = (uint32_t)take_number(reader, 2);
-    entry.flags = (flags & ~(uint32_t)(EXTENDED | LENGTH)) |
-                  (flags & EXTENDED ? (uint32_t)take_number(reader, 2) << 16 : 0);
-    uint64_t dropped = index->version == 4 ? take_varint(reader) : name->len;
-    const uint8_t *nul = reader->at ? memchr(reader->at, 0, (size_t)(reader->end - reader->at)) : NULL;
-    if (!nul || !id || dropped > name->len ||
-        (entry.flags >> 16 & ~((ENTRY_INTENT_TO_ADD | ENTRY_SKIP_WORKTREE) >> 16)))
-        return false;
-    g_string_append_len(g_string_truncate(name, name->len - dropped), (const char *)reader->at,
-                        nul - reader->at);
-    take(reader, index->version == 4 ? (size_t)(nul - reader->at) + 1
-                                     : (size_t)(((nul - start + 8) & ~7) - (reader->at - start)));
-    memcpy(entry.id, id, index->id_size);
-    entry.name = name->str;
-    *read = entry;
-    return reader->at && MIN(name->len, LENGTH) == (flags & LENGTH);
-}
+enum { EXTENSION_HEADER = 8 };
 
 /* Sets a bit of `marks` for each bit of a compressed bitmap. */
 static bool read_bitmap(struct reader *reader, uint8_t *marks, uint64_t count, uint8_t mark)
@@ -73,7 +12,7 @@ static bool read_bitmap(struct reader *reader, uint8_t *marks, uint64_t count, u
     uint64_t place = 0;
     for (uint64_t words = take_number(reader, 4); reader->at && words-- > 0;) {
         uint64_t word = take_number(reader, 8), run = (word >> 1 & UINT32_MAX) * 64, literals = word >> 33;
-        if (literals > words || ((word & 1) && place + run > count) || place > LARGEST)
+        if (literals > words || ((word & 1) && place + run > count) || place > UINT32_MAX)
             return false;
         for (uint64_t i = 0; (word & 1) && i < run; i++)
             marks[place + i] |= mark;
@@ -86,28 +25,42 @@ static bool read_bitmap(struct reader *reader, uint8_t *marks, uint64_t count, u
     return take(reader, 4);
 }
 
-/* The split index starts with the entries that replace shared ones, which have no names. */
-static bool merge_shared(struct index *index, const struct index *base, struct reader *link)
+/* The entries of a split index become changes to the shared one's. Those that replace one come first, and
+ * have no names. */
+static bool merge_shared(struct index *index, struct index *base, struct reader *link)
 {
     enum { DELETED = 1, REPLACED = 2 };
-    unsigned count = base->entries->len, next = 0;
+    unsigned count = base->entries->count;
     g_autofree uint8_t *marks = g_malloc0(count + 1);
     if (link->at < link->end &&
         (!read_bitmap(link, marks, count, DELETED) || !read_bitmap(link, marks, count, REPLACED)))
         return false;
-    g_autoptr(GArray) own = index->entries;
-    index->entries = g_array_sized_new(false, false, sizeof(struct index_entry), count + own->len);
-    for (unsigned i = 0; i < count; i++) {
-        if ((marks[i] & REPLACED) && next == own->len)
+    g_autoptr(GArray) gone = entries_new(), added = entries_new();
+    g_autoptr(GStringChunk) names = g_string_chunk_new(1 << 12);
+    AUTO_WALK own = index_walk(index, "");
+    const uint8_t *mark = marks;
+    FOR_EACH_ENTRY (shared, base, "") {
+        if (mark == marks + count || !*mark++)
+            continue;
+        struct index_entry entry = {.flags = shared->flags | ENTRY_GONE,
+                                    .name = g_string_chunk_insert(names, shared->name)};
+        g_array_append_val(gone, entry);
+        const struct index_entry *replacing = mark[-1] & REPLACED ? index_next(&own) : NULL;
+        if (!replacing && (mark[-1] & REPLACED))
             return false;
-        struct index_entry entry =
-            marks[i] & REPLACED ? g_array_index(own, struct index_entry, next++) : *ENTRY_AT(base, i);
-        entry.name = g_string_chunk_insert(index->names, ENTRY_AT(base, i)->name);
-        if (!(marks[i] & DELETED))
-            g_array_append_val(index->entries, entry);
+        if (replacing && !(mark[-1] & DELETED))
+            entries_add(added, replacing, entry.name);
     }
-    g_array_append_vals(index->entries, &g_array_index(own, struct index_entry, next), own->len - next);
-    g_array_sort(index->entries, index_order);
+    for (const struct index_entry *entry; (entry = index_next(&own));)
+        entries_add(added, entry, g_string_chunk_insert(names, entry->name));
+    g_array_sort(added, index_order);
+    for (unsigned i = 0; i < added->len; i++)
+        if (!*ENTRY_AT(added, i)->name || (i && index_order(ENTRY_AT(added, i - 1), ENTRY_AT(added, i)) == 0))
+            return false;
+    index->original = index_share(base);
+    index->entries = base->entries;
+    index_apply(index, gone);
+    index_apply(index, added);
     return true;
 }
 
@@ -122,96 +75,88 @@ static bool complete(struct index *index, struct reader *link, int directory)
     return base && base->id_size == index->id_size && merge_shared(index, base, link);
 }
 
-static bool read_extension(struct reader *reader, struct index *index, int directory)
+/* The others that start with a capital are caches, which git does without. */
+static bool is_needed(const char *name)
 {
-    const char *name = (const char *)take(reader, 4);
-    size_t size = take_number(reader, 4);
-    const uint8_t *data = take(reader, size);
-    if (!data || !name)
+    return same(name, "TREE") || same(name, "REUC") || !g_ascii_isupper(*name);
+}
+
+/* `whole` has the extension's name and size too. */
+static bool read_extension(struct index *index, const char *name, struct reader whole, int directory)
+{
+    struct reader data = whole;
+    if (!take(&data, EXTENSION_HEADER))
         return false;
-    if (memcmp(name, "link", 4) == 0)
-        return !index->shared && complete(index, &(struct reader){data, data + size}, directory);
-    if (memcmp(name, "TREE", 4) == 0)
-        g_string_append_len(index->trees, (const char *)data, (gssize)size);
-    else if (memcmp(name, "REUC", 4) == 0 || memcmp(name, "sdir", 4) == 0)
-        g_string_append_len(index->extensions, name, (gssize)size + 8);
-    /* The others that start with a capital are caches, which git does without. */
-    return g_ascii_isupper(*name) || memcmp(name, "sdir", 4) == 0;
+    if (same(name, "link"))
+        return !index->shared && complete(index, &data, directory);
+    if (same(name, "TREE"))
+        g_string_append_len(index->trees, (const char *)data.at, data.end - data.at);
+    else
+        g_string_append_len(index->extensions, (const char *)whole.at, whole.end - whole.at);
+    index->sparse |= same(name, "sdir");
+    return g_ascii_isupper(*name) || same(name, "sdir");
 }
 
-static bool is_in_order(const struct index *index)
+static bool read_rest(struct index *index, size_t offset, int directory)
 {
-    for (unsigned i = 0; i < index->entries->len; i++)
-        if (!*ENTRY_AT(index, i)->name || (i && index_order(ENTRY_AT(index, i - 1), ENTRY_AT(index, i)) >= 0))
+    struct index_file *file = index->file;
+    g_autoptr(GByteArray) window = NULL;
+    size_t end = (size_t)file->about.st_size - index->id_size;
+    while (end - offset >= EXTENSION_HEADER) {
+        struct reader header = index_file_read(file, offset, EXTENSION_HEADER, &window);
+        char name[5] = "";
+        if (!header.at)
             return false;
-    return true;
+        memcpy(name, take(&header, 4), 4);
+        size_t size = EXTENSION_HEADER + take_number(&header, 4);
+        if (size > end - offset ||
+            (is_needed(name) &&
+             !read_extension(index, name, index_file_read(file, offset, size, &window), directory)))
+            return false;
+        offset += size;
+    }
+    const uint8_t *checksum = index_file_read(file, end, index->id_size, &window).at;
+    if (checksum)
+        memcpy(index->checksum, checksum, index->id_size);
+    return checksum && offset == end;
 }
 
-static struct index *parse_with(const GString *bytes, int directory, size_t id_size)
+static struct index *parse_with(struct index_file *file, int directory, size_t id_size)
 {
-    if (bytes->len < HEADER + id_size || memcmp(bytes->str, "DIRC", 4) != 0)
-        return NULL;
-    struct reader reader = {(const uint8_t *)bytes->str + 4,
-                            (const uint8_t *)bytes->str + bytes->len - id_size};
+    size_t end = index_file_scan(file, id_size);
     g_autoptr(GitIndex) index = index_empty(id_size);
-    g_autoptr(GString) name = g_string_new(NULL);
-    memcpy(index->checksum, reader.end, id_size);
-    index->version = (unsigned)take_number(&reader, 4);
-    bool sound = index->version >= 2 && index->version <= 4;
-    uint64_t count = take_number(&reader, 4);
-    sound = sound && count <= bytes->len / sizeof ENTRY_AT(index, 0)->stat;
-    g_array_set_size(index->entries, sound ? (unsigned)count : 0);
-    for (unsigned i = 0; sound && i < count; i++) {
-        sound = read_entry(&reader, index, name, ENTRY_AT(index, i));
-        ENTRY_AT(index, i)->name = g_string_chunk_insert_len(index->names, name->str, (gssize)name->len);
-    }
-    while (sound && reader.at != reader.end)
-        sound = read_extension(&reader, index, directory);
-    return sound && is_in_order(index) ? g_steal_pointer(&index) : NULL;
+    index->entries = index->file = file;
+    index->version = file->version;
+    if (end && read_rest(index, end, directory) && (file->sorted || index->shared) && index_is_intact(index))
+        return g_steal_pointer(&index);
+    index->file = NULL;
+    return NULL;
 }
 
 /* The file does not say which hash it has. With the wrong one, lengths and names do not add up. */
-struct index *index_parse(const GString *bytes, int directory)
+struct index *index_parse(int fd, int directory, off_t most_kept)
 {
-    return parse_with(bytes, directory, 20) ?: parse_with(bytes, directory, INDEX_ID_MAX);
+    struct index_file *file = index_file_open(fd, most_kept);
+    struct index *index =
+        file ? parse_with(file, directory, 20) ?: parse_with(file, directory, INDEX_ID_MAX) : NULL;
+    if (file && !index)
+        index_file_free(file);
+    return index;
 }
 
-/* Whether the entries are all that there is: no extension says that some are elsewhere. */
-static bool ends_plainly(int fd, off_t offset, off_t end)
+bool index_ends_alike(const struct index *index, int fd)
 {
-    for (uint8_t head[8]; offset < end;) {
-        if (pread(fd, head, sizeof head, offset) != sizeof head || !g_ascii_isupper(*head))
-            return false;
-        offset += (off_t)(sizeof head + take_number(&(struct reader){head + 4, head + 8}, 4));
-    }
-    return offset == end;
+    uint8_t end[INDEX_ID_MAX + 1];
+    off_t offset = index->file->about.st_size - (off_t)index->id_size;
+    return pread(fd, end, sizeof end, offset) == (ssize_t)index->id_size &&
+           memcmp(end, index->checksum, index->id_size) == 0;
 }
 
-bool index_scan(int fd, size_t id_size, void (*visit)(const struct index_entry *entry, void *data),
-                void *data)
+bool index_is_intact(const struct index *index)
 {
-    enum { WINDOW = 256 << 10, LONGEST_ENTRY = 32 << 10 };
-    g_autofree uint8_t *window = g_malloc(WINDOW);
-    g_autoptr(GString) name = g_string_new(NULL);
-    struct stat file;
-    off_t offset = 0;
-    ssize_t size = pread(fd, window, WINDOW, offset);
-    if (size < HEADER || memcmp(window, "DIRC", 4) != 0 || fstat(fd, &file) < 0)
+    const struct index_file *file = index->file;
+    /* Not by its times: each git that reads a shared index moves them. */
+    if (file && !file->bytes && (file->unreadable || !index_ends_alike(index, file->fd)))
         return false;
-    struct reader reader = {window + 4, window + size};
-    struct index index = {.version = (unsigned)take_number(&reader, 4), .id_size = id_size};
-    if (index.version < 2 || index.version > 4)
-        return false;
-    for (uint64_t count = take_number(&reader, 4); count > 0; count--) {
-        if (size == WINDOW && reader.end - reader.at < LONGEST_ENTRY) {
-            offset += reader.at - window;
-            size = pread(fd, window, WINDOW, offset);
-            reader = (struct reader){window, window + MAX(size, 0)};
-        }
-        struct index_entry entry;
-        if (!read_entry(&reader, &index, name, &entry))
-            return false;
-        visit(&entry, data);
-    }
-    return ends_plainly(fd, offset + (reader.at - window), file.st_size - (off_t)id_size);
+    return !index->original || index_is_intact(index->original);
 }

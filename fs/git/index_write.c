@@ -1,9 +1,11 @@
 /* Writing an index. */
-#include "fs/git/index.h"
+#include "fs/git/index_file.h"
+#include "fs/util/path.h"
 
 #include <openssl/evp.h>
+#include <sys/mman.h>
 
-enum { EXTENDED = 0x4000, LENGTH = 0xfff };
+enum { CHUNK = 128 << 10 };
 /* Room for all of an entry but its name: the fixed part, the longest varint, and padding. */
 enum { AROUND_NAME = 4 * AT_END + INDEX_ID_MAX + 4 + 16 + 8 };
 
@@ -32,7 +34,7 @@ static char *put_fixed_part(char *at, const struct index *index, const struct in
         part[i] = GUINT32_TO_BE(entry->stat[i]);
     memcpy(part + AT_END, entry->id, sizeof entry->id);
     uint32_t extended = entry->flags >> 16;
-    uint32_t flags = (entry->flags & 0xffff) | (extended ? EXTENDED : 0) | (uint32_t)MIN(length, LENGTH);
+    uint32_t flags = (entry->flags & 0xffff) | (extended ? EXTENDED : 0) | (uint32_t)MIN(length, NAME_LENGTH);
     part[AT_END + index->id_size / 4] = GUINT32_TO_BE(flags << 16 | extended);
     return mempcpy(at, part, sizeof entry->stat + index->id_size + (extended ? 4 : 2));
 }
@@ -52,43 +54,74 @@ static char *put_entry(char *start, const struct index *index, const struct inde
     return index->version == 4 ? at : at + (size_t)(start - at) % 8;
 }
 
-/* Appending each to the string would take most of the time. */
-static void put_entries(GString *out, const struct index *index)
+static int put_entries(const struct index *index, int fd)
 {
-    size_t used = out->len, room = used;
-    for (unsigned i = 0; i < index->entries->len; i++)
-        room += AROUND_NAME + strlen(ENTRY_AT(index, i)->name);
-    char *at = g_string_set_size(out, room + index->trees->len)->str + used;
-    for (unsigned i = 0; i < index->entries->len; i++)
-        at = put_entry(at, index, ENTRY_AT(index, i), i ? ENTRY_AT(index, i - 1)->name : "");
-    g_string_truncate(out, (size_t)(at - out->str));
-}
-
-static unsigned version_of(const struct index *index)
-{
-    for (unsigned i = 0; index->version != 4 && i < index->entries->len; i++)
-        if (ENTRY_AT(index, i)->flags >> 16)
-            return 3;
-    return index->version == 4 ? 4 : 2;
-}
-
-GString *index_bytes(const struct index *index, bool hashed)
-{
-    GString *out = g_string_new("DIRC");
-    put_number(out, version_of(index));
-    put_number(out, index->entries->len);
-    put_entries(out, index);
-    if (index->trees->len) {
-        put_number(g_string_append(out, "TREE"), (uint32_t)index->trees->len);
-        g_string_append_len(out, index->trees->str, (gssize)index->trees->len);
+    g_autoptr(GString) out = g_string_new(NULL), before = g_string_new(NULL);
+    uint32_t count = 0, flags = 0;
+    size_t used = INDEX_HEADER;
+    g_string_set_size(out, CHUNK);
+    FOR_EACH_ENTRY (entry, index, "") {
+        size_t needed = AROUND_NAME + strlen(entry->name);
+        if (used + needed > out->len) {
+            int error = write_all(fd, out->str, used);
+            if (error)
+                return error;
+            used = 0;
+            g_string_set_size(out, MAX(out->len, needed));
+        }
+        used = (size_t)(put_entry(out->str + used, index, entry, before->str) - out->str);
+        if (index->version == 4)
+            g_string_assign(before, entry->name);
+        flags |= entry->flags;
+        count++;
     }
-    g_string_append_len(out, index->extensions->str, (gssize)index->extensions->len);
+    int error = write_all(fd, out->str, used);
+    put_number(g_string_assign(out, "DIRC"), index->version == 4 ? 4 : flags >> 16 ? 3 : 2);
+    put_number(out, count);
+    return error ?: pwrite(fd, out->str, out->len, 0) == INDEX_HEADER ? 0 : -EIO;
+}
+
+int index_write(const struct index *index, int fd)
+{
+    g_autoptr(GString) rest = g_string_new(NULL);
+    if (index->trees->len) {
+        put_number(g_string_append(rest, "TREE"), (uint32_t)index->trees->len);
+        g_string_append_len(rest, index->trees->str, (gssize)index->trees->len);
+    }
+    g_string_append_len(rest, index->extensions->str, (gssize)index->extensions->len);
+    g_string_append_len(rest, (const char *)index->checksum, (gssize)index->id_size);
+    return put_entries(index, fd) ?: index_is_intact(index) ? write_all(fd, rest->str, rest->len) : -EIO;
+}
+
+static int copy_with_checksum(int from, off_t size, int to, const struct index *index)
+{
     uint8_t checksum[INDEX_ID_MAX] = {0};
+    bool hashed = index_has_checksum(index);
+    g_autofree char *chunk = g_malloc(CHUNK);
     /* GLib's hashes take five times as long. */
-    const EVP_MD *hash = index->id_size == INDEX_ID_MAX ? EVP_sha256() : EVP_sha1();
-    if (!hashed || memcmp(checksum, index->checksum, sizeof checksum) == 0)
-        memcpy(checksum, index->checksum, sizeof checksum);
-    else if (!EVP_Digest(out->str, out->len, checksum, NULL, hash, NULL))
-        g_error("OpenSSL does not compute the hash of git's index");
-    return g_string_append_len(out, (const char *)checksum, (gssize)index->id_size);
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    int error =
+        EVP_DigestInit(hash, index->id_size == INDEX_ID_MAX ? EVP_sha256() : EVP_sha1()) ? 0 : -ENOTSUP;
+    for (off_t offset = 0; !error && offset < size; offset += CHUNK) {
+        size_t part = (size_t)MIN(size - offset, CHUNK);
+        bool ready = pread(from, chunk, part, offset) == (ssize_t)part &&
+                     (!hashed || EVP_DigestUpdate(hash, chunk, part));
+        error = ready ? write_all(to, chunk, part) : -EIO;
+    }
+    if (!error && hashed && !EVP_DigestFinal(hash, checksum, NULL))
+        error = -EIO;
+    EVP_MD_CTX_free(hash);
+    return error ?: write_all(to, checksum, index->id_size);
+}
+
+int index_store(const struct index *index, int fd)
+{
+    /* The entries may come from the very file that is to be written. */
+    AUTO_FD draft = checked(memfd_create("index", MFD_CLOEXEC));
+    int error = MIN(draft, 0) ?: index_write(index, draft);
+    if (error)
+        return error;
+    off_t size = lseek(draft, 0, SEEK_CUR);
+    index->original->file->unreadable = true;
+    return copy_with_checksum(draft, size - (off_t)index->id_size, fd, index) ?: checked(ftruncate(fd, size));
 }

@@ -66,31 +66,27 @@ static uint64_t vouching_hash(const uint8_t *id, const struct index_entry *entry
     return lockdb_hash(lockdb_hash(LOCKDB_HASH_SEED, id, HEAD_ID_SIZE), parts, sizeof parts);
 }
 
-struct scan {
-    GArray *hashes;
-    struct stat index;
-};
-
 /* A file that was written in the same tick as the index may have changed again within it. */
-static void add_entry(const struct index_entry *entry, void *data)
+static void add_entry(GArray *hashes, const struct index_entry *entry, const struct timespec *written)
 {
-    struct scan *scan = data;
-    const struct timespec *written = &scan->index.st_mtim;
     uint64_t hash = vouching_hash(entry->id, entry);
-    add(scan->hashes, entry->name);
+    add(hashes, entry->name);
     if (entry->stat[AT_CTIME] < written->tv_sec ||
         (entry->stat[AT_CTIME] == written->tv_sec && entry->stat[AT_CTIME_NS] < written->tv_nsec))
-        g_array_append_val(scan->hashes, hash);
+        g_array_append_val(hashes, hash);
 }
 
-static GArray *read_index(int git_fd, const struct stat *about, size_t id_size)
+static GArray *read_index(int git_fd, const struct stat *about)
 {
     AUTO_FD file = checked(openat(git_fd, "index", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     g_autoptr(GArray) hashes = g_array_new(false, false, sizeof(uint64_t));
-    if (file != -ENOENT && !index_scan(file, id_size, add_entry, &(struct scan){hashes, *about}))
+    g_autoptr(GitIndex) index = file == -ENOENT ? index_empty(0) : index_parse(file, -1, 0);
+    if (!index || index->sparse)
         return NULL;
+    FOR_EACH_ENTRY (entry, index, "")
+        add_entry(hashes, entry, &about->st_mtim);
     g_array_sort(hashes, by_value);
-    return g_steal_pointer(&hashes);
+    return index_is_intact(index) ? g_steal_pointer(&hashes) : NULL;
 }
 
 static void *list_with_git(void *data)
@@ -160,9 +156,7 @@ static bool refresh(const char *root, off_t most, bool may_wait)
         return true;
     if (index.st_size > most)
         return false;
-    GArray *hashes = git_fd >= 0 && S_ISREG(index.st_mode) ? read_index(git_fd, &index, HEAD_ID_SIZE)
-                                                                 ?: read_index(git_fd, &index, INDEX_ID_MAX)
-                                                           : NULL;
+    GArray *hashes = git_fd >= 0 && S_ISREG(index.st_mode) ? read_index(git_fd, &index) : NULL;
     if (!store(root, stamp, hashes))
         return true;
     pthread_t thread;

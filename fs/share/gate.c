@@ -46,9 +46,7 @@ static bool is_in_conflict(const struct member *member, const char *path)
     AUTO_FD directory = repository_open(member->root);
     AUTO_FD file = open_beneath(directory, "index", O_PATH, 0);
     g_autoptr(GitIndex) index = file < 0 ? NULL : index_read(file, directory);
-    unsigned first;
-    return index && index_find(index, path_within(path, member->root), &first) &&
-           (ENTRY_AT(index, first)->flags & ENTRY_STAGE);
+    return index && index_has_conflict(index, path_within(path, member->root));
 }
 
 static void ask(struct change *change)

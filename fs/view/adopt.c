@@ -40,34 +40,21 @@ void adopt(const struct flush *flush, const GPtrArray *names)
     }
 }
 
-bool has_conflict(const struct index *index, const char *name)
-{
-    unsigned first;
-    return index_find(index, name, &first) && (ENTRY_AT(index, first)->flags & ENTRY_STAGE);
-}
-
-static bool has_conflicts(const struct index *index)
-{
-    for (unsigned i = 0; i < index->entries->len; i++)
-        if (ENTRY_AT(index, i)->flags & ENTRY_STAGE)
-            return true;
-    return false;
-}
-
 void adopt_staged(const struct flush *flush, bool only_conflicts)
 {
     struct git_process *process = flush->process;
     AUTO_FD directory = tree_open(guard.tree, process->directory, O_PATH | O_DIRECTORY);
     AUTO_FD fd = -1;
     g_autoptr(GitIndex) written = index_read(flush->fd, directory);
-    g_autoptr(GitIndex) real =
-        written && (!only_conflicts || has_conflicts(written)) ? real_index(process, &fd) : NULL;
+    g_autoptr(GitIndex) real = written && (!only_conflicts || index_has_flag(written, ENTRY_STAGE))
+                                   ? real_index(process, &fd)
+                                   : NULL;
     if (!real)
         return;
     g_autoptr(GPtrArray) changed = index_differences(real, written);
     for (unsigned i = changed->len; i-- > 0;)
         if (process_leaves_out(process, changed->pdata[i]) ||
-            (only_conflicts && !has_conflict(written, changed->pdata[i])))
+            (only_conflicts && !index_has_conflict(written, changed->pdata[i])))
             g_ptr_array_remove_index_fast(changed, i);
     keep_staged(process->root, written, changed);
     adopt(flush, changed);

@@ -67,20 +67,26 @@ struct ingredients {
     struct index *real;
     struct stat about;
     const struct hidden *hidden;
-    GArray *racy; /* places in `real` */
+    GArray *racy; /* entries of `real`, with no size */
     bool with_new;
 };
+
+static void add_to_recipe(GString *recipe, const struct index_entry *entry)
+{
+    g_string_append_len(recipe, (const char *)entry, offsetof(struct index_entry, id) + sizeof entry->id);
+    g_string_append_len(recipe, entry->name, (gssize)strlen(entry->name) + 1);
+}
 
 static GBytes *recipe_of(const struct ingredients *from)
 {
     const uint64_t header[] = {from->real->serial, from->about.st_mode, from->about.st_uid,
                                from->about.st_gid, from->with_new,      from->racy->len};
     GString *recipe = g_string_new_len((const char *)header, sizeof header);
-    g_string_append_len(recipe, from->racy->data, (gssize)(from->racy->len * sizeof(unsigned)));
+    for (unsigned i = 0; i < from->racy->len; i++)
+        add_to_recipe(recipe, ENTRY_AT(from->racy, i));
     FOR_EACH_HIDDEN (file, from->hidden) {
         struct index_entry entry = as_in_head(file);
-        g_string_append_len(recipe, (const char *)&entry, offsetof(struct index_entry, id) + sizeof entry.id);
-        g_string_append_len(recipe, file->name, (gssize)strlen(file->name) + 1);
+        add_to_recipe(recipe, &entry);
     }
     return g_string_free_to_bytes(recipe);
 }
@@ -88,10 +94,9 @@ static GBytes *recipe_of(const struct ingredients *from)
 static int make_index(const struct ingredients *from)
 {
     g_autoptr(GitIndex) index = index_copy(from->real);
-    for (unsigned i = 0; i < from->racy->len; i++)
-        ENTRY_AT(index, g_array_index(from->racy, unsigned, i))->stat[AT_SIZE] = 0;
+    index_apply(index, from->racy);
     g_autoptr(GPtrArray) names = g_ptr_array_new(), new = g_ptr_array_new();
-    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct index_entry));
+    g_autoptr(GArray) entries = entries_new();
     FOR_EACH_HIDDEN (file, from->hidden) {
         struct index_entry entry = as_in_head(file);
         g_ptr_array_add(names, (char *)file->name);
@@ -102,12 +107,11 @@ static int make_index(const struct ingredients *from)
     }
     bool differs = index_replace(index, names, entries);
     if (from->with_new ? !index_add_unseen(index, new) : !differs)
-        return -ENODATA;
+        return index_is_intact(index) ? -ENODATA : -EIO;
     /* Later than any file, or git would look into those that others have just changed. */
     struct stat about = from->about;
     about.st_mtim.tv_sec = g_get_real_time() / G_USEC_PER_SEC + 2;
-    g_autoptr(GString) bytes = index_bytes(index, false);
-    return serve(bytes, &about);
+    return serve_index(index, &about);
 }
 
 static int find_or_make(const struct ingredients *from)
@@ -121,13 +125,14 @@ static int find_or_make(const struct ingredients *from)
 
 int derive_index(struct git_process *process, struct index *index, int real, const struct hidden *hidden)
 {
-    g_autoptr(GArray) racy = g_array_new(false, false, sizeof(unsigned));
+    g_autoptr(GArray) racy = entries_new();
+    g_autoptr(GStringChunk) names = g_string_chunk_new(1 << 12);
     struct ingredients from = {index, .hidden = hidden, .racy = racy};
     if (hidden->files->len == 0 || fstat(real, &from.about) < 0)
         return -ENODATA;
-    for (unsigned i = 0; i < index->entries->len; i++)
-        if (is_racy(process->root, ENTRY_AT(index, i), &from.about))
-            g_array_append_val(racy, i);
+    FOR_EACH_ENTRY (entry, index, "")
+        if (is_racy(process->root, entry, &from.about))
+            entries_add(racy, entry, g_string_chunk_insert(names, entry->name))->stat[AT_SIZE] = 0;
     /* git tries each line of info/exclude on each directory, but finds an entry at once. */
     FOR_EACH_HIDDEN (file, hidden)
         from.with_new |= (process->command.traits & ONLY_LISTS) && may_be_unseen(file);
@@ -172,18 +177,19 @@ int derive_exclude(const struct git_process *process, const struct hidden *hidde
  * git has folded a directory in which another has something staged into one entry. If that is HEAD's tree,
  * the real entries are still right, and are added to `names`. False if it is not.
  */
-static bool unfold(const struct git_process *process, const struct index_entry *folded,
+static bool unfold(const struct git_process *process, const struct index *written, const char *folded,
                    const struct index *real, GPtrArray *names)
 {
-    g_autofree char *name = g_strndup(folded->name, strlen(folded->name) - 1),
-                    *path = path_join(process->root, name);
-    if (!head_has_tree(process->root, path, folded->id))
+    g_autofree char *name = g_strndup(folded, strlen(folded) - 1), *path = path_join(process->root, name);
+    struct index_entry tree;
+    if (!index_find(written, folded, &tree) || !head_has_tree(process->root, path, tree.id))
         return false;
-    unsigned place;
-    index_find(real, folded->name, &place);
-    for (; place < real->entries->len && g_str_has_prefix(ENTRY_AT(real, place)->name, folded->name); place++)
-        g_ptr_array_add(names, g_strdup(ENTRY_AT(real, place)->name));
-    g_ptr_array_add(names, g_strdup(folded->name));
+    FOR_EACH_ENTRY (entry, real, folded) {
+        if (!g_str_has_prefix(entry->name, folded))
+            break;
+        g_ptr_array_add(names, g_strdup(entry->name));
+    }
+    g_ptr_array_add(names, g_strdup(folded));
     return true;
 }
 
@@ -191,19 +197,20 @@ static bool unfold(const struct git_process *process, const struct index_entry *
 static GPtrArray *names_to_put_back(struct git_process *process, const struct index *written,
                                     const struct index *real)
 {
-    for (unsigned i = 0; i < written->entries->len; i++)
-        if (ENTRY_AT(written, i)->stat[AT_DEVICE] == MARK)
-            process_leave_out(process, ENTRY_AT(written, i)->name);
+    FOR_EACH_ENTRY (entry, written, "")
+        if (entry->stat[AT_DEVICE] == MARK)
+            process_leave_out(process, entry->name);
     g_autoptr(GPtrArray) left_out = process_left_out(process), names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) unfolded = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) unfolded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < left_out->len; i++) {
         const char *name = left_out->pdata[i];
-        const struct index_entry *folded = index_sparse_at(written, name);
+        g_autofree char *folded = written->sparse ? index_above(written, name, true) : NULL;
         if (index_sparse_at(real, name))
             continue;
         if (!folded)
             g_ptr_array_add(names, g_strdup(name));
-        else if (g_hash_table_add(unfolded, (void *)folded) && !unfold(process, folded, real, names))
+        else if (g_hash_table_add(unfolded, g_strdup(folded)) &&
+                 !unfold(process, written, folded, real, names))
             return NULL;
     }
     return g_steal_pointer(&names);
@@ -211,11 +218,10 @@ static GPtrArray *names_to_put_back(struct git_process *process, const struct in
 
 static int rewrite(int fd, const struct index *index)
 {
-    g_autoptr(GString) bytes = index_bytes(index, true);
     AUTO_FD file = checked(open(fd_path(fd).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
     struct stat about;
     int error = MIN(file, 0) ?: checked(fstat(file, &about));
-    error = error ?: write_all(file, bytes->str, bytes->len) ?: checked(ftruncate(file, (off_t)bytes->len));
+    error = error ?: index_store(index, file);
     /* git has judged which entries are racy by the time that it gave the file. */
     if (!error)
         futimens(file, (struct timespec[]){about.st_atim, about.st_mtim});
@@ -234,16 +240,17 @@ int put_back_entries(const struct caller *caller, struct git_process *process, i
     g_autoptr(GPtrArray) names = names_to_put_back(process, written, real);
     if (!names)
         return -EXDEV;
-    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct index_entry));
-    for (unsigned i = 0, first; i < names->len; i++)
-        for (unsigned count = index_find(real, names->pdata[i], &first); count > 0; count--) {
-            struct index_entry entry = *ENTRY_AT(real, first++);
-            if (is_racy(process->root, &entry, &about))
-                entry.stat[AT_SIZE] = 0;
-            g_array_append_val(entries, entry);
-        }
+    g_autoptr(GArray) entries = entries_new();
+    for (unsigned i = 0; i < names->len; i++)
+        index_gather(real, names->pdata[i], entries);
+    for (unsigned i = 0; i < entries->len; i++)
+        if (is_racy(process->root, ENTRY_AT(entries, i), &about))
+            ENTRY_AT(entries, i)->stat[AT_SIZE] = 0;
     g_autoptr(GitIndex) stored = index_copy(written);
-    if (!index_replace(stored, names, entries))
+    bool differs = index_replace(stored, names, entries);
+    if (!index_is_intact(real) || !index_is_intact(written))
+        return -EIO;
+    if (!differs)
         return 0;
     /* git may write another index on the same shared one before it ends. */
     g_autofree char *shared = written->shared ? path_join(process->directory, written->shared) : NULL;

@@ -92,14 +92,20 @@ static bool look_up_head(struct hidden *hidden, const char *root, bool waits)
     return true;
 }
 
-bool is_staged(const struct hidden_file *file, const struct index *index)
+/* `entry` is the file's first, or NULL. */
+static bool entry_is_staged(const struct hidden_file *file, const struct index *index,
+                            const struct index_entry *entry)
 {
-    unsigned first;
-    if (!index_find(index, file->name, &first))
+    if (!entry)
         return file->head_mode && !index_sparse_at(index, file->name);
-    const struct index_entry *entry = ENTRY_AT(index, first);
     return (entry->flags & (ENTRY_STAGE | ENTRY_INTENT_TO_ADD)) || entry->stat[AT_MODE] != file->head_mode ||
            memcmp(entry->id, file->head_id, sizeof entry->id) != 0;
+}
+
+bool is_staged(const struct hidden_file *file, const struct index *index)
+{
+    struct index_entry entry;
+    return entry_is_staged(file, index, index_find(index, file->name, &entry) ? &entry : NULL);
 }
 
 static bool is_work(const struct hidden_file *file, const struct index *index)
@@ -108,12 +114,14 @@ static bool is_work(const struct hidden_file *file, const struct index *index)
         return true;
     if (file->commit || S_ISDIR(file->file.st_mode))
         return nested_is_work(file, index);
-    if (file->by_lock || is_staged(file, index))
-        return is_staged(file, index);
-    unsigned first;
-    if (!index_find(index, file->name, &first) || file->head_mode == MODE_SUBMODULE)
+    struct index_entry entry;
+    bool found = index_find(index, file->name, &entry),
+         staged = entry_is_staged(file, index, found ? &entry : NULL);
+    if (file->by_lock || staged)
+        return staged;
+    if (!found || file->head_mode == MODE_SUBMODULE)
         return file->file.st_mode;
-    return !file->file.st_mode || !entry_has_stat(ENTRY_AT(index, first), &file->file);
+    return !file->file.st_mode || !entry_has_stat(&entry, &file->file);
 }
 
 void keep_staged(const char *root, const struct index *index, GPtrArray *names)
@@ -121,16 +129,18 @@ void keep_staged(const char *root, const struct index *index, GPtrArray *names)
     g_autoptr(Hidden) all = hidden_none();
     for (unsigned i = 0; i < names->len; i++) {
         g_autofree char *path = path_join(root, names->pdata[i]);
-        struct hidden_file file = {.path = g_string_chunk_insert(all->texts, path), .name = names->pdata[i]};
+        struct hidden_file file = {.path = g_string_chunk_insert(all->texts, path)};
+        file.name = path_within(file.path, root);
         g_array_append_val(all->files, file);
     }
     hidden_sort(all);
     if (names->len == 0 || !look_up_head(all, root, true))
         return;
-    g_ptr_array_set_size(names, 0);
-    FOR_EACH_HIDDEN (file, all)
-        if (is_staged(file, index))
-            g_ptr_array_add(names, (char *)file->name);
+    for (unsigned i = names->len; i-- > 0;) {
+        g_autofree char *path = path_join(root, names->pdata[i]);
+        if (!is_staged(hidden_at(all, path, false), index))
+            g_ptr_array_remove_index_fast(names, i);
+    }
 }
 
 static bool is_among_tracked(const char *name, const struct index *index)

@@ -7,8 +7,7 @@
 static bool has_vanished(const struct flush *flush, const struct index *real, const char *name)
 {
     g_autofree char *path = path_join(flush->process->root, name);
-    unsigned first;
-    return (flush->process->command.traits & NAMES_FILES) && !index_find(real, name, &first) &&
+    return (flush->process->command.traits & NAMES_FILES) && !index_find(real, name, NULL) &&
            !guard_inode_at(path) && commit_guard_holds(flush->caller, path);
 }
 
@@ -30,7 +29,8 @@ static int check_entries(const struct flush *flush)
     g_autoptr(GitIndex) real = real_index(process, &fd), written = index_read(flush->fd, directory);
     if ((!real || !written) && !process_leaves_out(process, NULL))
         return commit_guard_check(flush->caller, flush->path, flush->fd, flush->refusal);
-    if (!real || !written)
+    g_autoptr(GPtrArray) changed = real && written ? index_differences(real, written) : NULL;
+    if (!changed || !index_is_intact(real) || !index_is_intact(written))
         return refuse_for(
             flush->refusal, flush->caller, flush->path, NULL,
             "axisfs does not understand the index that git has written, so cannot keep other agents' "
@@ -38,7 +38,6 @@ static int check_entries(const struct flush *flush)
     int error = guard_passing_index(flush, written) ?: guard_submodule_entries(flush, written);
     if (error)
         return error;
-    g_autoptr(GPtrArray) changed = index_differences(real, written);
     drop_left_out(process, changed);
     g_autoptr(Hidden) late = hidden_among(flush->caller, process, changed);
     FOR_EACH_HIDDEN (file, late)

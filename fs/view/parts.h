@@ -220,6 +220,7 @@ enum { LARGEST_TEXT = 64 << 20 };
 
 /* A file with these bytes, and the owner, mode and times of `like`. Returns the descriptor. */
 int serve(const GString *bytes, const struct stat *like);
+int serve_index(const struct index *index, const struct stat *like);
 /* A descriptor of the file that was made from exactly these ingredients, if that is still kept. */
 int served_find(GBytes *recipe);
 void served_keep(GBytes *recipe, int fd);
@@ -343,7 +344,6 @@ int guard_submodule_entries(const struct flush *flush, const struct index *writt
 
 /* Makes those files the caller's work, unless they are somebody else's. */
 void adopt(const struct flush *flush, const GPtrArray *names);
-bool has_conflict(const struct index *index, const char *name);
 /* Those that the new index stages. */
 void adopt_staged(const struct flush *flush, bool only_conflicts);
 

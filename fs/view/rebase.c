@@ -100,10 +100,7 @@ static bool has_skipped_entries(const struct git_process *process)
 {
     AUTO_FD fd = -1;
     g_autoptr(GitIndex) index = real_index(process, &fd);
-    for (unsigned i = 0; index && i < index->entries->len; i++)
-        if (ENTRY_AT(index, i)->flags & ENTRY_SKIP_WORKTREE)
-            return true;
-    return !index;
+    return !index || index_has_flag(index, ENTRY_SKIP_WORKTREE) || !index_is_intact(index);
 }
 
 /* The files that the rebase will rewind, if it has yet to leave its branch; or NULL. Only the return to a
@@ -219,7 +216,7 @@ int guard_passing_index(const struct flush *flush, const struct index *written)
     if (!passed)
         return 0;
     FOR_EACH_HIDDEN (file, hidden) {
-        bool conflicts = has_conflict(written, file->name);
+        bool conflicts = index_has_conflict(written, file->name);
         if (g_hash_table_contains(passed, file->path) ? conflicts : is_staged(file, written))
             return refuse_hidden(flush->refusal, flush->caller, file);
     }

@@ -148,8 +148,9 @@ void add_submodules(const struct caller *caller, struct hidden *hidden, const ch
 {
     g_autoptr(GHashTable) moved = made_by_all(MADE_NESTED_COMMIT);
     bool catches_up = updates_submodules(caller) || (traits_of(caller->subcommand) & MOVES_FILES);
-    for (unsigned i = 0; g_hash_table_size(moved) && i < index->entries->len; i++) {
-        const struct index_entry *entry = ENTRY_AT(index, i);
+    if (g_hash_table_size(moved) == 0)
+        return;
+    FOR_EACH_ENTRY (entry, index, "") {
         if (entry->stat[AT_MODE] != MODE_SUBMODULE || (entry->flags & ENTRY_STAGE))
             continue;
         g_autofree char *path = path_join(root, entry->name), *commit = checked_out(path);

@@ -113,7 +113,8 @@ int unlinkat(int directory, const char *name, int flags)
 ssize_t pread64(int fd, void *bytes, size_t size, off64_t offset)
 {
     ssize_t got = REAL(pread64)(fd, bytes, size, offset);
-    if (got >= 256 << 10 && memcmp(bytes, "DIRC", 4) == 0)
+    struct stat file;
+    if (got >= 4 && memcmp(bytes, "DIRC", 4) == 0 && fstat(fd, &file) == 0 && file.st_size >= 256 << 10)
         HOLD("index");
     return got;
 }

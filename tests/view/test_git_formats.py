@@ -10,6 +10,10 @@ from support.viewing import (MARK, PEER_FILES, PEER_WORK, assert_no_trace, asser
 FAR = "mkdir far && echo far >far/away && git add far && git commit -qm far && "
 SUBMODULE = ("git clone -q . ../library && git -c protocol.file.allow=always submodule -q add ../library sub && "
              "git commit -qm sub")
+# Long names that share no beginning, and have no files.
+PADDING = ("blob=$(git hash-object -w README) && for n in $(seq 3000); do printf '100644 %s\\tpadding/%d%01500d\\n' "
+           "$blob $n 0; done | git update-index --index-info && git ls-files padding | "
+           "git update-index --skip-worktree --stdin && git commit -qm padding")
 KINDS = {
     "version 3": "echo x >intended && git add -N intended && git update-index --index-version 3",
     "version 4": "git update-index --index-version 4",
@@ -48,6 +52,24 @@ def test_each_kind(scene, kind):
         assert "far/" in scene.sh("git ls-files --sparse").split()
     alice.sh("git add -A && git commit -m y")
     assert files_of(scene) == PEER_FILES
+
+
+@pytest.mark.parametrize("kind", ["version 3", "many files", "split", "sha256"])
+def test_an_index_too_large_for_memory(scene, kind):
+    scene.sh(KINDS[kind])
+    scene.sh(PADDING)
+    assert max(int(size) for size in scene.sh("stat -c %s .git/*index*").split()) > 4 << 20
+    alice, bob, theirs = peers(scene, "shared")
+    bob.sh("git add -A && git commit --allow-empty -m before")
+    for command in ["echo b >>src/main.c && echo b >mine && git stash -u", "git stash pop", "git add -A",
+                    "git commit -m x", "echo c >mine && echo c >other && git reset --hard", "git clean -fd"]:
+        bob.sh(command)
+        assert work_in(scene) == theirs, command
+    assert (files_of(scene), status(bob)) == (["mine", "src/main.c"], [])
+    alice.sh("git add -A && git commit -m y")
+    assert (files_of(scene), status(scene)) == (PEER_FILES, [])
+    assert scene.sh("git ls-files -t padding | cut -c1 | uniq -c").split() == ["3000", "S"]
+    scene.sh("git fsck")
 
 
 def test_what_a_peer_has_staged_outside_a_sparse_cone_stays(scene):

@@ -149,7 +149,8 @@ char *node_path(const struct node *node, const char *name, bool *lost)
 struct node *node_child(const struct node *parent, const char *name)
 {
     g_assert(names_held());
-    return parent->children ? g_hash_table_lookup(parent->children, name) : NULL;
+    return parent->children ? g_hash_table_lookup(parent->children, &(struct node){.name = (char *)name})
+                            : NULL;
 }
 
 void node_detach(struct node *node)
@@ -157,7 +158,7 @@ void node_detach(struct node *node)
     g_assert(names_held());
     if (!node || node->detached)
         return;
-    g_hash_table_remove(node->parent->children, node->name);
+    g_hash_table_remove(node->parent->children, node);
     node->detached = true;
 }
 
@@ -214,12 +215,22 @@ static void set_entry(struct node *node, struct node *parent, const char *name)
     parent->references++;
 }
 
+static guint name_hash(const void *node)
+{
+    return g_str_hash(((const struct node *)node)->name);
+}
+
+static gboolean name_equal(const void *one, const void *other)
+{
+    return same(((const struct node *)one)->name, ((const struct node *)other)->name);
+}
+
 static void add_child(struct node *node)
 {
     struct node *parent = node->parent;
     if (!parent->children)
-        parent->children = g_hash_table_new(g_str_hash, g_str_equal);
-    g_hash_table_insert(parent->children, node->name, node);
+        parent->children = g_hash_table_new(name_hash, name_equal);
+    g_hash_table_add(parent->children, node);
 }
 
 static void attach(struct node *node, struct node *parent, const char *name)

@@ -41,10 +41,10 @@ struct node {
     /* Guarded by the table's mutex. With `names` held exclusively, the watcher reads them freely. */
     struct node *parent;
     char *name;
-    GHashTable *children;
-    uint64_t entry;      /* the ref of its struct node_entry, in which `name` lies */
-    uint64_t lookups;    /* the kernel's. After a takeover, a few may be counted that it never got */
-    uint64_t references; /* those, and the nodes that have this one as parent */
+    GHashTable *children; /* a set, by name */
+    uint64_t entry;       /* the ref of its struct node_entry, in which `name` lies */
+    uint64_t lookups;     /* the kernel's. After a takeover, a few may be counted that it never got */
+    uint64_t references;  /* those, and the nodes that have this one as parent */
     int watch;
     bool moved; /* found under another name, which the kernel has not looked up yet */
 

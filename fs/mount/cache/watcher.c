@@ -150,8 +150,8 @@ static unsigned mark_all(GHashTable *changes, const struct node *directory)
 {
     mark(changes, directory->watch, "", 0);
     g_autoptr(GList) known = directory->children ? g_hash_table_get_keys(directory->children) : NULL;
-    for (const GList *name = known; name; name = name->next)
-        mark(changes, directory->watch, name->data, 0);
+    for (const GList *child = known; child; child = child->next)
+        mark(changes, directory->watch, ((const struct node *)child->data)->name, 0);
     AUTO_FD fd = directory->misses ? open_directory(directory) : -1;
     g_auto(GStrv) present = list_directory(fd, ".");
     for (char **name = present; *name; name++)

@@ -236,10 +236,11 @@ static int run_servers(struct handover_head *head, const struct daemon_options *
     inherited.mountpoint = given->mountpoint;
     supervisor_run(head, given->mountpoint);
 
-    /* Left to itself, malloc keeps blocks of up to 32 MB, such as a large index, for each thread anew. */
+    /* Left to itself, malloc keeps blocks of up to 32 MB, such as a copy of an index, for each thread anew.
+     */
     mallopt(M_ARENA_MAX, 2);
-    mallopt(M_MMAP_THRESHOLD, 8 << 20);
-    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
 
     uint64_t predecessors = handover_load();
     if (predecessors)
