@@ -110,6 +110,14 @@ bool index_has_flag(const struct index *index, uint32_t flags)
     return false;
 }
 
+uint32_t index_latest(const struct index *index)
+{
+    uint32_t latest = index->entries ? index->entries->latest : 0;
+    for (unsigned i = 0; i < index->changes->len; i++)
+        latest = MAX(latest, ENTRY_AT(index->changes, i)->stat[AT_MTIME]);
+    return latest;
+}
+
 bool index_has_beneath(const struct index *index, const char *name)
 {
     g_autofree char *beneath = g_strconcat(name, "/", NULL);

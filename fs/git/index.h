@@ -126,6 +126,8 @@ bool index_find(const struct index *index, const char *name, struct index_entry 
 bool index_has_conflict(const struct index *index, const char *name);
 /* Whether any entry has one of the flags. */
 bool index_has_flag(const struct index *index, uint32_t flags);
+/* No entry has a later time of modification, in seconds. */
+uint32_t index_latest(const struct index *index);
 bool index_has_beneath(const struct index *index, const char *name);
 /* The name of the entry that a directory above the name has, as a sparse one (`slash`) or a file; or NULL. */
 char *index_above(const struct index *index, const char *name, bool slash);

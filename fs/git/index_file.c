@@ -116,6 +116,7 @@ size_t index_file_scan(struct index_file *file, size_t id_size)
         return 0;
     file->id_size = id_size;
     file->sorted = true;
+    file->latest = 0;
     g_array_set_size(file->blocks, 0);
     g_autoptr(GString) name = g_string_new(NULL), before = g_string_new(NULL);
     struct index_entry entry = {0};
@@ -132,6 +133,7 @@ size_t index_file_scan(struct index_file *file, size_t id_size)
         if (!read_entry(&reader, file, name, &entry))
             return 0;
         file->sorted = file->sorted && *entry.name && index_order(&last, &entry) < 0;
+        file->latest = MAX(file->latest, entry.stat[AT_MTIME]);
         g_string_assign(before, entry.name);
         offset += left - (size_t)(reader.end - reader.at);
         left = (size_t)(reader.end - reader.at);

@@ -19,6 +19,7 @@ struct index_file {
     size_t id_size;
     GArray *blocks; /* the last is empty, and lies where the extensions start */
     GStringChunk *names;
+    uint32_t latest; /* of the entries' times of modification */
     bool sorted;
 
     _Atomic bool unreadable;

@@ -130,9 +130,10 @@ int derive_index(struct git_process *process, struct index *index, int real, con
     struct ingredients from = {index, .hidden = hidden, .racy = racy};
     if (hidden->files->len == 0 || fstat(real, &from.about) < 0)
         return -ENODATA;
-    FOR_EACH_ENTRY (entry, index, "")
-        if (is_racy(process->root, entry, &from.about))
-            entries_add(racy, entry, g_string_chunk_insert(names, entry->name))->stat[AT_SIZE] = 0;
+    if (index_latest(index) >= (uint32_t)from.about.st_mtim.tv_sec)
+        FOR_EACH_ENTRY (entry, index, "")
+            if (is_racy(process->root, entry, &from.about))
+                entries_add(racy, entry, g_string_chunk_insert(names, entry->name))->stat[AT_SIZE] = 0;
     /* git tries each line of info/exclude on each directory, but finds an entry at once. */
     FOR_EACH_HIDDEN (file, hidden)
         from.with_new |= (process->command.traits & ONLY_LISTS) && may_be_unseen(file);
