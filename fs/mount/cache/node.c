@@ -149,8 +149,9 @@ char *node_path(const struct node *node, const char *name, bool *lost)
 struct node *node_child(const struct node *parent, const char *name)
 {
     g_assert(names_held());
-    return parent->children ? g_hash_table_lookup(parent->children, &(struct node){.name = (char *)name})
-                            : NULL;
+    return parent->type == S_IFDIR && parent->children
+               ? g_hash_table_lookup(parent->children, &(struct node){.name = (char *)name})
+               : NULL;
 }
 
 void node_detach(struct node *node)
@@ -169,26 +170,28 @@ void node_lose_watch(struct node *node)
     set_watch(node, 0);
 }
 
-static void release(struct node *node, uint64_t count)
+static void release(struct node *node)
 {
-    g_assert(node == root || node->references >= count);
-    while (node != root && (node->references -= count) == 0) {
-        g_assert(!node->children || g_hash_table_size(node->children) == 0);
+    g_assert(node == root || node->references > 0);
+    while (node != root && --node->references == 0) {
         struct node *parent = node->parent;
         node_detach(node);
         ids_remove(&ids, &node->id);
         node_pin(node, -1);
-        links_remove(node);
+        if (node->type == S_IFDIR) {
+            g_assert(!node->children || g_hash_table_size(node->children) == 0);
+            g_clear_pointer(&node->children, g_hash_table_destroy);
+        } else {
+            links_remove(node);
+        }
         if (node->watch) {
             inotify_rm_watch(watches, node->watch);
             node_lose_watch(node);
         }
-        g_clear_pointer(&node->children, g_hash_table_destroy);
         void *entry = handover_at(node->entry);
         handover_free(node);
         handover_free(entry);
         node = parent;
-        count = 1;
     }
 }
 
@@ -246,7 +249,7 @@ static void attach(struct node *node, struct node *parent, const char *name)
         node->trust = parent->trust;
     add_child(node);
     if (former)
-        release(former, 1);
+        release(former);
 }
 
 static void load(struct node *node)
@@ -271,10 +274,9 @@ static void load_all(void)
 {
     FOR_EACH_FOUND (struct node, node, PIECE_NODE) {
         node->parent = node->next_link = NULL;
-        node->children = NULL;
         node->descriptors = NULL;
         /* One more, which is given up below. */
-        node->references = node->lookups + 1;
+        node->references = (node->lookups > 0) + 1;
         /* The answer to an open may have been lost. */
         node->cached = 0;
         ids_restore(&ids, &node->id);
@@ -284,7 +286,7 @@ static void load_all(void)
         load(node);
     names_exclude();
     FOR_EACH_FOUND (struct node, node, PIECE_NODE)
-        release(node, 1);
+        release(node);
     names_release();
 }
 
@@ -381,8 +383,7 @@ struct node *node_learn(struct node *parent, int parent_fd, const char *name, st
         handover_commit(node, PIECE_NODE);
     }
     node->moved = false;
-    node->lookups++;
-    node->references++;
+    node->references += node->lookups++ == 0;
     return node;
 }
 
@@ -391,7 +392,6 @@ void node_uncount(struct node *node)
     HOLD(&mutex);
     g_assert(node->lookups > 1);
     node->lookups--;
-    node->references--;
 }
 
 struct node *node_for_view(struct node *parent, const char *name, const struct stat *file)
@@ -426,10 +426,12 @@ void node_forget(struct node *node, uint64_t lookups)
     int pin = -1;
     names_share();
     mutex_lock(&mutex);
-    if (node->references == lookups)
-        pin = node_unpin(node);
+    g_assert(node == root || node->lookups >= lookups);
     node->lookups -= lookups;
-    release(node, lookups);
+    if (node->lookups == 0 && node->references == 1)
+        pin = node_unpin(node);
+    if (node->lookups == 0 && lookups)
+        release(node);
     mutex_unlock(&mutex);
     names_release();
     close_soon(pin);

@@ -34,17 +34,19 @@ struct node {
     bool is_view;    /* see node_for_view */
 
     /* Guarded by the mutexes of links.c and node_fd.c. */
-    int pin;                /* keeps a file reachable that has lost its name; -1 if none */
-    GSList *descriptors;    /* of its open handles */
-    struct node *next_link; /* another name of the same inode */
+    int pin;             /* keeps a file reachable that has lost its name; -1 if none */
+    GSList *descriptors; /* of its open handles */
+    union {
+        struct node *next_link; /* of a file: another name of the same inode */
+        GHashTable *children;   /* of a directory: a set, by name. Guarded as the next group is */
+    };
 
     /* Guarded by the table's mutex. With `names` held exclusively, the watcher reads them freely. */
     struct node *parent;
     char *name;
-    GHashTable *children; /* a set, by name */
-    uint64_t entry;       /* the ref of its struct node_entry, in which `name` lies */
-    uint64_t lookups;     /* the kernel's. After a takeover, a few may be counted that it never got */
-    uint64_t references;  /* those, and the nodes that have this one as parent */
+    uint64_t entry;      /* the ref of its struct node_entry, in which `name` lies */
+    uint64_t lookups;    /* the kernel's. After a takeover, a few may be counted that it never got */
+    uint32_t references; /* one for all of those, and one for each node that has this one as parent */
     int watch;
     bool moved; /* found under another name, which the kernel has not looked up yet */
 
@@ -58,7 +60,7 @@ struct node {
     _Atomic uint64_t told;   /* stamp of the attributes that the kernel has */
     _Atomic uint64_t cached; /* stamp of the content that it may have */
 };
-HANDED_OVER(struct node, 136);
+HANDED_OVER(struct node, 120);
 
 /* Shared from computing a path until the table reflects what was found there. Exclusive to move names. */
 void names_share(void);
