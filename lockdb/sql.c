@@ -198,8 +198,6 @@ void sql_change_soon(struct lockdb *db, const char *text, const char *types, ...
 
 bool sql_next(struct lockdb *db, sqlite3_stmt *query)
 {
-    if (db->deferrals)
-        sql_catch_up(db);
     if (!query || db->error)
         return false;
     int result = sqlite3_step(query);

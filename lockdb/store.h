@@ -146,8 +146,8 @@ sqlite3_stmt *sql_query(struct lockdb *db, const char *text, const char *types, 
 bool sql_next(struct lockdb *db, sqlite3_stmt *query);
 void sql_change(struct lockdb *db, const char *text, const char *types, ...);
 /*
- * In a burst, this change is only noted for the redo log. It is run by sql_catch_up, or before any other
- * statement. So nothing may ask for its effects but by a statement.
+ * In a burst, this change is only noted for the redo log. It is run by sql_catch_up, or before another
+ * statement starts. So nothing may ask for its effects but by a statement.
  */
 void sql_change_soon(struct lockdb *db, const char *text, const char *types, ...);
 void sql_catch_up(struct lockdb *db);

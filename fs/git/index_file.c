@@ -3,7 +3,9 @@
 
 #include "fs/util/path.h"
 
-enum { BLOCK = 16 /* entries */, LONGEST_STRIDE = 64 /* blocks */ };
+/* In entries. A search decodes half a block, and each block costs a name's memory. */
+enum { BLOCK_IN_MEMORY = 8, BLOCK_ON_DISK = 64 };
+enum { LONGEST_STRIDE = 16 /* blocks */ };
 enum { WINDOW = 256 << 10, LONGEST_ENTRY = 32 << 10, LARGEST = 1 << 30 };
 
 struct block {
@@ -127,7 +129,7 @@ size_t index_file_scan(struct index_file *file, size_t id_size)
             left = file->bytes ? end - offset : MIN(end - offset, WINDOW);
             reader = index_file_read(file, offset, left, &window);
         }
-        if (i % BLOCK == 0)
+        if (i % (file->bytes ? BLOCK_IN_MEMORY : BLOCK_ON_DISK) == 0)
             add_block(file, offset, before->str);
         struct index_entry last = {.flags = entry.flags, .name = before->str};
         if (!read_entry(&reader, file, name, &entry))

@@ -34,6 +34,25 @@ def test_a_write_between_two_of_the_commands_own_is_restored(scene, pair):
     assert puppet.read(kept_in(scene, done.stderr) + "/README") == "bob\n"
 
 
+def test_a_write_into_a_file_that_the_command_has_open_is_restored(scene, pair):
+    alice, bob = pair
+    alice.write("src/main.c")
+    made = scene.behind("made")
+    meanwhile = f"until test -e {made}; do :; done; sleep 0.02; echo meanwhile >>{made}; echo HEAD"
+    done = Paused(scene, bob, "true", f"({meanwhile}) | git log --output=made --stdin && " + REFUSED).resume()
+    assert done.returncode != 0 and "locked by alice" in done.stderr
+    assert scene.on_disk("made") == "meanwhile\n"
+
+
+def test_a_write_of_the_command_does_not_reach_a_file_that_it_has_saved(scene, pair):
+    alice, bob = pair
+    alice.write("src/main.c")
+    meanwhile = "until test -e made; do :; done; ln made link; git clean -qf link; echo HEAD"
+    done = Paused(scene, bob, "true", f"({meanwhile}) | git log --output=made --stdin && " + REFUSED).resume()
+    assert done.returncode != 0 and "locked by alice" in done.stderr
+    assert scene.on_disk("link") == ""
+
+
 def test_a_commit_made_meanwhile_is_never_undone(scene, pair):
     alice, bob = pair
     alice.sh("echo alice | tee src/main.c notes.txt")

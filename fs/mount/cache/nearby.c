@@ -45,7 +45,8 @@ void nearby_keep(const struct node *directory, struct place *place)
 {
     AUTO_FD oldest = -1;
     HOLD(&mutex);
-    if (place->lost)
+    /* Where inotify is of no use, the disk may give a new directory the number of one that is still open. */
+    if (place->lost || directory->trust == TRUST_BRIEFLY || node_of(FUSE_ROOT_ID)->trust != TRUST_WATCHED)
         return;
     if (used == SLOTS)
         oldest = take_out(slots);
