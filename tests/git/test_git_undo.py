@@ -47,10 +47,10 @@ def test_a_write_into_a_file_that_the_command_has_open_is_restored(scene, pair):
 def test_a_write_of_the_command_does_not_reach_a_file_that_it_has_saved(scene, pair):
     alice, bob = pair
     alice.write("src/main.c")
-    meanwhile = "until test -e made; do :; done; ln made link; git clean -qf link; echo HEAD"
+    meanwhile = "until test -e made; do :; done; ln made link.log; git clean -qfx link.log; echo HEAD"
     done = Paused(scene, bob, "true", f"({meanwhile}) | git log --output=made --stdin && " + REFUSED).resume()
     assert done.returncode != 0 and "locked by alice" in done.stderr
-    assert scene.on_disk("link") == ""
+    assert scene.on_disk("link.log") == ""
 
 
 def test_a_commit_made_meanwhile_is_never_undone(scene, pair):

@@ -106,3 +106,11 @@ def test_a_commit_ends_the_locks_of_its_files_and_no_other(scene):
     alice.sh("git commit -qm work README src/main.c")
     wait_until(lambda: "README" not in alice.locks(), 30)
     assert alice.locks() == {"notes.txt": "alice", "src/main.c": "alice"}
+
+
+def test_a_lock_that_is_forced_between_two_writes_is_taken_again(scene):
+    alice, bob = scene.mount("alice"), scene.mount("bob")
+    alice.execute("for _ in range(3): os.close(os.open('README', os.O_WRONLY))")
+    bob.sh("axisfs unlock --force README")
+    alice.write("README")
+    bob.assert_cannot_write("README", alice)

@@ -116,6 +116,24 @@ static void a_section_that_fails_takes_back_only_its_own_work(void **state G_GNU
     }
 }
 
+static void a_claim_that_is_not_logged_is_committed(void **state G_GNUC_UNUSED)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        begin_burst();
+        release("first");
+        /* The first takes the log in. */
+        for (const char *const *path = (const char *const[]){"first", "kept", NULL}; *path; path++) {
+            enter();
+            lockdb_log(db, &(struct event){.event = "refused", .agent = "bob", .path = *path});
+            lockdb_claim(db, &alice, &(struct lock_target){.path = *path}, 0, NULL);
+            leave();
+        }
+        fail_a_section();
+        assert_string_equal(all_locks(), "first:alice kept:alice");
+        release("kept");
+    }
+}
+
 static void a_waiter_ends_it(void **state G_GNUC_UNUSED)
 {
     int other = open(scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -136,6 +154,7 @@ int main(void)
         STORE_TEST(an_agent_that_has_just_died_keeps_nobody_out),
         STORE_TEST(a_log_that_is_emptied_loses_no_claim),
         STORE_TEST(a_section_that_fails_takes_back_only_its_own_work),
+        STORE_TEST(a_claim_that_is_not_logged_is_committed),
         STORE_TEST(a_waiter_ends_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -236,3 +236,10 @@ def test_a_killed_daemon_leaves_an_ordinary_index(scene):
     (carol,) = scene.viewers("separate", "carol")
     carol.sh("git commit -m x")
     assert (files_of(scene), work_in(scene)) == (["mine.txt", "src/main.c"], theirs)
+
+
+def test_a_peers_work_after_a_second_commit_in_one_directory_is_hidden(scene):
+    alice, bob = scene.viewers("shared", "alice", "bob")
+    for number in range(2):
+        alice.sh(f"echo {number} >src/main.c && git commit -qam {number} && echo more >>src/main.c")
+        assert status(bob) == []
