@@ -80,7 +80,7 @@ static bool is_branch(const char *root, const char *word)
     return value && *value;
 }
 
-static bool is_known(const char *root, const char *path)
+bool is_known(const char *root, const char *path)
 {
     return tree_stat(guard.tree, path, &(struct stat){0}) == 0 ||
            (path_within(path, root) && head_find(root, path, &(struct head_entry){0}));

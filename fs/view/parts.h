@@ -116,6 +116,8 @@ struct command {
 /* Of the subcommand, whatever its arguments. */
 unsigned traits_of(const char *subcommand);
 struct command command_read(const struct caller *caller, const char *root);
+/* Whether the disk or HEAD has the path. */
+bool is_known(const char *root, const char *path);
 
 /* ---- process.c ---- */
 

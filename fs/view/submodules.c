@@ -103,8 +103,7 @@ void submodules_note(const struct caller *caller, const char *root, GHashTable *
 {
     g_autofree char *modules = path_join(root, ".gitmodules");
     /* By now, a commit that removes the last submodule has taken that file away. */
-    bool has_some = tree_stat(guard.tree, modules, &(struct stat){0}) == 0 ||
-                    head_find(root, modules, &(struct head_entry){0});
+    bool has_some = is_known(root, modules);
     g_autofree char *commit = *root || has_some ? moved_to(root, refs) : NULL;
     g_autofree char *id = commit && *root ? id_of(root, commit) : NULL;
     if (id && !only_returns(root, commit, id))

@@ -41,6 +41,9 @@ struct request {
 };
 
 int change_run(struct request *request);
+/* data.c. As writer_write, with the caller's credentials. */
+ssize_t write_as_caller(fuse_req_t request, struct writer *writer, bool disowned, off_t from,
+                        ssize_t (*apply)(int fd, void *data), void *data);
 
 /* ---- detours.c: what would take too long inside the critical section ---- */
 

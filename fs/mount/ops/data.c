@@ -48,6 +48,13 @@ static ssize_t apply_as_caller(int fd, void *data)
     return result;
 }
 
+ssize_t write_as_caller(fuse_req_t request, struct writer *writer, bool disowned, off_t from,
+                        ssize_t (*apply)(int fd, void *data), void *data)
+{
+    return writer_write(writer, thread_of(request), disowned, from, apply_as_caller,
+                        &(struct as_caller){request, apply, data});
+}
+
 static bool is_disowned(const struct handle *handle)
 {
     return handle->node->removed_by == writer_agent(handle->writer);
@@ -63,8 +70,7 @@ ssize_t handle_change(fuse_req_t request, struct handle *handle, off_t from, ssi
 {
     if (!handle->writer)
         return -EBADF;
-    return writer_write(handle->writer, thread_of(request), is_disowned(handle), from, apply_as_caller,
-                        &(struct as_caller){request, apply, data});
+    return write_as_caller(request, handle->writer, is_disowned(handle), from, apply, data);
 }
 
 static void reply_count(fuse_req_t request, ssize_t count)

@@ -27,17 +27,9 @@ bool must_shrink(const struct request *request, const struct change *change)
            change->ends[0].file.st_size - request->from > LARGE;
 }
 
-struct cut {
-    fuse_req_t request;
-    off_t size;
-};
-
-static ssize_t cut(int fd, void *data)
+static ssize_t cut(int fd, void *size)
 {
-    const struct cut *to = data;
-    ssize_t result = become_caller(to->request) ?: checked(ftruncate(fd, to->size));
-    become_daemon();
-    return result;
+    return checked(ftruncate(fd, *(off_t *)size));
 }
 
 int cut_if_large(fuse_req_t request, struct writer *writer, int fd, bool disowned, off_t size)
@@ -50,8 +42,7 @@ int cut_if_large(fuse_req_t request, struct writer *writer, int fd, bool disowne
     ssize_t error = 0;
     /* The first has the whole file kept. What is left in between is no version of it. */
     for (off_t left = slices - 1; left >= 0 && !error; left--, from = PAST_THE_END)
-        error = writer_write(writer, thread_of(request), disowned, from, cut,
-                             &(struct cut){request, size + span / slices * left});
+        error = write_as_caller(request, writer, disowned, from, cut, &(off_t){size + span / slices * left});
     return (int)error;
 }
 
