@@ -150,6 +150,7 @@ static sqlite3_stmt *start(struct lockdb *db, const char *text, const char *type
         /* Deferred is enough: the section already excludes other writers. */
         run(db, prepared(db, "BEGIN"));
         db->in_transaction = !db->error;
+        db->last_event = 0;
         schema_check(db);
         redo_repeat(db);
     }
@@ -238,7 +239,6 @@ int lockdb_commit(struct lockdb *db)
         sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
     redo_end(db, !db->error);
     db->in_transaction = false;
-    db->last_event = 0;
     /* Nothing is lost, and a full disk must not stop the removal that would free some of it. */
     if (logged && db->error == -ENOSPC)
         db->error = 0;

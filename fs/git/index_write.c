@@ -93,25 +93,21 @@ int index_write(const struct index *index, int fd)
     return put_entries(index, fd) ?: index_is_intact(index) ? write_all(fd, rest->str, rest->len) : -EIO;
 }
 
-static int copy_with_checksum(int from, off_t size, int to, const struct index *index)
+static int set_checksum(int fd, off_t size, size_t id_size)
 {
-    uint8_t checksum[INDEX_ID_MAX] = {0};
-    bool hashed = index_has_checksum(index);
+    uint8_t checksum[INDEX_ID_MAX];
     g_autofree char *chunk = g_malloc(CHUNK);
+    off_t end = size - (off_t)id_size;
     /* GLib's hashes take five times as long. */
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
-    int error =
-        EVP_DigestInit(hash, index->id_size == INDEX_ID_MAX ? EVP_sha256() : EVP_sha1()) ? 0 : -ENOTSUP;
-    for (off_t offset = 0; !error && offset < size; offset += CHUNK) {
-        size_t part = (size_t)MIN(size - offset, CHUNK);
-        bool ready = pread(from, chunk, part, offset) == (ssize_t)part &&
-                     (!hashed || EVP_DigestUpdate(hash, chunk, part));
-        error = ready ? write_all(to, chunk, part) : -EIO;
+    bool sound = EVP_DigestInit(hash, id_size == INDEX_ID_MAX ? EVP_sha256() : EVP_sha1());
+    for (off_t offset = 0; sound && offset < end; offset += CHUNK) {
+        size_t part = (size_t)MIN(end - offset, CHUNK);
+        sound = pread(fd, chunk, part, offset) == (ssize_t)part && EVP_DigestUpdate(hash, chunk, part);
     }
-    if (!error && hashed && !EVP_DigestFinal(hash, checksum, NULL))
-        error = -EIO;
+    sound = sound && EVP_DigestFinal(hash, checksum, NULL);
     EVP_MD_CTX_free(hash);
-    return error ?: write_all(to, checksum, index->id_size);
+    return sound && pwrite(fd, checksum, id_size, end) == (ssize_t)id_size ? 0 : -EIO;
 }
 
 int index_store(const struct index *index, int fd)
@@ -119,9 +115,11 @@ int index_store(const struct index *index, int fd)
     /* The entries may come from the very file that is to be written. */
     AUTO_FD draft = checked(memfd_create("index", MFD_CLOEXEC));
     int error = MIN(draft, 0) ?: index_write(index, draft);
+    off_t size = lseek(draft, 0, SEEK_CUR);
+    if (!error && index_has_checksum(index))
+        error = set_checksum(draft, size, index->id_size);
     if (error)
         return error;
-    off_t size = lseek(draft, 0, SEEK_CUR);
     index->original->file->unreadable = true;
-    return copy_with_checksum(draft, size - (off_t)index->id_size, fd, index) ?: checked(ftruncate(fd, size));
+    return copy_content(draft, fd) ?: checked(ftruncate(fd, size));
 }

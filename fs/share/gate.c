@@ -44,8 +44,8 @@ static void state_free(struct sharing_state *state)
 static bool is_in_conflict(const struct member *member, const char *path)
 {
     AUTO_FD directory = repository_open(member->root);
-    AUTO_FD file = open_beneath(directory, "index", O_PATH, 0);
-    g_autoptr(GitIndex) index = file < 0 ? NULL : index_read(file, directory);
+    AUTO_FD file = open_beneath(directory, "index", O_RDONLY | O_NONBLOCK, 0);
+    g_autoptr(GitIndex) index = file < 0 ? NULL : index_parse(file, directory, 0);
     return index && index_has_conflict(index, path_within(path, member->root));
 }
 

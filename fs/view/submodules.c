@@ -7,7 +7,6 @@
  * leaves the earlier note in force.
  */
 #include "fs/gate/section.h"
-#include "fs/git/head.h"
 #include "fs/git/program.h"
 #include "fs/git/repository.h"
 #include "fs/git/staged.h"

@@ -272,9 +272,9 @@ MUTATIONS = [
     replace("git: a write between two through a handle", RECORD, "entry && entry->after == state;", "entry && state;",
             UNDOES + "has_open"),
     replace("git: a write to a saved file", RECORD, "|| file.st_nlink != 1", "", UNDOES + "has_saved"),
-    replace("git: a directory of an earlier HEAD", "fs/git/head.c", "forget_directory(head); git_tree_free(head->tree); "
-            "head->tree = tree;", "git_tree_free(head->tree); head->tree = tree;",
-            "view/test_git_view.py -k second_commit"),
+    replace("git: a directory of an earlier HEAD", "fs/git/head.c",
+            "forget_directory(head); git_tree_free(head->tree); head->tree = tree;",
+            "git_tree_free(head->tree); head->tree = tree;", "view/test_git_view.py -k second_commit"),
     replace("burst: only once", "lockdb/sql.c", "SET batch = random()", "SET batch = batch", BURSTS + "twice"),
     replace("burst: open files are published", "lockdb/bytes.c", "byte_lock_set(db, *(int64_t *)byte, true) == 0",
             "true", BURSTS + "known_to_be_open"),

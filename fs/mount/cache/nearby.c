@@ -32,6 +32,7 @@ static int take(const struct node *directory)
 
 int nearby_find(fuse_req_t request, struct node *directory, struct place *place)
 {
+    nearby_expire(false);
     AUTO_FD fd = take(directory);
     g_autofree char *path = fd < 0 ? NULL : node_path(directory, NULL, &place->lost);
     if (fd < 0 || place->lost || walk_is_second(thread_of(request)))
