@@ -20,6 +20,7 @@
 enum { GATHER = 8 };
 /* Every change waits for a round, so one reads so many bytes of events, and rescans so many names. */
 enum { READ = 48 << 10, RESCANNED = 1000, PAUSE = 300 /* µs */, MOST_ROUNDS = 32 };
+enum { ROOM = READ - sizeof(struct inotify_event) };
 /* In seconds. A request that keeps a directory locked holds the kernel's notices up. */
 enum { LONGEST_SYNC = 5 };
 
@@ -39,8 +40,8 @@ struct events {
 HANDED_OVER(struct events, (48 << 10) + 8);
 
 static int watches = -1, bell = -1;           /* constant from watcher_open on */
-static struct events *unchecked;              /* guarded by `names`, held exclusively... */
-static bool stopped, overflowed;              /* ...as these are */
+static struct events *unchecked;              /* guarded by `names`, held exclusively or by read_ahead */
+static bool stopped, overflowed;              /* guarded by it, held exclusively */
 static GArray *to_rescan;                     /* watches, after events were lost */
 static struct mutex mutex = MUTEX(RANK_LEAF); /* guards the rest */
 static GPtrArray
@@ -218,9 +219,9 @@ static bool check_some(bool rescans)
     g_assert(names_held_exclusively());
     g_autoptr(GHashTable) changes =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_destroy);
-    size_t room = sizeof unchecked->bytes - sizeof(struct inotify_event), used = take_events(changes, 0);
+    size_t used = take_events(changes, 0);
     ssize_t size;
-    while ((size = read(watches, unchecked->bytes + used, room - used)) > 0)
+    while ((size = read(watches, unchecked->bytes + used, ROOM - used)) > 0)
         used = take_events(changes, used);
     /* EINVAL says that the next event has no room. */
     bool all = size < 0 && errno != EINVAL;
@@ -305,10 +306,20 @@ static void end_syncs(uint64_t last)
         eventfd_write(bell, 1);
 }
 
+/* Reading takes as long as looking into the events, and need not keep requests out. */
+static void read_ahead(void)
+{
+    names_share();
+    if (!stopped && !((const struct inotify_event *)unchecked->bytes)->mask)
+        (void)!read(watches, unchecked->bytes, ROOM);
+    names_release();
+}
+
 /* Until the watcher has caught up; false once it is stopped. */
 static bool go_round(void)
 {
     for (int round = 1;; round++) {
+        read_ahead();
         names_exclude();
         if (stopped) {
             names_release();
