@@ -6,7 +6,7 @@
 /* In entries. A search decodes half a block, and each block costs a name's memory. */
 enum { BLOCK_IN_MEMORY = 8, BLOCK_ON_DISK = 64 };
 enum { LONGEST_STRIDE = 16 /* blocks */ };
-enum { WINDOW = 256 << 10, LONGEST_ENTRY = 32 << 10, LARGEST = 1 << 30 };
+enum { WINDOW = 256 << 10, LONGEST_ENTRY = 32 << 10 };
 
 struct block {
     size_t offset;
@@ -18,7 +18,7 @@ struct block {
 struct index_file *index_file_open(int fd, off_t most_kept)
 {
     struct stat about;
-    if (fstat(fd, &about) < 0 || !S_ISREG(about.st_mode) || about.st_size > LARGEST)
+    if (fstat(fd, &about) < 0 || !S_ISREG(about.st_mode) || about.st_size > LARGEST_INDEX)
         return NULL;
     struct index_file *file = g_new(struct index_file, 1);
     *file = (struct index_file){fcntl(fd, F_DUPFD_CLOEXEC, 0), about,

@@ -6,7 +6,7 @@
 
 #include "fs/git/index.h"
 
-enum { INDEX_HEADER = 12, EXTENDED = 0x4000, NAME_LENGTH = 0xfff };
+enum { INDEX_HEADER = 12, EXTENDED = 0x4000, NAME_LENGTH = 0xfff, LARGEST_INDEX = 1 << 30 };
 /* Of one of an index's changes: the file's entry with that name and stage is left out. */
 enum { ENTRY_GONE = 1 };
 

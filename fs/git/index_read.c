@@ -12,7 +12,7 @@ static bool read_bitmap(struct reader *reader, uint8_t *marks, uint64_t count, u
     uint64_t place = 0;
     for (uint64_t words = take_number(reader, 4); reader->at && words-- > 0;) {
         uint64_t word = take_number(reader, 8), run = (word >> 1 & UINT32_MAX) * 64, literals = word >> 33;
-        if (literals > words || ((word & 1) && place + run > count) || place > UINT32_MAX)
+        if (literals > words || ((word & 1) && place + run > count) || place > LARGEST_INDEX)
             return false;
         for (uint64_t i = 0; (word & 1) && i < run; i++)
             marks[place + i] |= mark;
@@ -38,17 +38,18 @@ static bool merge_shared(struct index *index, struct index *base, struct reader 
     g_autoptr(GArray) gone = entries_new(), added = entries_new();
     g_autoptr(GStringChunk) names = g_string_chunk_new(1 << 12);
     AUTO_WALK own = index_walk(index, "");
-    const uint8_t *mark = marks;
+    unsigned place = 0;
     FOR_EACH_ENTRY (shared, base, "") {
-        if (mark == marks + count || !*mark++)
+        uint8_t mark = place < count ? marks[place++] : 0;
+        if (!mark)
             continue;
         struct index_entry entry = {.flags = shared->flags | ENTRY_GONE,
                                     .name = g_string_chunk_insert(names, shared->name)};
         g_array_append_val(gone, entry);
-        const struct index_entry *replacing = mark[-1] & REPLACED ? index_next(&own) : NULL;
-        if (!replacing && (mark[-1] & REPLACED))
+        const struct index_entry *replacing = mark & REPLACED ? index_next(&own) : NULL;
+        if (!replacing && (mark & REPLACED))
             return false;
-        if (replacing && !(mark[-1] & DELETED))
+        if (replacing && !(mark & DELETED))
             entries_add(added, replacing, entry.name);
     }
     for (const struct index_entry *entry; (entry = index_next(&own));)
