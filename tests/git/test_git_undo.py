@@ -34,22 +34,23 @@ def test_a_write_between_two_of_the_commands_own_is_restored(scene, pair):
     assert puppet.read(kept_in(scene, done.stderr) + "/README") == "bob\n"
 
 
-def test_a_write_into_a_file_that_the_command_has_open_is_restored(scene, pair):
+def undo_a_late_write(scene, pair, meanwhile):
+    """git opens the file `made`, writes it once `meanwhile` has run, and is then refused."""
     alice, bob = pair
     alice.write("src/main.c")
-    made = scene.behind("made")
-    meanwhile = f"until test -e {made}; do :; done; sleep 0.02; echo meanwhile >>{made}; echo HEAD"
-    done = Paused(scene, bob, "true", f"({meanwhile}) | git log --output=made --stdin && " + REFUSED).resume()
+    late_write = f"({meanwhile}; echo HEAD) | git log --output=made --stdin"
+    done = Paused(scene, bob, "true", f"{late_write} && {REFUSED}").resume()
     assert done.returncode != 0 and "locked by alice" in done.stderr
+
+
+def test_a_write_into_a_file_that_the_command_has_open_is_restored(scene, pair):
+    made = scene.behind("made")
+    undo_a_late_write(scene, pair, f"until test -e {made}; do :; done; sleep 0.02; echo meanwhile >>{made}")
     assert scene.on_disk("made") == "meanwhile\n"
 
 
 def test_a_write_of_the_command_does_not_reach_a_file_that_it_has_saved(scene, pair):
-    alice, bob = pair
-    alice.write("src/main.c")
-    meanwhile = "until test -e made; do :; done; ln made link.log; git clean -qfx link.log; echo HEAD"
-    done = Paused(scene, bob, "true", f"({meanwhile}) | git log --output=made --stdin && " + REFUSED).resume()
-    assert done.returncode != 0 and "locked by alice" in done.stderr
+    undo_a_late_write(scene, pair, "until test -e made; do :; done; ln made link.log; git clean -qfx link.log")
     assert scene.on_disk("link.log") == ""
 
 
