@@ -1,6 +1,6 @@
 .PHONY: bench picture
 
-$(BUILD)/passthrough: $(BUILD)/tests/bench/passthrough.o
+$(BUILD)/passthrough: $(BUILD)/tests/bench/passthrough.o $(filter-out $(BUILD)/fs/cli/%,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 bench: $(BUILD)/axisfs $(BUILD)/passthrough

@@ -43,6 +43,7 @@ bool process_read_from(int fd, struct process *process)
         THREADS = 20,
         START = 22,
         STACK = 28,
+        CORE = 39,
         ENVIRONMENT = 50,
         LAST = 51
     };
@@ -70,6 +71,7 @@ bool process_read_from(int fd, struct process *process)
         .group = (pid_t)strtol(fields[GROUP], NULL, 10),
         .session = (pid_t)strtol(fields[SESSION], NULL, 10),
         .start = strtoll(fields[START], NULL, 10),
+        .core = (int)strtol(fields[CORE], NULL, 10),
         /* A first thread that left before the others is a zombie too. */
         .ended = strchr("ZX", *fields[STATE]) && strtol(fields[THREADS], NULL, 10) <= 1,
         .forked = strtoul(fields[FLAGS], NULL, 10) & PF_FORKNOEXEC,

@@ -12,6 +12,7 @@
 struct process {
     pid_t pid, parent, group, session;
     int64_t start;
+    int core; /* where it last ran */
     bool ended;
     bool forked; /* still runs its parent's program */
     char name[16];

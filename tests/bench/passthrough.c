@@ -1,9 +1,14 @@
 /*
- * The least that a FUSE passthrough can do while every open is a request: axisfs's caching and polling, on
- * one thread, with no locks, no history and no care for changes behind the mount. For the benchmark only.
+ * The least that a FUSE passthrough can do while every open is a request: axisfs's caching, polling and
+ * relay, on one thread, with no locks, no history and no care for changes behind the mount. For the benchmark
+ * only.
  *
  *     passthrough DIRECTORY MOUNTPOINT
  */
+#include "fs/mount/relay/relay.h"
+#include "fs/mount/relay/replies.h"
+#include "fs/mount/session/program.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -266,9 +271,10 @@ static void serve(struct fuse_session *session)
     struct pollfd device = {.fd = fuse_session_fd(session), .events = POLLIN};
     struct fuse_buf buffer = {0};
     fcntl(device.fd, F_SETFL, O_NONBLOCK);
+    replies_start(session);
     for (int64_t until = 0; !fuse_session_exited(session);)
         if (fuse_session_receive_buf(session, &buffer) > 0) {
-            fuse_session_process_buf(session, &buffer);
+            replies_process(session, &buffer);
             until = g_get_monotonic_time() + SPIN;
         } else if (g_get_monotonic_time() >= until) {
             poll(&device, 1, -1);
@@ -277,6 +283,8 @@ static void serve(struct fuse_session *session)
 
 int main(int count, char **arguments)
 {
+    if (strcmp(*arguments, RELAY_NAME) == 0)
+        relay_main();
     struct fuse_args none = FUSE_ARGS_INIT(1, arguments);
     struct fuse_session *session = fuse_session_new(&none, &operations, sizeof operations, NULL);
     if (count != 3 || fuse_session_mount(session, arguments[2]) != 0 || fuse_daemonize(false) != 0 ||

@@ -10,6 +10,8 @@
 #include "fs/mount/daemon/buffers.h"
 #include "fs/mount/daemon/connection.h"
 #include "fs/mount/daemon/supervisor.h"
+#include "fs/mount/relay/relay.h"
+#include "fs/mount/relay/replies.h"
 #include "fs/mount/session/mount.h"
 #include "fs/mount/session/progress.h"
 
@@ -84,7 +86,7 @@ static void answer(void *buffer, size_t size)
     if (request->opcode == OPCODE_STATX)
         (void)!write(device, &lacking, sizeof lacking);
     else
-        fuse_session_process_buf(mount.session, &(struct fuse_buf){.mem = buffer, .size = size});
+        replies_process(mount.session, &(struct fuse_buf){.mem = buffer, .size = size});
     progress_end();
     nearby_expire(false);
     if (request->opcode == FUSE_INIT)
@@ -190,6 +192,7 @@ static void watch_workers(GArray *threads, void (*on_restart)(void))
         bool idle = asleep && busy == 0;
         seen = served;
         poll(sources, G_N_ELEMENTS(sources), idle ? -1 : CHECK);
+        relay_unstick();
         if (sources[2].revents && eventfd_read(restart, &(eventfd_t){0}) == 0)
             on_restart();
         if (sources[1].revents)
@@ -205,6 +208,7 @@ bool loop_run(void (*on_restart)(void), void (*before_stopping)(void))
     device = fuse_session_fd(mount.session);
     fcntl(device, F_SETFL, fcntl(device, F_GETFL) | O_NONBLOCK);
     woke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    replies_start(mount.session);
     sem_init(&calls, 0, 0);
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(pthread_t));
     add_worker(threads);

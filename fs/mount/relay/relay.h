@@ -1,0 +1,30 @@
+/*
+ * The relay: a process that waits on a caller's core, and writes the daemon's replies from there.
+ *
+ * Waking a caller on another core can take longer than all the rest of a request, above all in a virtual
+ * machine. The kernel wakes it on its own core only if that runs nothing but the idle class. A thread of that
+ * class may starve for seconds, so it must hold nothing that others need. Hence a process, which shares one
+ * mailbox with the server, and never has the only copy of a reply: the server writes each too, a moment
+ * later, and the kernel takes whichever comes first.
+ *
+ * One thread at a time calls these, but relay_unstick may run beside them.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/uio.h>
+
+/* Has the relay wait on this core. The first call starts it, and it ends with the thread that made that call.
+ */
+bool relay_send_to(int device, int core);
+/* False once it has been of no use, or has had nothing to do, until the next relay_send_to. */
+bool relay_is_waiting(void);
+void relay_dismiss(void);
+/* Like writev on the device. Once the relay has the reply, one that the kernel does not expect is no error.
+ */
+ssize_t relay_write(int device, const struct iovec *parts, int count);
+/* To be called every millisecond or so, until one has passed with no relay_write. */
+void relay_unstick(void);
+
+/* The process itself. */
+__attribute__((noreturn)) void relay_main(void);

@@ -1,0 +1,33 @@
+#include "fs/mount/relay/trial.h"
+
+#include <glib.h>
+
+enum { GAPS = 32, ROUNDS = 64 };
+/* A longer gap is the caller's own work, and counts only so much. */
+enum { LONGEST_GAP = 80 };
+enum { SHORTEST_REST = 500, LONGEST_REST = 128000 };
+
+void trial_lose(struct trial *trial, int64_t now)
+{
+    int64_t rest = CLAMP(2 * trial->rest, SHORTEST_REST, LONGEST_REST);
+    *trial = (struct trial){.rest = rest, .rests_until = now + rest};
+}
+
+void trial_note(struct trial *trial, int64_t gap, int64_t now)
+{
+    if (now < trial->rests_until)
+        return;
+    trial->sum += MIN(gap, LONGEST_GAP);
+    if (trial_relays(trial) && trial->sum >= trial->to_beat) {
+        trial_lose(trial, now);
+        return;
+    }
+    if (++trial->gaps < GAPS)
+        return;
+    if (trial_relays(trial))
+        trial->rest = 0;
+    else
+        trial->to_beat = trial->sum * 9 / 10;
+    trial->round = (trial->round + 1) % ROUNDS;
+    trial->sum = trial->gaps = 0;
+}

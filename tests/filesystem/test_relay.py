@@ -1,0 +1,137 @@
+"""The relay writes replies from the caller's core. Whatever becomes of it, each call is answered, and done once."""
+import itertools
+import os
+import select
+import signal
+import subprocess
+
+import pytest
+
+from support import puppet
+from support.preload import preloading
+from support.scene import wait_until
+from support.takeover import replace_server
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+
+# In place of each of the relay's writes, notes that it has taken a reply and does INSTEAD.
+FAULTY = """
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+ssize_t write(int fd, const void *bytes, size_t size)
+{
+    if (strcmp(program_invocation_name, "axis-relay") != 0)
+        return syscall(SYS_write, fd, bytes, size);
+    close(open(TAKEN, O_WRONLY | O_CREAT, 0600));
+    INSTEAD;
+    return size;
+}
+"""
+APPENDS = """
+for number in numbers:
+    with open("x.log", "a") as file:
+        file.write(f"{number}\\n")
+"""
+
+
+class Appender:
+    """An agent whose calls follow each other closely."""
+
+    def __init__(self, scene, **options):
+        self.scene, self.agent, self.count = scene, scene.mount("alice", **options), 0
+
+    def send(self, count):
+        self.agent.send(puppet.execute, APPENDS, {"numbers": range(self.count, self.count + count)})
+        self.count += count
+
+    def work(self):
+        self.send(500)
+        self.agent.receive()
+
+    def work_until(self, condition):
+        return wait_until(lambda: self.work() or condition(), 60)
+
+    def relay(self):
+        command = ["pgrep", "-x", "-P", str(self.agent.daemon.server), "axis-relay"]
+        return int(subprocess.run(command, capture_output=True).stdout or 0)
+
+    def engage(self):
+        """Works until a relay has written replies, and returns its pid."""
+        relay = self.work_until(self.relay)
+        self.work_until(lambda: "syscw: 0\n" not in puppet.read(f"/proc/{relay}/io"))
+        return relay
+
+    def assert_each_line_is_there_once(self):
+        assert self.scene.on_disk("x.log").split() == list(map(str, range(self.count)))
+
+
+def with_faulty_relay(scene, instead):
+    taken = scene.path("taken")
+    appender = Appender(scene, environment=preloading(
+        scene, f'#define TAKEN "{taken}"\n#define INSTEAD {instead}\n{FAULTY}'))
+    appender.work_until(lambda: os.path.exists(taken))
+    return appender
+
+
+def test_the_relay_answers_and_holds_nothing_of_the_tree(scene):
+    appender = Appender(scene)
+    relay = appender.engage()
+    appender.assert_each_line_is_there_once()
+    assert os.sched_getscheduler(relay) == os.SCHED_IDLE
+    assert {os.readlink(f"/proc/{relay}/fd/{fd}") for fd in os.listdir(f"/proc/{relay}/fd")} == {
+        "/memfd:relay (deleted)", "/dev/fuse", "/dev/null"}
+
+
+def test_an_idle_relay_sleeps(scene):
+    relay = Appender(scene).engage()
+    wait_until(lambda: "State:\tS" in puppet.read(f"/proc/{relay}/status"), 30)
+
+
+def test_replies_that_the_relay_loses_arrive(scene):
+    appender = with_faulty_relay(scene, "")
+    appender.work()
+    appender.assert_each_line_is_there_once()
+
+
+def test_a_relay_that_is_stuck_in_a_write_may_use_any_core(scene):
+    appender = with_faulty_relay(scene, "pause()")
+    # The next trial sends it to one core again, so it is looked at between calls.
+    appender.work_until(lambda: os.sched_getaffinity(appender.relay()) == os.sched_getaffinity(0))
+    appender.assert_each_line_is_there_once()
+
+
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL], ids=["stopped", "killed"])
+def test_calls_go_on_without_the_relay(scene, number):
+    appender = Appender(scene)
+    relay = appender.engage()
+    appender.send(5000)
+    os.kill(relay, number)
+    appender.agent.receive()
+    appender.assert_each_line_is_there_once()
+
+
+@pytest.mark.parametrize("how", ["kill", "restart"])
+def test_the_relay_ends_with_its_server_and_the_next_has_its_own(scene, how):
+    appender = Appender(scene)
+    with open(os.pidfd_open(appender.engage()), "rb") as relay:
+        appender.send(20000)
+        replace_server(scene, appender.agent, how)
+        appender.agent.receive()
+        assert select.select([relay], [], [], 30)[0]
+    appender.engage()
+    appender.assert_each_line_is_there_once()
+
+
+def test_the_relay_keeps_to_the_daemons_cores(scene):
+    own, other = itertools.islice(os.sched_getaffinity(0), 2)
+    appender = Appender(scene, launcher=["taskset", "--cpu-list", str(own)])
+    appender.agent.call(os.sched_setaffinity, 0, {other})
+    for _ in range(5):
+        appender.work()
+    assert not appender.relay()
+    appender.assert_each_line_is_there_once()
