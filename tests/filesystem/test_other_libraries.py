@@ -34,3 +34,10 @@ def test_headers_that_lack_the_newer_filesystems_numbers(scene):
     scene.sh("mkdir linux && grep -vE '(FUSE|CEPH|CIFS|SMB2?)_SUPER_MAGIC' /usr/include/linux/magic.h > linux/magic.h")
     scene.sh(f"cc -fsyntax-only -I {scene.repo} -I . -D_GNU_SOURCE -DFUSE_USE_VERSION=35 "
              "$(pkg-config --cflags fuse3 glib-2.0) $(grep -rl --include '*.c' linux/magic.h fs lockdb)", PROJECT)
+
+
+def test_a_libfuse_that_lets_nobody_else_write_its_replies(scene):
+    scene.sh("cp -r $(pkg-config --variable=includedir fuse3)/fuse3 old && "
+             "sed -i 's/define FUSE_MINOR_VERSION .*/define FUSE_MINOR_VERSION 10/; s/custom_io/absent/g' old/*.h")
+    scene.sh(f"cc -fsyntax-only -Wall -Wextra -Werror -isystem {scene.repo}/old -I . -D_GNU_SOURCE "
+             "-DFUSE_USE_VERSION=35 $(pkg-config --cflags glib-2.0) fs/mount/relay/*.c", PROJECT)

@@ -37,7 +37,11 @@ static void one_that_is_no_quicker_is_seldom_tried(void **state G_GNUC_UNUSED)
 {
     assert_in_range(run(&(struct machine){0}, 20, 19, 100000), 1, 10);
     assert_in_range(run(&(struct machine){0}, 20, 300, 100000), 0, 3);
-    assert_in_range(run(&(struct machine){0}, 200, 190, 100000), 0, 50);
+}
+
+static void it_is_not_tried_for_callers_who_take_their_time(void **state G_GNUC_UNUSED)
+{
+    assert_int_equal(run(&(struct machine){.thinks_every = 1}, 20, 8, 1000), 0);
 }
 
 static void the_choice_follows_the_machine(void **state G_GNUC_UNUSED)
@@ -55,6 +59,7 @@ int main(void)
         cmocka_unit_test(a_relay_that_is_quicker_gets_nearly_all_replies),
         cmocka_unit_test(a_callers_own_work_does_not_count_against_it),
         cmocka_unit_test(one_that_is_no_quicker_is_seldom_tried),
+        cmocka_unit_test(it_is_not_tried_for_callers_who_take_their_time),
         cmocka_unit_test(the_choice_follows_the_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

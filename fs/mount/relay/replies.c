@@ -31,15 +31,17 @@ static ssize_t read_message(int device, void *buffer, size_t size, void *unused 
 {
     return read(device, buffer, size);
 }
-#endif
 
 void replies_start(struct fuse_session *session)
 {
-#if FUSE_MINOR_VERSION >= 14
     static const struct fuse_custom_io io = {.writev = write_message, .read = read_message};
     fuse_session_custom_io(session, &io, fuse_session_fd(session));
-#endif
 }
+#else
+void replies_start(struct fuse_session *session G_GNUC_UNUSED)
+{
+}
+#endif
 
 static void note_gap(void)
 {

@@ -3,8 +3,9 @@
 #include <glib.h>
 
 enum { GAPS = 32, ROUNDS = 64 };
-/* A longer gap is the caller's own work, and counts only so much. */
-enum { LONGEST_GAP = 80 };
+/* A longer gap is the caller's own work, and counts only so much. Where that is the rule, nothing is tried.
+ */
+enum { LONGEST_GAP = 80, MOSTLY_LONG = GAPS * LONGEST_GAP * 7 / 8 };
 enum { SHORTEST_REST = 500, LONGEST_REST = 128000 };
 
 void trial_lose(struct trial *trial, int64_t now)
@@ -28,6 +29,6 @@ void trial_note(struct trial *trial, int64_t gap, int64_t now)
         trial->rest = 0;
     else
         trial->to_beat = trial->sum * 9 / 10;
-    trial->round = (trial->round + 1) % ROUNDS;
+    trial->round = trial->sum < MOSTLY_LONG ? (trial->round + 1) % ROUNDS : 0;
     trial->sum = trial->gaps = 0;
 }
