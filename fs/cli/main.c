@@ -5,7 +5,6 @@
 #include "fs/mount/cache/notifier.h"
 #include "fs/mount/daemon/daemon.h"
 #include "fs/mount/daemon/restart.h"
-#include "fs/mount/relay/relay.h"
 #include "fs/mount/session/program.h"
 #include "fs/util/text.h"
 
@@ -158,8 +157,6 @@ int main(int count, char **arguments)
             return STATUS_ERROR;
     if (count == 1 && same(*arguments, NOTIFIER_NAME))
         notifier_main();
-    if (count == 1 && same(*arguments, RELAY_NAME))
-        relay_main();
     if (count == 2 && same(*arguments, DAEMON_NAME))
         return background_main(arguments[1]);
     if (count == 3 && same(*arguments, DAEMON_NAME))

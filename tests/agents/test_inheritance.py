@@ -34,7 +34,7 @@ def start(scene, launcher):
                 if f"HOME={scene.directory}" in items(pid, "environ"):
                     found[int(pid)] = status(pid)
         names = sorted(each["Name"] for each in found.values())
-        return found if names == ["axis-notifier", "axisfs", "axisfs"] else None
+        return found if names == ["axis-notifier", "axis-relay", "axisfs", "axisfs"] else None
     found = wait_until(remaining)
     notifier, = [pid for pid in found if found[pid]["Name"] == "axis-notifier"]
     return int(found[notifier]["PPid"]), notifier

@@ -5,9 +5,7 @@
  *
  *     passthrough DIRECTORY MOUNTPOINT
  */
-#include "fs/mount/relay/relay.h"
 #include "fs/mount/relay/replies.h"
-#include "fs/mount/session/program.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -283,8 +281,6 @@ static void serve(struct fuse_session *session)
 
 int main(int count, char **arguments)
 {
-    if (strcmp(*arguments, RELAY_NAME) == 0)
-        relay_main();
     struct fuse_args none = FUSE_ARGS_INIT(1, arguments);
     struct fuse_session *session = fuse_session_new(&none, &operations, sizeof operations, NULL);
     if (count != 3 || fuse_session_mount(session, arguments[2]) != 0 || fuse_daemonize(false) != 0 ||

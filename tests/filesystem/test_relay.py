@@ -17,15 +17,17 @@ pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs 
 # In place of each of the relay's writes, notes that it has taken a reply and does INSTEAD.
 FAULTY = """
 #define _GNU_SOURCE
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 ssize_t write(int fd, const void *bytes, size_t size)
 {
-    if (strcmp(program_invocation_name, "axis-relay") != 0)
+    char name[16];
+    prctl(PR_GET_NAME, name);
+    if (strcmp(name, "axis-relay") != 0)
         return syscall(SYS_write, fd, bytes, size);
     close(open(TAKEN, O_WRONLY | O_CREAT, 0600));
     INSTEAD;
@@ -37,6 +39,10 @@ for number in numbers:
     with open("x.log", "a") as file:
         file.write(f"{number}\\n")
 """
+
+
+def has_written(process):
+    return "syscw: 0\n" not in puppet.read(f"/proc/{process}/io")
 
 
 class Appender:
@@ -58,12 +64,12 @@ class Appender:
 
     def relay(self):
         command = ["pgrep", "-x", "-P", str(self.agent.daemon.server), "axis-relay"]
-        return int(subprocess.run(command, capture_output=True).stdout or 0)
+        return int(wait_until(lambda: subprocess.run(command, capture_output=True).stdout))
 
     def engage(self):
-        """Works until a relay has written replies, and returns its pid."""
-        relay = self.work_until(self.relay)
-        self.work_until(lambda: "syscw: 0\n" not in puppet.read(f"/proc/{relay}/io"))
+        """Works until the relay has written replies, and returns its pid."""
+        relay = self.relay()
+        self.work_until(lambda: has_written(relay))
         return relay
 
     def assert_each_line_is_there_once(self):
@@ -83,8 +89,15 @@ def test_the_relay_answers_and_holds_nothing_of_the_tree(scene):
     relay = appender.engage()
     appender.assert_each_line_is_there_once()
     assert os.sched_getscheduler(relay) == os.SCHED_IDLE
-    assert {os.readlink(f"/proc/{relay}/fd/{fd}") for fd in os.listdir(f"/proc/{relay}/fd")} == {
-        "/memfd:relay (deleted)", "/dev/fuse", "/dev/null"}
+    assert [os.readlink(f"/proc/{relay}/fd/{fd}") for fd in os.listdir(f"/proc/{relay}/fd")] == ["/dev/fuse"]
+
+
+def test_a_library_inside_the_mount_does_not_keep_it_busy(scene):
+    scene.sh("mkdir lib && cp $(pkg-config --variable=libdir sqlite3)/libsqlite3.so.0 lib")
+    daemon = scene.mount_in_place(environment={"LD_LIBRARY_PATH": scene.repo + "/lib"})
+    scene.sh("for i in $(seq 2000); do echo $i >> x.log; done")
+    scene.sh(f"axisfs unmount {scene.repo}", "/")
+    assert daemon.wait(20) == 0
 
 
 def test_an_idle_relay_sleeps(scene):
@@ -133,5 +146,5 @@ def test_the_relay_keeps_to_the_daemons_cores(scene):
     appender.agent.call(os.sched_setaffinity, 0, {other})
     for _ in range(5):
         appender.work()
-    assert not appender.relay()
+    assert os.sched_getaffinity(appender.relay()) == {own} and not has_written(appender.relay())
     appender.assert_each_line_is_there_once()

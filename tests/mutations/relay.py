@@ -5,7 +5,7 @@ TESTS = "filesystem/test_relay.py -k "
 
 MUTATIONS = [
     replace("relay: the server writes each reply too", RELAY, "ssize_t written = writev(device, parts, count);",
-            "ssize_t written = (ssize_t)mailbox->size;", TESTS + "relay_loses"),
+            "ssize_t written = (ssize_t)box->size;", TESTS + "relay_loses"),
     replace("relay: its reply is no failed one", RELAY, "written < 0 && errno == ENOENT ?", "false ?",
             TESTS + "holds_nothing"),
     replace("relay: a reply that it leaves is taken back", RELAY,

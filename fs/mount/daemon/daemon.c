@@ -20,6 +20,7 @@
 #include "fs/mount/daemon/supervisor.h"
 #include "fs/mount/ops/handle.h"
 #include "fs/mount/ops/unfinished.h"
+#include "fs/mount/relay/replies.h"
 #include "fs/mount/session/descriptors.h"
 #include "fs/mount/session/ids.h"
 #include "fs/mount/session/program.h"
@@ -204,6 +205,7 @@ static void stop_background(void)
 
 static void serve(const struct daemon_options *options)
 {
+    replies_start(mount.session);
     watcher_start();
     closer_start();
     undo_start();

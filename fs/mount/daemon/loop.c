@@ -191,8 +191,8 @@ static void watch_workers(GArray *threads, void (*on_restart)(void))
         asleep = seen == served;
         bool idle = asleep && busy == 0;
         seen = served;
+        idle &= !relay_unstick();
         poll(sources, G_N_ELEMENTS(sources), idle ? -1 : CHECK);
-        relay_unstick();
         if (sources[2].revents && eventfd_read(restart, &(eventfd_t){0}) == 0)
             on_restart();
         if (sources[1].revents)
@@ -208,7 +208,6 @@ bool loop_run(void (*on_restart)(void), void (*before_stopping)(void))
     device = fuse_session_fd(mount.session);
     fcntl(device, F_SETFL, fcntl(device, F_GETFL) | O_NONBLOCK);
     woke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    replies_start(mount.session);
     sem_init(&calls, 0, 0);
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(pthread_t));
     add_worker(threads);

@@ -1,26 +1,22 @@
 #include "fs/mount/relay/relay.h"
 
-#include "fs/mount/session/program.h"
 #include "fs/util/base.h"
 
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
-/* The relay's descriptors. */
-enum { MAILBOX, DEVICE };
+/* The relay's only descriptor. */
+enum { DEVICE };
 enum { LARGEST_REPLY = 8192 };
 /* In µs: the relay waits for a reply, the server for it to take one, and then for it to write that. */
 enum { SPIN = 300, PICKUP = 10, HEAD_START = 4 };
 
 struct mailbox {
-    pid_t server;
     sem_t bell;
     atomic_bool waiting;
     atomic_uint posted;  /* the number of the reply in `bytes`. Whoever makes it 0 has the reply */
@@ -29,8 +25,10 @@ struct mailbox {
     char bytes[LARGEST_REPLY];
 };
 
-static struct mailbox *_Atomic mailbox;
-static _Atomic pid_t relay;
+/* Constant from relay_start on. The relay is never reaped, so its pid stays its own. */
+static struct mailbox *box;
+static pid_t relay;
+
 static atomic_int pinned = -1; /* its core */
 
 static long preemptions(void)
@@ -41,7 +39,7 @@ static long preemptions(void)
 }
 
 /* False if the caller did not take the core over, and so may be waiting for it. */
-static bool deliver(struct mailbox *box, unsigned number, long *preempted)
+static bool deliver(unsigned number, long *preempted)
 {
     char copy[LARGEST_REPLY];
     size_t size = MIN(box->size, sizeof copy);
@@ -56,92 +54,81 @@ static bool deliver(struct mailbox *box, unsigned number, long *preempted)
     return (*preempted = preemptions()) != before;
 }
 
-static void wait_for_replies(struct mailbox *box)
+static void wait_for_replies(void)
 {
     long preempted = preemptions();
     for (int64_t until = g_get_monotonic_time() + SPIN; box->waiting && g_get_monotonic_time() < until;) {
         unsigned number = box->posted;
         if (!number)
             continue;
-        if (!deliver(box, number, &preempted))
+        if (!deliver(number, &preempted))
             return;
         until = g_get_monotonic_time() + SPIN;
     }
 }
 
-void relay_main(void)
+__attribute__((noreturn)) static void run(pid_t server, int device)
 {
-    prctl(PR_SET_NAME, RELAY_NAME);
+    prctl(PR_SET_NAME, "axis-relay");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    struct mailbox *box = mmap(NULL, sizeof *box, PROT_READ | PROT_WRITE, MAP_SHARED, MAILBOX, 0);
-    if (box == MAP_FAILED || box->server != getppid() ||
-        sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) < 0)
-        _exit(1);
-    for (;;) {
-        TEMP_FAILURE_RETRY(sem_wait(&box->bell));
-        wait_for_replies(box);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    dup2(device, DEVICE);
+    closefrom(DEVICE + 1);
+    /* Until it is needed, it keeps the class in which it would end promptly. */
+    bool ready = getppid() == server && TEMP_FAILURE_RETRY(sem_wait(&box->bell)) == 0 &&
+                 sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) == 0;
+    while (ready) {
+        wait_for_replies();
         box->waiting = false;
+        TEMP_FAILURE_RETRY(sem_wait(&box->bell));
     }
+    _exit(1);
 }
 
-static void spawn(int memory, int device)
+/*
+ * No new program, whose libraries could come through the mount. And no session of its own, which the kernel
+ * would schedule as a group that weighs as much as the caller's.
+ */
+void relay_start(int device)
 {
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, memory, MAILBOX);
-    posix_spawn_file_actions_adddup2(&files, device, DEVICE);
-    posix_spawn_file_actions_addclosefrom_np(&files, DEVICE + 1);
-    /* In the server's session: one of its own would be scheduled as a group, and weigh as much as a caller.
-     */
-    pid_t child;
-    if (posix_spawn(&child, OWN_PROGRAM, &files, NULL, (char *[]){RELAY_NAME, NULL}, environ) == 0)
-        relay = child;
-    posix_spawn_file_actions_destroy(&files);
-}
-
-static void start(int device)
-{
-    AUTO_FD memory = memfd_create("relay", MFD_CLOEXEC);
-    struct mailbox *box = ftruncate(memory, sizeof *box) < 0
-                              ? MAP_FAILED
-                              : mmap(NULL, sizeof *box, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    box = mmap(NULL, sizeof *box, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (box == MAP_FAILED)
         return;
-    box->server = getpid();
     sem_init(&box->bell, true, 0);
-    mailbox = box;
-    spawn(memory, device);
+    pid_t server = getpid();
+    if ((relay = fork()) == 0)
+        run(server, device);
 }
 
-bool relay_send_to(int device, int core)
+bool relay_send_to(int core)
 {
     cpu_set_t cores;
-    if (core == sched_getcpu() || sched_getaffinity(0, sizeof cores, &cores) < 0 || !CPU_ISSET(core, &cores))
+    if (relay <= 0 || core == sched_getcpu() || sched_getaffinity(0, sizeof cores, &cores) < 0 ||
+        !CPU_ISSET(core, &cores))
         return false;
-    if (!mailbox)
-        start(device);
     CPU_ZERO(&cores);
     CPU_SET(core, &cores);
-    if (!relay || (pinned != core && sched_setaffinity(relay, sizeof cores, &cores) < 0))
+    if (pinned != core && sched_setaffinity(relay, sizeof cores, &cores) < 0)
         return false;
     pinned = core;
-    if (!atomic_exchange(&mailbox->waiting, true))
-        sem_post(&mailbox->bell);
+    if (!atomic_exchange(&box->waiting, true))
+        sem_post(&box->bell);
     return true;
 }
 
 bool relay_is_waiting(void)
 {
-    return pinned >= 0 && pinned != sched_getcpu() && mailbox->waiting;
+    return pinned >= 0 && pinned != sched_getcpu() && box->waiting;
 }
 
 void relay_dismiss(void)
 {
-    if (mailbox)
-        mailbox->waiting = false;
+    if (relay > 0)
+        box->waiting = false;
 }
 
-static bool post(struct mailbox *box, const struct iovec *parts, int count)
+static bool post(const struct iovec *parts, int count)
 {
     static unsigned last;
     box->size = 0;
@@ -160,29 +147,30 @@ static bool post(struct mailbox *box, const struct iovec *parts, int count)
 
 ssize_t relay_write(int device, const struct iovec *parts, int count)
 {
-    if (!relay_is_waiting() || !post(mailbox, parts, count))
+    if (!relay_is_waiting() || !post(parts, count))
         return writev(device, parts, count);
     for (int64_t until = g_get_monotonic_time() + HEAD_START; g_get_monotonic_time() < until;) {
     }
     ssize_t written = writev(device, parts, count);
-    return written < 0 && errno == ENOENT ? (ssize_t)mailbox->size : written;
+    return written < 0 && errno == ENOENT ? (ssize_t)box->size : written;
 }
 
 /*
  * A kernel that preempts system calls may stop the relay after it has won a reply and before it has woken the
  * caller. Nobody else can finish that, so a relay whose write does not return is moved to another core.
  */
-void relay_unstick(void)
+bool relay_unstick(void)
 {
     static unsigned seen;
     unsigned before = seen;
-    seen = relay ? mailbox->writing : 0;
+    seen = pinned >= 0 ? box->writing : 0;
     int core = seen && seen == before ? atomic_exchange(&pinned, -1) : -1;
     cpu_set_t cores;
     if (core < 0 || sched_getaffinity(0, sizeof cores, &cores) < 0)
-        return;
+        return seen;
     CPU_CLR(core, &cores);
     sched_setaffinity(relay, sizeof cores, &cores);
     CPU_SET(core, &cores);
     sched_setaffinity(relay, sizeof cores, &cores);
+    return false;
 }

@@ -14,17 +14,15 @@
 #include <stdbool.h>
 #include <sys/uio.h>
 
-/* Has the relay wait on this core. The first call starts it, and it ends with the thread that made that call.
- */
-bool relay_send_to(int device, int core);
+/* The relay is a fork, so call this while the process is small. It ends with the calling thread. */
+void relay_start(int device);
+/* Has it wait on this core. */
+bool relay_send_to(int core);
 /* False once it has been of no use, or has had nothing to do, until the next relay_send_to. */
 bool relay_is_waiting(void);
 void relay_dismiss(void);
 /* Like writev on the device. Once the relay has the reply, one that the kernel does not expect is no error.
  */
 ssize_t relay_write(int device, const struct iovec *parts, int count);
-/* To be called every millisecond or so, until one has passed with no relay_write. */
-void relay_unstick(void);
-
-/* The process itself. */
-__attribute__((noreturn)) void relay_main(void);
+/* To be called every millisecond or so while there are replies, and then for as long as it returns true. */
+bool relay_unstick(void);

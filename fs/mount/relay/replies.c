@@ -5,9 +5,10 @@
 #include "fs/mount/relay/trial.h"
 
 #include <linux/fuse.h>
+#include <stdatomic.h>
 
-/* Guards the trial and the relay. It is only ever tried: whoever finds it taken does without. */
-static struct mutex mutex = MUTEX(RANK_LEAF);
+/* Guards the trial and the relay. Nobody waits for it, so a handler may reply whatever it holds. */
+static atomic_flag taken = ATOMIC_FLAG_INIT;
 static struct trial trial;
 
 static __thread uint64_t awaited; /* the request in hand, if a caller waits for its reply */
@@ -19,11 +20,11 @@ static ssize_t write_message(int device, struct iovec *parts, int count, void *u
     if (!awaited || ((const struct fuse_out_header *)parts->iov_base)->unique != awaited)
         return writev(device, parts, count);
     replied = g_get_monotonic_time();
-    if (!mutex_try(&mutex))
+    if (atomic_flag_test_and_set(&taken))
         return writev(device, parts, count);
     bool relays = relay_is_waiting();
     ssize_t written = relays ? relay_write(device, parts, count) : 0;
-    mutex_unlock(&mutex);
+    atomic_flag_clear(&taken);
     return relays ? written : writev(device, parts, count);
 }
 
@@ -35,7 +36,8 @@ static ssize_t read_message(int device, void *buffer, size_t size, void *unused 
 void replies_start(struct fuse_session *session)
 {
     static const struct fuse_custom_io io = {.writev = write_message, .read = read_message};
-    fuse_session_custom_io(session, &io, fuse_session_fd(session));
+    if (fuse_session_custom_io(session, &io, fuse_session_fd(session)) == 0)
+        relay_start(fuse_session_fd(session));
 }
 #else
 void replies_start(struct fuse_session *session G_GNUC_UNUSED)
@@ -45,24 +47,24 @@ void replies_start(struct fuse_session *session G_GNUC_UNUSED)
 
 static void note_gap(void)
 {
-    if (!replied || !mutex_try(&mutex))
+    if (!replied || atomic_flag_test_and_set(&taken))
         return;
     int64_t now = g_get_monotonic_time();
     trial_note(&trial, now - replied, now);
     if (!trial_relays(&trial))
         relay_dismiss();
-    mutex_unlock(&mutex);
+    atomic_flag_clear(&taken);
 }
 
-static void follow(int device, pid_t thread)
+static void follow(pid_t thread)
 {
-    if (!mutex_try(&mutex))
+    if (atomic_flag_test_and_set(&taken))
         return;
     struct process caller;
     if (trial_relays(&trial) && !relay_is_waiting() &&
-        !(process_read(thread, &caller) && relay_send_to(device, caller.core)))
+        !(process_read(thread, &caller) && relay_send_to(caller.core)))
         trial_lose(&trial, g_get_monotonic_time());
-    mutex_unlock(&mutex);
+    atomic_flag_clear(&taken);
 }
 
 void replies_process(struct fuse_session *session, const struct fuse_buf *request)
@@ -77,6 +79,6 @@ void replies_process(struct fuse_session *session, const struct fuse_buf *reques
     }
     fuse_session_process_buf(session, request);
     if (awaited && replied)
-        follow(fuse_session_fd(session), (pid_t)header->pid);
+        follow((pid_t)header->pid);
     awaited = 0;
 }
