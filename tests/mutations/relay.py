@@ -14,5 +14,6 @@ MUTATIONS = [
     replace("relay: ends with its server", RELAY, "prctl(PR_SET_PDEATHSIG, SIGKILL);", "alarm(60);",
             TESTS + "ends_with_its_server"),
     replace("relay: the daemon's cores", RELAY, "|| !CPU_ISSET(core, &cores)", "", TESTS + "daemons_cores"),
-    replace("relay: the idle class", RELAY, "SCHED_IDLE", "SCHED_OTHER", TESTS + "holds_nothing"),
+    replace("relay: the idle class", RELAY, "sched_setscheduler(0, SCHED_IDLE", "sched_setscheduler(0, SCHED_OTHER",
+            TESTS + "holds_nothing"),
 ]

@@ -13,14 +13,17 @@
 /* The relay's only descriptor. */
 enum { DEVICE };
 enum { LARGEST_REPLY = 8192 };
-/* In µs: the relay waits for a reply, the server for it to take one, and then for it to write that. */
-enum { SPIN = 300, PICKUP = 10, HEAD_START = 4 };
+/* In µs. The relay waits for a reply, but only briefly for a request: its caller may be wanting the core. */
+enum { FOR_REPLY = 300, FOR_REQUEST = 30 };
+/* The server waits for it to take a reply, and then to write that. */
+enum { PICKUP = 10, HEAD_START = 4 };
 
 struct mailbox {
     sem_t bell;
     atomic_bool waiting;
-    atomic_uint posted;  /* the number of the reply in `bytes`. Whoever makes it 0 has the reply */
-    atomic_uint writing; /* that of the one which the relay has taken, until its write returns */
+    atomic_bool expected; /* the server has a request in hand */
+    atomic_uint posted;   /* the number of the reply in `bytes`. Whoever makes it 0 has the reply */
+    atomic_uint writing;  /* that of the one which the relay has taken, until its write returns */
     size_t size;
     char bytes[LARGEST_REPLY];
 };
@@ -54,16 +57,20 @@ static bool deliver(unsigned number, long *preempted)
     return (*preempted = preemptions()) != before;
 }
 
-static void wait_for_replies(void)
+/* Returns the reply's number, or 0 if none came. */
+static unsigned await_reply(void)
+{
+    int64_t since = g_get_monotonic_time();
+    while (box->waiting && !box->posted &&
+           g_get_monotonic_time() < since + (box->expected ? FOR_REPLY : FOR_REQUEST)) {
+    }
+    return box->posted;
+}
+
+static void deliver_all(void)
 {
     long preempted = preemptions();
-    for (int64_t until = g_get_monotonic_time() + SPIN; box->waiting && g_get_monotonic_time() < until;) {
-        unsigned number = box->posted;
-        if (!number)
-            continue;
-        if (!deliver(number, &preempted))
-            return;
-        until = g_get_monotonic_time() + SPIN;
+    for (unsigned number; (number = await_reply()) && deliver(number, &preempted);) {
     }
 }
 
@@ -75,13 +82,12 @@ __attribute__((noreturn)) static void run(pid_t server, int device)
         signal(number, SIG_DFL);
     dup2(device, DEVICE);
     closefrom(DEVICE + 1);
-    /* Until it is needed, it keeps the class in which it would end promptly. */
-    bool ready = getppid() == server && TEMP_FAILURE_RETRY(sem_wait(&box->bell)) == 0 &&
-                 sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) == 0;
-    while (ready) {
-        wait_for_replies();
+    /* Until it is first needed, it keeps the class in which it would end promptly. */
+    while (getppid() == server && TEMP_FAILURE_RETRY(sem_wait(&box->bell)) == 0 &&
+           (sched_getscheduler(0) == SCHED_IDLE ||
+            sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) == 0)) {
+        deliver_all();
         box->waiting = false;
-        TEMP_FAILURE_RETRY(sem_wait(&box->bell));
     }
     _exit(1);
 }
@@ -122,10 +128,16 @@ bool relay_is_waiting(void)
     return pinned >= 0 && pinned != sched_getcpu() && box->waiting;
 }
 
+void relay_expect(void)
+{
+    if (relay > 0)
+        box->expected = true;
+}
+
 void relay_dismiss(void)
 {
     if (relay > 0)
-        box->waiting = false;
+        box->waiting = box->expected = false;
 }
 
 static bool post(const struct iovec *parts, int count)
@@ -139,7 +151,8 @@ static bool post(const struct iovec *parts, int count)
             memcpy(box->bytes + box->size, part->iov_base, part->iov_len);
         box->size += part->iov_len;
     }
-    unsigned number = box->posted = last = last + 1 ?: 1;
+    unsigned number = last = last + 1 ?: 1;
+    box->posted = number;
     for (int64_t until = g_get_monotonic_time() + PICKUP; box->posted && g_get_monotonic_time() < until;) {
     }
     return !atomic_compare_exchange_strong(&box->posted, &number, 0);
@@ -147,7 +160,10 @@ static bool post(const struct iovec *parts, int count)
 
 ssize_t relay_write(int device, const struct iovec *parts, int count)
 {
-    if (!relay_is_waiting() || !post(parts, count))
+    bool taken = relay_is_waiting() && post(parts, count);
+    if (relay > 0)
+        box->expected = false;
+    if (!taken)
         return writev(device, parts, count);
     for (int64_t until = g_get_monotonic_time() + HEAD_START; g_get_monotonic_time() < until;) {
     }

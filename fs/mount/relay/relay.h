@@ -20,6 +20,8 @@ void relay_start(int device);
 bool relay_send_to(int core);
 /* False once it has been of no use, or has had nothing to do, until the next relay_send_to. */
 bool relay_is_waiting(void);
+/* Says that a reply is coming, or that none is for a while. */
+void relay_expect(void);
 void relay_dismiss(void);
 /* Like writev on the device. Once the relay has the reply, one that the kernel does not expect is no error.
  */

@@ -22,7 +22,7 @@ static ssize_t write_message(int device, struct iovec *parts, int count, void *u
     replied = g_get_monotonic_time();
     if (atomic_flag_test_and_set(&taken))
         return writev(device, parts, count);
-    bool relays = relay_is_waiting();
+    bool relays = trial_relays(&trial);
     ssize_t written = relays ? relay_write(device, parts, count) : 0;
     atomic_flag_clear(&taken);
     return relays ? written : writev(device, parts, count);
@@ -51,7 +51,9 @@ static void note_gap(void)
         return;
     int64_t now = g_get_monotonic_time();
     trial_note(&trial, now - replied, now);
-    if (!trial_relays(&trial))
+    if (trial_relays(&trial))
+        relay_expect();
+    else
         relay_dismiss();
     atomic_flag_clear(&taken);
 }
