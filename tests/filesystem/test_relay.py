@@ -12,7 +12,10 @@ from support.preload import preloading
 from support.scene import wait_until
 from support.takeover import replace_server
 
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+# The relay gets only the time that other tests leave.
+PATIENCE = 180
+pytestmark = [pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores"),
+              pytest.mark.timeout(3 * PATIENCE)]
 
 # In place of each of the relay's writes, notes that it has taken a reply and does INSTEAD.
 FAULTY = """
@@ -41,8 +44,8 @@ for number in numbers:
 """
 
 
-def has_written(process):
-    return "syscw: 0\n" not in puppet.read(f"/proc/{process}/io")
+def bytes_written(process):
+    return int(puppet.read(f"/proc/{process}/io").split("wchar:")[1].split()[0])
 
 
 class Appender:
@@ -60,16 +63,16 @@ class Appender:
         self.agent.receive()
 
     def work_until(self, condition):
-        return wait_until(lambda: self.work() or condition(), 60)
+        return wait_until(lambda: self.work() or condition(), PATIENCE)
 
     def relay(self):
         command = ["pgrep", "-x", "-P", str(self.agent.daemon.server), "axis-relay"]
         return int(wait_until(lambda: subprocess.run(command, capture_output=True).stdout))
 
-    def engage(self):
-        """Works until the relay has written replies, and returns its pid."""
+    def engage(self, size=1):
+        """Works until the relay has written so many bytes of replies, and returns its pid."""
         relay = self.relay()
-        self.work_until(lambda: has_written(relay))
+        self.work_until(lambda: bytes_written(relay) >= size)
         return relay
 
     def assert_each_line_is_there_once(self):
@@ -86,7 +89,8 @@ def with_faulty_relay(scene, instead):
 
 def test_the_relay_answers_and_holds_nothing_of_the_tree(scene):
     appender = Appender(scene)
-    relay = appender.engage()
+    # Enough for an open to be among them, whose handle would go if its reply seemed to have failed.
+    relay = appender.engage(400)
     appender.assert_each_line_is_there_once()
     assert os.sched_getscheduler(relay) == os.SCHED_IDLE
     assert [os.readlink(f"/proc/{relay}/fd/{fd}") for fd in os.listdir(f"/proc/{relay}/fd")] == ["/dev/fuse"]
@@ -146,5 +150,5 @@ def test_the_relay_keeps_to_the_daemons_cores(scene):
     appender.agent.call(os.sched_setaffinity, 0, {other})
     for _ in range(5):
         appender.work()
-    assert os.sched_getaffinity(appender.relay()) == {own} and not has_written(appender.relay())
+    assert os.sched_getaffinity(appender.relay()) == {own} and bytes_written(appender.relay()) == 0
     appender.assert_each_line_is_there_once()
