@@ -13,6 +13,7 @@ LIBRARIES := -pthread -ldl $(shell pkg-config --libs $(filter-out libpq,$(PACKAG
 
 SOURCES := $(wildcard lockdb/*.c lockdb/*/*.c fs/*/*.c fs/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+OBJECTS_WITHOUT_CLI := $(filter-out $(BUILD)/fs/cli/%,$(OBJECTS))
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
@@ -45,7 +46,7 @@ $(BUILD)/fs/cli/hook/advice.o: fs/cli/programs/guidance.txt
 $(BUILD)/fs/cli/programs/claude.o: fs/cli/programs/claude.sh
 $(BUILD)/fs/cli/programs/opencode.o: fs/cli/programs/opencode.js
 
-$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(filter-out $(BUILD)/fs/cli/%,$(OBJECTS))
+$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(OBJECTS_WITHOUT_CLI)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
 test: test-unit test-mounts

@@ -1,6 +1,6 @@
 .PHONY: bench picture
 
-$(BUILD)/passthrough: $(BUILD)/tests/bench/passthrough.o $(filter-out $(BUILD)/fs/cli/%,$(OBJECTS))
+$(BUILD)/passthrough: $(BUILD)/tests/bench/passthrough.o $(OBJECTS_WITHOUT_CLI)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 bench: $(BUILD)/axisfs $(BUILD)/passthrough

@@ -3,11 +3,11 @@ import itertools
 import os
 import select
 import signal
-import subprocess
 
 import pytest
 
 from support import puppet
+from support.daemons import helper_of
 from support.preload import preloading
 from support.scene import wait_until
 from support.takeover import replace_server
@@ -66,8 +66,7 @@ class Appender:
         return wait_until(lambda: self.work() or condition(), PATIENCE)
 
     def relay(self):
-        command = ["pgrep", "-x", "-P", str(self.agent.daemon.server), "axis-relay"]
-        return int(wait_until(lambda: subprocess.run(command, capture_output=True).stdout))
+        return helper_of(self.agent.daemon, "axis-relay")
 
     def engage(self, size=1):
         """Works until the relay has written so many bytes of replies, and returns its pid."""

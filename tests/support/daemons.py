@@ -12,9 +12,9 @@ from support.scene import wait_until
 PIDFD_GETFD = 438
 
 
-def helper_of(daemon):
+def helper_of(daemon, name="axis-notifier"):
     """Its pid. A new helper takes a moment to name itself."""
-    command = ["pgrep", "-x", "-P", str(daemon.server), "axis-notifier"]
+    command = ["pgrep", "-x", "-P", str(daemon.server), name]
     return int(wait_until(lambda: subprocess.run(command, capture_output=True).stdout))
 
 
