@@ -56,7 +56,7 @@ static char *read_text(int directory, const char *name)
 /* As a loose ref would read. The newest table that has the name counts. */
 static char *read_from_tables(int directory, const char *name)
 {
-    g_autofree char *list = read_text(directory, "reftable/tables.list");
+    g_autofree char *list = read_text(directory, TABLE_LIST);
     g_auto(GStrv) tables = g_strsplit(list ?: "", "\n", -1);
     for (unsigned i = g_strv_length(tables); i-- > 0;) {
         g_autofree char *path = path_join("reftable", tables[i]);

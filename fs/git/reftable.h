@@ -6,6 +6,9 @@
 
 #include "fs/util/base.h"
 
+#define TABLE_LIST "reftable/tables.list"
+enum { LONGEST_TABLE_LIST = 1 << 20 };
+
 /*
  * The table's values for HEAD and its like, the branches and the stash: name -> object id in hex, "ref:
  * NAME", or "" for a deleted ref. NULL if the bytes are no table.

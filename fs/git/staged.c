@@ -12,16 +12,12 @@
 
 #include <limits.h>
 
-enum { LONGEST_LIST = 1 << 20 };
-
-#define TABLES "reftable/tables.list"
-
 bool is_staging_file(const char *path)
 {
     const char *name = path_name(path);
     return g_str_has_suffix(name, ".lock") && is_git_path(path) &&
            (same(name, "index.lock") || same(name, "HEAD.lock") || strstr(path, "/refs/heads/") ||
-            g_str_has_suffix(path, "/refs/stash.lock") || g_str_has_suffix(path, "/" TABLES ".lock"));
+            g_str_has_suffix(path, "/refs/stash.lock") || g_str_has_suffix(path, "/" TABLE_LIST ".lock"));
 }
 
 /* Adds the paths whose entries are in only one of two `ls-files --stage` listings. */
@@ -102,7 +98,7 @@ static int branch_changes(const char *root, const char *ref, int fd, const GPtrA
 /* What a transaction changes, if `fd` is the new list of tables of the git directory `directory`. */
 static GHashTable *new_table(const struct tree *tree, const char *directory, int fd)
 {
-    g_autofree char *list = read_text(fd, LONGEST_LIST);
+    g_autofree char *list = read_text(fd, LONGEST_TABLE_LIST);
     if (!list || !*list)
         return list ? g_hash_table_new(g_str_hash, g_str_equal) : NULL;
     g_autofree char *newest =
@@ -115,7 +111,7 @@ GHashTable *staged_refs(const struct tree *tree, const char *path, int fd)
 {
     size_t name = git_file_at(tree, path).name;
     g_autofree char *directory = g_strndup(path, name - 1);
-    if (same(path + name, TABLES ".lock"))
+    if (same(path + name, TABLE_LIST ".lock"))
         return new_table(tree, directory, fd);
     char *value = read_text(fd, 4096);
     GHashTable *refs = value ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) : NULL;
@@ -183,7 +179,7 @@ GPtrArray *staging_repositories(const struct tree *tree, const char *path)
 {
     GPtrArray *roots = g_ptr_array_new_with_free_func(g_free);
     size_t name = git_file_at(tree, path).name;
-    bool has_branches = g_str_has_prefix(path + name, "refs/heads/") || same(path + name, TABLES ".lock");
+    bool has_branches = g_str_has_prefix(path + name, "refs/heads/") || same(path + name, TABLE_LIST ".lock");
     if (!name || (strchr(path + name, '/') && !has_branches))
         return roots;
     g_autofree char *directory = g_strndup(path, name - 1);
@@ -206,8 +202,8 @@ GPtrArray *staged_changes(const struct tree *tree, const char *root, const char 
     g_autofree char *directory = g_strndup(path, name - 1);
     g_autofree char *file = g_strndup(path + name, strlen(path + name) - strlen(".lock"));
     g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
-    int error = same(file, "index")  ? index_changes(root, path, paths, changed)
-                : same(file, TABLES) ? table_changes(tree, directory, root, fd, paths, changed)
-                                     : branch_changes(root, file, fd, paths, changed);
+    int error = same(file, "index")      ? index_changes(root, path, paths, changed)
+                : same(file, TABLE_LIST) ? table_changes(tree, directory, root, fd, paths, changed)
+                                         : branch_changes(root, file, fd, paths, changed);
     return error ? NULL : g_steal_pointer(&changed);
 }

@@ -87,6 +87,7 @@ static char *find_written(const struct journal *journal, GHashTable *units)
 char *conflicts_find(struct journal *journal)
 {
     g_autoptr(GHashTable) units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    tables_note_removals(journal);
     char *obstacle = find_written(journal, units);
     for (unsigned i = 0; g_hash_table_size(units) && i < journal->entries->len; i++) {
         struct entry *entry = journal->entries->pdata[i];

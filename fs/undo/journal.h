@@ -126,6 +126,14 @@ void record_after_move(const struct caller *caller, const char *from, const char
 bool record_goes_on(const struct caller *caller, const char *path);
 void record_copy(const struct caller *caller, const char *path);
 
+/* ---- tables.c ---- */
+
+/* The paths of the tables that git is about to take off the list at `path`. None if that is no such list. */
+GPtrArray *tables_dropped_from(const char *path, struct git_file git);
+bool is_table(const struct entry *entry);
+/* Sets `after` of the tables that have gone. */
+void tables_note_removals(struct journal *journal);
+
 /* ---- conflicts.c: what others have done since, and what of the command therefore has to stay ---- */
 
 /* Sets `stays` and `refs_stay`. Returns why nothing at all may be undone, or NULL. */

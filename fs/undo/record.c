@@ -40,7 +40,7 @@ int journal_keep(struct journal *journal, const char *path, off_t most)
     return number < 0 ? number : saved_copy(journal->saved.directory, number, fd);
 }
 
-void record_copy(const struct caller *caller, const char *path)
+static void copy_ahead(const struct caller *caller, const char *path)
 {
     mutex_lock(&undo.mutex);
     struct journal *journal = journal_find(&caller->command);
@@ -61,6 +61,14 @@ void record_copy(const struct caller *caller, const char *path)
         g_hash_table_insert(journal->copies, g_strdup(path), g_memdup2(&copy, sizeof copy));
     mutex_unlock(&undo.mutex);
     journal_release(journal);
+}
+
+void record_copy(const struct caller *caller, const char *path)
+{
+    copy_ahead(caller, path);
+    g_autoptr(GPtrArray) tables = tables_dropped_from(path, git_file_at(guard.tree, path));
+    for (unsigned i = 0; i < tables->len; i++)
+        copy_ahead(caller, tables->pdata[i]);
 }
 
 static bool is_slow_to_copy(int fd, const struct stat *file)
@@ -149,6 +157,15 @@ static int add_entry(struct journal *journal, const char *path, struct git_file 
     return JOURNAL_RECORDS;
 }
 
+static int add_with_tables(struct journal *journal, const char *path, struct git_file git, bool in_place)
+{
+    int answer = add_entry(journal, path, git, in_place);
+    g_autoptr(GPtrArray) tables = tables_dropped_from(path, git);
+    for (unsigned i = 0; answer == JOURNAL_RECORDS && i < tables->len; i++)
+        answer = add_entry(journal, tables->pdata[i], git, false);
+    return answer;
+}
+
 /* What a hook, an editor or a diff tool puts into the work tree is somebody's work, and is never undone. */
 static bool is_by_a_tool(const struct caller *caller, struct git_file git)
 {
@@ -196,7 +213,7 @@ int record_before(const struct caller *caller, const char *path, bool in_place)
     bool typed = caller->is_git && !journal->rolled_back && g_hash_table_remove(journal->typed, path);
     int error = typed ? journal_keep(journal, path, SMALL) : 0;
     if (error || undone)
-        return error ?: add_entry(journal, path, git, in_place);
+        return error ?: add_with_tables(journal, path, git, in_place);
     return (lock_file && !in_place) || git.kind == KIND_MESSAGE ? JOURNAL_FOLLOWS : JOURNAL_IGNORES;
 }
 
@@ -224,7 +241,7 @@ static bool moves_head(const struct entry *entry)
     const char *name = entry->path + entry->git.name;
     if (entry->git.kind != KIND_REF || entry->after == STATE_DIRECTORY)
         return false;
-    if (entry->after == STATE_ABSENT || !path_within(name, "reftable") || !g_str_has_suffix(name, ".ref"))
+    if (entry->after == STATE_ABSENT || !is_table(entry))
         return is_head_or_branch(name);
     AUTO_FD table = tree_open(guard.tree, entry->path, O_PATH | O_NOFOLLOW);
     struct stat file;
