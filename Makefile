@@ -26,7 +26,8 @@ CONCURRENT_TESTS := $(addprefix tests/,promise/test_race.py faults/test_mid_chan
     git/test_git_undo.py git/test_settling.py commands/test_waiting.py commands/test_unmount.py \
     filesystem/test_file_locks.py filesystem/test_freshness.py locks/test_lock_end.py locks/test_virtual.py \
     view/test_git_crowd.py view/test_git_turns.py restart/test_what_goes_on.py sharing/test_shared_race.py \
-    sharing/test_shared_commands.py promise/test_bursts.py)
+    sharing/test_shared_commands.py promise/test_bursts.py \
+    filesystem/test_relay.py::test_requests_may_overtake_the_thread_whose_reply_was_relayed)
 THREAD_SANITIZER := BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread'
 
 .PHONY: all test test-unit test-mounts test-recent-git test-sanitized test-threads lint clean dependencies

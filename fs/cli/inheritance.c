@@ -1,10 +1,10 @@
 /* A background daemon serves every agent, so it keeps as little as it can of the one that started it. */
 #include "fs/cli/inheritance.h"
 
+#include "fs/util/child.h"
 #include "fs/util/text.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -95,6 +95,5 @@ void shed_inheritance(void)
     lift_limits();
     reset_scheduling();
     /* The daemon unblocks them itself, once it has its handlers. */
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    child_reset_signals();
 }

@@ -5,6 +5,7 @@
 #include "fs/cli/supervise.h"
 
 #include "fs/cli/group_signal.h"
+#include "fs/util/child.h"
 #include "fs/util/text.h"
 
 #include <signal.h>
@@ -17,7 +18,7 @@ enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 static _Noreturn void execute(char **command, pid_t parent, const sigset_t *mask, void (*on_child)(int))
 {
     /* SIGKILL cannot be passed on, and the command must not go on without its name. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+    if (!child_follow(parent))
         _exit(CANNOT_EXECUTE);
     signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, mask, NULL);

@@ -37,6 +37,33 @@ ssize_t write(int fd, const void *bytes, size_t size)
     return size;
 }
 """
+# Holds the server up before it repeats a relayed reply, and notes each time that it came second.
+LATE = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+ssize_t write(int fd, const void *bytes, size_t size)
+{
+    ssize_t (*real)(int, const void *, size_t) = dlsym(RTLD_NEXT, "write");
+    struct stat file;
+    if (gettid() == getpid() || fstat(fd, &file) < 0 || file.st_rdev != makedev(10, 229))
+        return real(fd, bytes, size);
+    usleep(5000);
+    ssize_t written = real(fd, bytes, size);
+    if (written < 0 && errno == ENOENT) {
+        int notes = open(NOTES, O_WRONLY | O_CREAT | O_APPEND, 0600);
+        real(notes, ".", 1);
+        close(notes);
+        errno = ENOENT;
+    }
+    return written;
+}
+"""
 APPENDS = """
 for number in numbers:
     with open("x.log", "a") as file:
@@ -112,6 +139,17 @@ def test_replies_that_the_relay_loses_arrive(scene):
     appender = with_faulty_relay(scene, "")
     appender.work()
     appender.assert_each_line_is_there_once()
+
+
+def test_requests_may_overtake_the_thread_whose_reply_was_relayed(scene):
+    """ThreadSanitizer runs this too, to see that the next thread comes after it in memory."""
+    notes = scene.path("notes")
+    puppet.write(notes, "")
+    alice = scene.mount("alice", environment=preloading(scene, f'#define NOTES "{notes}"\n{LATE}'))
+    # No request lies between such an open and its RELEASE.
+    opens = "import os\nfor _ in range(500): os.close(os.open('README', os.O_RDONLY))"
+    wait_until(lambda: alice.call(puppet.execute, opens, {}) or os.path.getsize(notes) >= 20, PATIENCE)
+    assert alice.read("README") == scene.on_disk("README")
 
 
 def test_a_relay_that_is_stuck_in_a_write_may_use_any_core(scene):

@@ -1,4 +1,4 @@
-"""Ending a daemon, or the helper process that shares its connection to the kernel."""
+"""Ending a daemon, or a helper process that shares its connection to the kernel."""
 import contextlib
 import ctypes
 import os
@@ -19,12 +19,13 @@ def helper_of(daemon, name="axis-notifier"):
 
 
 def kill(daemon, ending=signal.SIGKILL, seconds=60):
-    """Until the helper has gone too, a new call may fail with ECONNABORTED in place of ENOTCONN."""
-    helper = os.pidfd_open(helper_of(daemon))
+    """Until its helpers have gone too, a new call may fail with ECONNABORTED in place of ENOTCONN."""
+    helpers = [os.pidfd_open(helper_of(daemon, name)) for name in ("axis-notifier", "axis-relay")]
     daemon.send_signal(ending)
     daemon.wait(seconds)
-    assert select.select([helper], [], [], seconds)[0], "the daemon's helper outlived it"
-    os.close(helper)
+    for helper in helpers:
+        assert select.select([helper], [], [], seconds)[0], "a helper of the daemon outlived it"
+        os.close(helper)
 
 
 def copy_descriptors(daemon, is_wanted):

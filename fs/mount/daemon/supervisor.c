@@ -1,11 +1,11 @@
 #include "fs/mount/daemon/supervisor.h"
 
 #include "fs/mount/session/program.h"
+#include "fs/util/child.h"
 #include "fs/util/path.h"
 
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -22,8 +22,7 @@ pid_t supervisor_pid(void)
 
 void supervisor_follow(void)
 {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != self)
+    if (!child_follow(self))
         _exit(EXIT_FAILURE);
 }
 

@@ -1,10 +1,10 @@
 #include "fs/mount/relay/relay.h"
 
 #include "fs/util/base.h"
+#include "fs/util/child.h"
 
 #include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -29,7 +29,7 @@ struct mailbox {
 };
 
 /* Constant from relay_start on. The relay is never reaped, so its pid stays its own. */
-static struct mailbox *box;
+static struct mailbox unread, *box = &unread;
 static pid_t relay;
 
 static atomic_int pinned = -1; /* its core */
@@ -77,13 +77,13 @@ static void deliver_all(void)
 __attribute__((noreturn)) static void run(pid_t server, int device)
 {
     prctl(PR_SET_NAME, "axis-relay");
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    if (!child_follow(server))
+        _exit(1);
+    child_reset_signals();
     dup2(device, DEVICE);
     closefrom(DEVICE + 1);
     /* Until it is first needed, it keeps the class in which it would end promptly. */
-    while (getppid() == server && TEMP_FAILURE_RETRY(sem_wait(&box->bell)) == 0 &&
+    while (TEMP_FAILURE_RETRY(sem_wait(&box->bell)) == 0 &&
            (sched_getscheduler(0) == SCHED_IDLE ||
             sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) == 0)) {
         deliver_all();
@@ -98,9 +98,10 @@ __attribute__((noreturn)) static void run(pid_t server, int device)
  */
 void relay_start(int device)
 {
-    box = mmap(NULL, sizeof *box, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (box == MAP_FAILED)
+    void *shared = mmap(NULL, sizeof *box, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
         return;
+    box = shared;
     sem_init(&box->bell, true, 0);
     pid_t server = getpid();
     if ((relay = fork()) == 0)
@@ -130,14 +131,12 @@ bool relay_is_waiting(void)
 
 void relay_expect(void)
 {
-    if (relay > 0)
-        box->expected = true;
+    box->expected = true;
 }
 
 void relay_dismiss(void)
 {
-    if (relay > 0)
-        box->waiting = box->expected = false;
+    box->waiting = box->expected = false;
 }
 
 static bool post(const struct iovec *parts, int count)
@@ -161,13 +160,13 @@ static bool post(const struct iovec *parts, int count)
 ssize_t relay_write(int device, const struct iovec *parts, int count)
 {
     bool taken = relay_is_waiting() && post(parts, count);
-    if (relay > 0)
-        box->expected = false;
+    box->expected = false;
     if (!taken)
         return writev(device, parts, count);
     for (int64_t until = g_get_monotonic_time() + HEAD_START; g_get_monotonic_time() < until;) {
     }
-    ssize_t written = writev(device, parts, count);
+    /* From the copy: the caller may have its answer, and its next request may have freed the parts. */
+    ssize_t written = write(device, box->bytes, box->size);
     return written < 0 && errno == ENOENT ? (ssize_t)box->size : written;
 }
 

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 /* Guards the trial and the relay. Nobody waits for it, so a handler may reply whatever it holds. */
-static atomic_flag taken = ATOMIC_FLAG_INIT;
+static atomic_bool taken;
 static struct trial trial;
 
 static __thread uint64_t awaited; /* the request in hand, if a caller waits for its reply */
@@ -20,11 +20,11 @@ static ssize_t write_message(int device, struct iovec *parts, int count, void *u
     if (!awaited || ((const struct fuse_out_header *)parts->iov_base)->unique != awaited)
         return writev(device, parts, count);
     replied = g_get_monotonic_time();
-    if (atomic_flag_test_and_set(&taken))
+    if (atomic_exchange(&taken, true))
         return writev(device, parts, count);
     bool relays = trial_relays(&trial);
     ssize_t written = relays ? relay_write(device, parts, count) : 0;
-    atomic_flag_clear(&taken);
+    taken = false;
     return relays ? written : writev(device, parts, count);
 }
 
@@ -47,7 +47,7 @@ void replies_start(struct fuse_session *session G_GNUC_UNUSED)
 
 static void note_gap(void)
 {
-    if (!replied || atomic_flag_test_and_set(&taken))
+    if (!replied || atomic_exchange(&taken, true))
         return;
     int64_t now = g_get_monotonic_time();
     trial_note(&trial, now - replied, now);
@@ -55,18 +55,18 @@ static void note_gap(void)
         relay_expect();
     else
         relay_dismiss();
-    atomic_flag_clear(&taken);
+    taken = false;
 }
 
 static void follow(pid_t thread)
 {
-    if (atomic_flag_test_and_set(&taken))
+    if (atomic_exchange(&taken, true))
         return;
     struct process caller;
     if (trial_relays(&trial) && !relay_is_waiting() &&
         !(process_read(thread, &caller) && relay_send_to(caller.core)))
         trial_lose(&trial, g_get_monotonic_time());
-    atomic_flag_clear(&taken);
+    taken = false;
 }
 
 void replies_process(struct fuse_session *session, const struct fuse_buf *request)
@@ -74,6 +74,8 @@ void replies_process(struct fuse_session *session, const struct fuse_buf *reques
     const struct fuse_in_header *header = request->mem;
     bool background = header->opcode == FUSE_RELEASE || header->opcode == FUSE_FORGET ||
                       header->opcode == FUSE_BATCH_FORGET;
+    /* The thread of a relayed reply may not have touched the device yet, so this orders us after it. */
+    (void)atomic_load(&taken);
     awaited = background ? 0 : header->unique;
     if (awaited) {
         note_gap();
