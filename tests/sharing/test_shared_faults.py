@@ -23,9 +23,11 @@ def test_a_silent_server_grants_nothing_and_holds_up_nothing_else(clones):
     alice, bob = clones.join("alice", proxied=True), clones.join("bob")
     carol = clones.scene.run_agent("carol")
     alice.write(MAIN)
-    alice.proxy.hold()
+    # Not all at once: the claim may need a new connection first.
+    alice.proxy.hold(b"util.c")
     carol.send(puppet.run, f"echo carol > {UTIL}")
     soon(lambda: any(b"util.c" in query for query in alice.proxy.queries))
+    alice.proxy.hold()
     alice.sh(f"echo more >> {MAIN}; echo x > src/own.log; cat README {UTIL}; git status")
     assert not select.select([carol.process.stdout], [], [], 0)[0], "these waited for another's round trip"
     said = carol.receive().stderr
