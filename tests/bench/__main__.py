@@ -37,7 +37,9 @@ def perform(target, workload):
     for agent in crew:
         agent.receive()
     seconds = time.perf_counter() - start
-    for agent in crew:
+    # Each takes back its own: under the own view, nobody else's git would.
+    for number, agent in enumerate(crew):
+        agent.sh("git checkout -q " + workloads.directory_of(number))
         agent.finish()
     return seconds
 

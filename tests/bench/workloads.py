@@ -36,7 +36,7 @@ REAL = [
     Workload("TypeScript build", 1.5, 1, "cd web && node_modules/.bin/tsc",
              NPM_CI + "; node_modules/.bin/tsc; rm -r out", "rm -rf web/node_modules web/out"),
     Workload("git switch", 1.5, SWITCHED, "git switch -q other", "sleep 2; git status", "git switch -q main; sleep 3"),
-    Workload("eight agents", "", CREW, "crew", "sleep 2; git status", "git checkout -q code"),
+    Workload("eight agents", "", CREW, "crew", "sleep 2; git status; git status"),
 ]
 FIRST_STATUS = Workload("first git status", 9, None, "git status --porcelain")
 
@@ -50,9 +50,13 @@ def saves():
         puppet.save_by_rename(f"code/part0/module0/unit{number % 10}/file{number // 10 % 5}.txt", "saved\n" * 100)
 
 
+def directory_of(member):
+    return f"code/part0/module{member}"
+
+
 def one_of_the_crew(number):
     """Searches, edits and looks at git, in a directory of its own."""
-    directory = f"code/part0/module{number}"
+    directory = directory_of(number)
     for turn in range(3):
         shell(f"rg -c 'static static' {directory}")
         for file in range(20):
