@@ -117,16 +117,16 @@ void arrival_prepare(struct lockdb *db, const struct agent *agent)
 
 GHashTable *lockdb_others(struct lockdb *db, const struct agent *agent)
 {
-    GHashTable *others = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *others = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GPtrArray) agents = lockdb_agents(db);
     QUERY *query = sql_query(
         db, "SELECT name FROM departed WHERE time > (SELECT since FROM agents WHERE id = ?)", "i", agent->id);
     while (sql_next(db, query))
-        g_hash_table_insert(others, g_strdup(sql_text(query, 0) ?: ""), GINT_TO_POINTER(false));
+        g_hash_table_insert(others, g_strdup(sql_text(query, 0) ?: ""), NULL);
     for (unsigned i = 0; i < agents->len; i++) {
         const struct agent *other = &((const struct agent_record *)agents->pdata[i])->agent;
         if (other->kind != AGENT_GUEST)
-            g_hash_table_insert(others, g_strdup(other->name), GINT_TO_POINTER(true));
+            g_hash_table_insert(others, g_strdup(other->name), g_memdup2(&other->id, sizeof other->id));
     }
     g_hash_table_remove(others, agent->name);
     return others;

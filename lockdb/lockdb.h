@@ -412,7 +412,8 @@ void lockdb_made_remove(struct lockdb *db, enum made kind, const char *prefix);
 /* Id -> the agent's name. */
 GHashTable *lockdb_made(struct lockdb *db, enum made kind);
 
-/* The other agents that have been alive since this one began, without guests: name -> whether it still is. */
+/* The other agents that have been alive since this one began, without guests: name -> its id, or NULL once it
+ * has ended. */
 GHashTable *lockdb_others(struct lockdb *db, const struct agent *agent);
 
 /* ---- Who waits for whom ---- */

@@ -29,7 +29,8 @@ bool section_next(struct section *section)
     return section->entered = !section->error;
 }
 
-int section_each_page(const char *path, bool (*visit)(GPtrArray *locks, void *data), void *data)
+int section_each_page(const char *path, int64_t holder, bool (*visit)(GPtrArray *locks, void *data),
+                      void *data)
 {
     AUTO_CURSOR cursor = {0};
     for (bool more = true; more; more = more && !cursor.done) {
@@ -37,7 +38,7 @@ int section_each_page(const char *path, bool (*visit)(GPtrArray *locks, void *da
         struct section section = SECTION;
         while (section_next(&section)) {
             g_clear_pointer(&locks, g_ptr_array_unref);
-            locks = lockdb_page(guard.db, path, 0, &cursor);
+            locks = lockdb_page(guard.db, path, holder, &cursor);
         }
         if (section.error)
             return section.error;

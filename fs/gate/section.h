@@ -34,6 +34,9 @@ bool section_next(struct section *section);
 int section_enter(int64_t patience);
 int section_leave(void);
 
-/* Visits the locks at and beneath `path`, a page at a time and outside the section, until `visit` says false.
+/*
+ * Visits the locks at and beneath `path`, a page at a time and outside the section, until `visit` says false.
+ * A `holder` of 0 stands for all.
  */
-int section_each_page(const char *path, bool (*visit)(GPtrArray *locks, void *data), void *data);
+int section_each_page(const char *path, int64_t holder, bool (*visit)(GPtrArray *locks, void *data),
+                      void *data);

@@ -135,7 +135,7 @@ static void add_named(void *path, void *candidates)
 static bool find_candidates(GHashTable *paths, GPtrArray *candidates)
 {
     if (!paths)
-        return section_each_page("", add_candidates, candidates) == 0;
+        return section_each_page("", 0, add_candidates, candidates) == 0;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     GHashTableIter position;
     g_hash_table_iter_init(&position, paths);
@@ -250,7 +250,7 @@ static bool gather(GPtrArray *page, void *data)
 void settle_now(const char *root, int64_t except, bool (*is_work)(const char *path, void *data), void *data)
 {
     g_autoptr(GPtrArray) locks = g_ptr_array_new_with_free_func((GDestroyNotify)lock_free);
-    section_each_page(root, gather, &(struct gathering){root, except, locks});
+    section_each_page(root, 0, gather, &(struct gathering){root, except, locks});
     for (unsigned i = locks->len; i-- > 0;)
         if (is_work(((const struct lock *)locks->pdata[i])->path, data))
             g_ptr_array_remove_index_fast(locks, i);

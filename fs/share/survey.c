@@ -338,7 +338,7 @@ static bool settle_with_store(struct survey *survey)
 static bool carry_out(struct survey *survey, bool *clashes)
 {
     const struct member *member = survey->member;
-    if (!load_grants(survey) || section_each_page(member->root, add_locks, survey) ||
+    if (!load_grants(survey) || section_each_page(member->root, 0, add_locks, survey) ||
         (needs_git(survey) && !find_work(member, &survey->position, survey->findings)))
         return false;
     if (!add_grants(survey) || !claim_needed(survey, clashes))

@@ -8,20 +8,13 @@
 #include <limits.h>
 
 enum { PATIENCE = 20000 /* ms */, TRUSTED = 1000 /* ms */, REMEMBERED = 61 };
-/* How long a change behind the mount may go unnoticed, in ms. */
-enum { FOUND_STANDS = 10000 };
 
-static struct mutex mutex = MUTEX(RANK_LEAF); /* guards these two */
+static struct mutex mutex = MUTEX(RANK_LEAF); /* guards `answers` */
 static struct answer {
     uint64_t question;
     int64_t until;
     bool hides;
 } answers[REMEMBERED];
-static struct finding {
-    uint64_t state;
-    int64_t until;
-    struct hidden *candidates;
-} findings[REMEMBERED];
 
 GHashTable *others_of(const struct caller *caller)
 {
@@ -74,10 +67,10 @@ static bool add_holdings(GPtrArray *page, void *data)
 }
 
 /* A file that was staged and then put back has no owner, but stays locked. */
-static GPtrArray *held_by(GHashTable *others, const char *root, unsigned enough)
+static GPtrArray *held_by(GHashTable *others, const char *root, int64_t holder, unsigned enough)
 {
     struct holdings holdings = {others, g_ptr_array_new_with_free_func((GDestroyNotify)lock_free), enough};
-    section_each_page(root, add_holdings, &holdings);
+    section_each_page(root, holder, add_holdings, &holdings);
     return holdings.locks;
 }
 
@@ -104,7 +97,7 @@ bool may_hide(const struct caller *caller)
         for (void *name; !answer.hides && g_hash_table_iter_next(&position, &name, NULL);)
             answer.hides = history_has_work(name);
         history_unlock();
-        g_autoptr(GPtrArray) locks = answer.hides ? NULL : held_by(others, "", 1);
+        g_autoptr(GPtrArray) locks = answer.hides ? NULL : held_by(others, "", 0, 1);
         answer.hides = answer.hides || locks->len;
     }
     answer.hides = answer.hides || others_have_nested(others);
@@ -147,9 +140,17 @@ static GPtrArray *held_among(GHashTable *others, const GPtrArray *paths)
     return holdings.locks;
 }
 
-static void add_held(struct hidden *hidden, const char *root, GHashTable *others, const GPtrArray *paths)
+static void add_sorted(struct hidden *hidden, const GArray *added)
 {
-    g_autoptr(GPtrArray) locks = paths ? held_among(others, paths) : held_by(others, root, UINT_MAX);
+    g_array_append_vals(hidden->files, added->data, added->len);
+    if (added->len)
+        hidden_sort(hidden);
+}
+
+/* Takes over `found`, which are struct lock. */
+static void add_held(struct hidden *hidden, const char *root, GHashTable *others, GPtrArray *found)
+{
+    g_autoptr(GPtrArray) locks = found;
     g_autoptr(GArray) added = g_array_new(false, false, sizeof(struct hidden_file));
     for (unsigned i = 0; i < locks->len; i++) {
         const struct lock *lock = locks->pdata[i];
@@ -164,81 +165,103 @@ static void add_held(struct hidden *hidden, const char *root, GHashTable *others
         file.owner = g_string_chunk_insert_const(hidden->texts, owner);
         g_array_append_val(added, file);
     }
-    if (added->len) {
-        g_array_append_vals(hidden->files, added->data, added->len);
-        hidden_sort(hidden);
-    }
+    add_sorted(hidden, added);
 }
 
-static struct hidden *hidden_copy(const struct hidden *hidden)
+/* What is found of one of the others. */
+struct share {
+    const char *owner;
+    int64_t holder; /* 0 if it has ended */
+    uint64_t state; /* moves with anything that it does through a mount. 0 if that cannot be told */
+    struct hidden *files;
+    bool recalled;
+};
+
+static void share_clear(void *share)
 {
-    struct hidden *copy = hidden_none();
-    FOR_EACH_HIDDEN (original, hidden) {
-        struct hidden_file file = *original;
-        file.path = g_string_chunk_insert(copy->texts, original->path);
-        file.name = file.path + (original->name - original->path);
-        file.owner = g_string_chunk_insert_const(copy->texts, original->owner);
-        g_array_append_val(copy->files, file);
-    }
-    return copy;
+    hidden_release(((struct share *)share)->files);
 }
 
-/* Moves with anything that others do through a mount. 0 while one of their files is being written. */
-static uint64_t state_of(const char *root, GHashTable *others)
+static GArray *shares_of(GHashTable *others)
 {
-    uint64_t state = lockdb_hash(lockdb_counter(guard.db, COUNT_RELEASES) + 1, root, strlen(root));
+    GArray *shares = g_array_new(false, false, sizeof(struct share));
+    g_array_set_clear_func(shares, share_clear);
     GHashTableIter position;
     g_hash_table_iter_init(&position, others);
-    for (void *name, *live; g_hash_table_iter_next(&position, &name, &live);) {
-        uint64_t work = history_state_of(name);
-        if (!work)
-            return 0;
-        state += lockdb_hash(work + (live != NULL), name, strlen(name));
+    for (void *name, *id; g_hash_table_iter_next(&position, &name, &id);) {
+        struct share share = {name, .holder = id ? *(int64_t *)id : 0};
+        share.state = findings_state_of_locks(share.holder);
+        g_array_append_val(shares, share);
     }
-    return state;
+    return shares;
 }
 
-static struct hidden *recall(const struct caller *caller, uint64_t state)
+/* Inside the history, whose state is 0 while a file is being written. */
+static void begin_share(struct share *share, const char *root, GHashTable *others)
 {
-    HOLD(&mutex);
-    const struct finding *last = &findings[caller->agent.id % REMEMBERED];
-    return state && last->state == state && lockdb_now() < last->until ? hidden_share(last->candidates)
-                                                                       : NULL;
+    uint64_t work = history_state_of(share->owner);
+    share->state = share->state && work ? lockdb_hash(share->state + work, root, strlen(root)) : 0;
+    share->recalled = (share->files = findings_recall(share->owner, share->state));
+    if (!share->recalled)
+        add_work(share->files = hidden_none(), root, others, history_work_of(share->owner));
 }
 
-static void remember(const struct caller *caller, uint64_t state, const struct hidden *candidates)
+static void finish_share(struct share *share, const char *root, GHashTable *others)
 {
-    struct hidden *copy = hidden_copy(candidates);
-    HOLD(&mutex);
-    for (struct finding *old = findings; old < findings + REMEMBERED; old++)
-        if (lockdb_now() >= old->until || old == &findings[caller->agent.id % REMEMBERED])
-            g_clear_pointer(&old->candidates, hidden_release);
-    findings[caller->agent.id % REMEMBERED] = (struct finding){state, lockdb_now() + FOUND_STANDS, copy};
+    hidden_sort(share->files);
+    if (share->holder)
+        add_held(share->files, root, others, held_by(others, root, share->holder, UINT_MAX));
+    if (share->state)
+        findings_remember(share->owner, share->state, share->files);
+}
+
+static void add_copy(struct hidden *hidden, const struct hidden_file *original, GArray *files)
+{
+    struct hidden_file file = *original;
+    file.path = g_string_chunk_insert(hidden->texts, original->path);
+    file.name = file.path + (original->name - original->path);
+    file.owner = g_string_chunk_insert_const(hidden->texts, original->owner);
+    g_array_append_val(files, file);
+}
+
+/* A file that one agent owns and another holds is its owner's. */
+static void add_shares(struct hidden *hidden, const GArray *shares, bool by_lock)
+{
+    g_autoptr(GArray) added = g_array_new(false, false, sizeof(struct hidden_file));
+    for (unsigned i = 0; i < shares->len; i++)
+        FOR_EACH_HIDDEN (file, g_array_index(shares, struct share, i).files)
+            if (file->by_lock == by_lock && !hidden_at(hidden, file->path, false))
+                add_copy(hidden, file, added);
+    add_sorted(hidden, added);
+}
+
+static void add_all(struct hidden *hidden, const struct caller *caller, const char *root, GHashTable *others)
+{
+    g_autoptr(GArray) shares = shares_of(others);
+    if (!enter_history(caller, others))
+        return;
+    for (unsigned i = 0; i < shares->len; i++)
+        begin_share(&g_array_index(shares, struct share, i), root, others);
+    history_unlock();
+    for (unsigned i = 0; i < shares->len; i++)
+        if (!g_array_index(shares, struct share, i).recalled)
+            finish_share(&g_array_index(shares, struct share, i), root, others);
+    add_shares(hidden, shares, false);
+    add_shares(hidden, shares, true);
 }
 
 struct hidden *find_candidates(const struct caller *caller, const char *root, const GPtrArray *paths)
 {
     struct hidden *hidden = hidden_none();
     g_autoptr(GHashTable) others = may_hide(caller) ? others_of(caller) : NULL;
-    if (!others || !enter_history(caller, others))
-        return hidden;
-    uint64_t state = paths ? 0 : state_of(root, others);
-    g_autoptr(Hidden) known = recall(caller, state);
-    if (known) {
+    if (others && !paths) {
+        add_all(hidden, caller, root, others);
+    } else if (others && enter_history(caller, others)) {
+        for (unsigned i = 0; i < paths->len; i++)
+            add_work(hidden, root, others, history_work_at(paths->pdata[i]));
         history_unlock();
-        hidden_release(hidden);
-        return hidden_copy(known);
+        hidden_sort(hidden);
+        add_held(hidden, root, others, held_among(others, paths));
     }
-    GHashTableIter position;
-    g_hash_table_iter_init(&position, others);
-    for (void *name; !paths && g_hash_table_iter_next(&position, &name, NULL);)
-        add_work(hidden, root, others, history_work_of(name));
-    for (unsigned i = 0; paths && i < paths->len; i++)
-        add_work(hidden, root, others, history_work_at(paths->pdata[i]));
-    history_unlock();
-    hidden_sort(hidden);
-    add_held(hidden, root, others, paths);
-    if (state)
-        remember(caller, state, hidden);
     return hidden;
 }

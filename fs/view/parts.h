@@ -61,12 +61,20 @@ const struct hidden_file *hidden_at(const struct hidden *hidden, const char *pat
 
 /* ---- candidates.c ---- */
 
-/* The agents whose work is hidden from the caller: name -> whether it lives. Outside the critical section. */
+/* The agents whose work is hidden from the caller, as lockdb_others has them. Outside the section. */
 GHashTable *others_of(const struct caller *caller);
 /* Cheap. False only if nothing is hidden from the caller. */
 bool may_hide(const struct caller *caller);
 /* Of `paths`, or of all if that is NULL. Some of them may have been committed. */
 struct hidden *find_candidates(const struct caller *caller, const char *root, const GPtrArray *paths);
+
+/* ---- findings.c ---- */
+
+/* Moves when the holder takes or loses a lock. 0 if that cannot be told. Outside the critical section. */
+uint64_t findings_state_of_locks(int64_t holder);
+/* NULL unless they were found in that state, and lately. */
+struct hidden *findings_recall(const char *owner, uint64_t state);
+void findings_remember(const char *owner, uint64_t state, struct hidden *candidates);
 
 /* ---- nested.c: repositories inside this one ---- */
 

@@ -202,6 +202,35 @@ def test_work_that_git_made_without_writing_a_file_is_the_agents(scene, layout, 
     assert (files_of(scene), work_in(scene, ["README", "brief"])) == (["mine"], hers)
 
 
+def test_work_that_only_a_new_lock_tells_of_is_hidden_at_once(scene, layout):
+    alice, bob = scene.viewers(layout, "alice", "bob")
+    alice.write("notes.txt")
+    assert status(bob) == []
+    alice.sh("echo x >README && git add README && echo readme >README")
+    assert (status(bob), status(alice)) == ([], ["MM README", " M notes.txt"])
+
+
+def test_what_is_hidden_follows_an_agent_who_goes_on_with_as_many_locks(scene, layout):
+    alice, bob = scene.viewers(layout, "alice", "bob")
+    alice.sh("echo alice >notes.txt && axisfs lock README")
+    assert status(bob) == []
+    alice.write("README")
+    assert status(bob) == []
+    alice.sh("echo x >brief && git add brief && rm brief")
+    assert status(bob) == []
+    alice.sh("git reset -q -- brief && axisfs unlock brief && echo x >other && git add other && rm other")
+    assert status(bob) == []
+
+
+def test_a_file_stays_its_owners_while_a_third_agent_holds_it(scene, layout):
+    alice, bob, carol = scene.viewers(layout, "alice", "bob", "carol")
+    alice.sh("echo alice >README && git add README && axisfs unlock README")
+    carol.sh(": >>README")
+    assert (bob.locks(), status(bob)) == ({"README": "carol"}, [])
+    assert bob.sh("git ls-files README") == "README\n"
+    assert "README is uncommitted work of alice" in bob.run("git add README").stderr
+
+
 def test_work_that_begins_during_a_command_stays_out_of_it(scene, layout):
     alice, bob, _ = peers(scene, layout)
     bob.sh(OWN_WORK)
