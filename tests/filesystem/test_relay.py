@@ -122,6 +122,24 @@ def test_the_relay_answers_and_holds_nothing_of_the_tree(scene):
     assert [os.readlink(f"/proc/{relay}/fd/{fd}") for fd in os.listdir(f"/proc/{relay}/fd")] == ["/dev/fuse"]
 
 
+def test_replies_too_large_for_the_relay_arrive_whole(scene):
+    appender = Appender(scene)
+    relay = appender.relay()
+    # Each write makes the next read a request.
+    rereads = """
+for number in range(300):
+    text = f"{number:8}" * 8192
+    with open("large.log", "w") as file:
+        file.write(text)
+    for _ in range(10):
+        open("large.log").close()
+    with open("large.log") as file:
+        assert file.read() == text
+"""
+    wait_until(lambda: appender.agent.call(puppet.execute, rereads, {}) or bytes_written(relay) > 4000, PATIENCE)
+    assert appender.relay() == relay
+
+
 def test_a_library_inside_the_mount_does_not_keep_it_busy(scene):
     scene.sh("mkdir lib && cp $(pkg-config --variable=libdir sqlite3)/libsqlite3.so.0 lib")
     daemon = scene.mount_in_place(environment={"LD_LIBRARY_PATH": scene.repo + "/lib"})
