@@ -13,6 +13,7 @@ struct rollback {
     struct journal *journal;
     const struct caller *caller;
     struct outcome outcome;
+    GHashTable *named;   /* the paths in `outcome.left` */
     struct entry *entry; /* that is passing the gate */
     int copy;            /* see saved_prepare */
     int64_t yields;      /* when those who wait next go first */
@@ -95,12 +96,15 @@ static int undo_entry(struct rollback *rollback, struct entry *entry)
             take_back(rollback, entry);
         return 0;
     }
-    if (entry->stays)
+    if (entry->stays || table_is_needed(entry))
         return -EBUSY;
+    int error = entry->after == STATE_ABSENT ? 0 : tables_failure(journal, entry);
+    journal->refs_stay |= error != 0;
     /* With a stash that stays dropped, say, the file may be the last copy of somebody's work. */
     bool precious = g_hash_table_remove(journal->typed, entry->path) ||
                     (journal->refs_stay && entry->git.kind == KIND_WORK_TREE);
-    int error = precious ? journal_keep(journal, entry->path, INT64_MAX) : 0;
+    if (!error && precious)
+        error = journal_keep(journal, entry->path, INT64_MAX);
     if (!error && entry->saved)
         error = saved_set_apart(&journal->saved, entry->saved, entry->links);
     rollback->copy = !error && entry->saved ? saved_prepare(guard.tree, &journal->saved, entry->saved,
@@ -114,20 +118,37 @@ static int undo_entry(struct rollback *rollback, struct entry *entry)
     return error;
 }
 
-static void undo_entries(struct rollback *rollback)
+static void finish_entry(struct rollback *rollback, struct entry *entry)
 {
     struct outcome *outcome = &rollback->outcome;
-    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
-    for (unsigned i = rollback->journal->entries->len; !outcome->obstacle && i-- > 0;) {
+    if (outcome->obstacle)
+        return;
+    int error = entry->error = entry->undone ? entry->error : undo_entry(rollback, entry);
+    handover_fence();
+    entry->undone = true;
+    if (error && g_hash_table_add(rollback->named, entry->path))
+        g_ptr_array_add(outcome->left, entry->path);
+    if (error && error != -EBUSY && error != -ENOENT && error != -EEXIST && error != -ENOTEMPTY)
+        outcome->error = error;
+}
+
+/* Newest first. But others go on reading, so a new table waits until its list has gone back. */
+static void undo_entries(struct rollback *rollback)
+{
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+    for (unsigned i = rollback->journal->entries->len; !rollback->outcome.obstacle && i-- > 0;) {
         struct entry *entry = rollback->journal->entries->pdata[i];
-        int error = entry->error = entry->undone ? entry->error : undo_entry(rollback, entry);
-        handover_fence();
-        entry->undone = true;
-        if (error && g_hash_table_add(named, entry->path))
-            g_ptr_array_add(outcome->left, entry->path);
-        if (error && error != -EBUSY && error != -ENOENT && error != -EEXIST && error != -ENOTEMPTY)
-            outcome->error = error;
+        if (table_is_needed(entry))
+            g_ptr_array_add(waiting, entry);
+        else
+            finish_entry(rollback, entry);
+        for (unsigned j = is_table_list(entry->path, entry->git) ? waiting->len : 0; j-- > 0;)
+            if (!table_is_needed(waiting->pdata[j]))
+                finish_entry(rollback, g_ptr_array_remove_index(waiting, j));
     }
+    for (unsigned j = 0; j < waiting->len; j++)
+        finish_entry(rollback, waiting->pdata[j]);
+    tables_protect(rollback->journal);
 }
 
 /* Once the changes under way have ended, the journal is the roll-back's alone. False if another was first. */
@@ -147,7 +168,8 @@ static bool take_over(struct journal *journal, char **obstacle)
 char *journal_roll_back(struct journal *journal, const struct caller *caller)
 {
     g_autoptr(GPtrArray) left = g_ptr_array_new();
-    struct rollback rollback = {journal, caller, .outcome.left = left, .copy = -1};
+    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+    struct rollback rollback = {journal, caller, .outcome.left = left, .named = named, .copy = -1};
     struct outcome *outcome = &rollback.outcome;
     lockdb_barrier(guard.db, true);
     bool first = take_over(journal, &outcome->obstacle);

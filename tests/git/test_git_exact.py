@@ -8,7 +8,6 @@ import pytest
 from support import puppet
 from support.checkout import Paused, assert_undone, hook, kept_in, snapshot
 from support.faults import state_file
-from support.preload import preloading
 from support.scene import wait_until
 
 REFUSED = "git restore src/main.c"
@@ -74,48 +73,6 @@ def test_refs_stay_readable_when_a_peer_has_changed_them(scene, refs, meanwhile)
     assert undone or "stays partly applied" in done.stderr
     assert bob.sh("git branch; git status --porcelain") == (
         "* main\n M README\n M src/main.c\n" if undone else "  his\n* main\n M src/main.c\n")
-
-
-# A git that only reads also removes the tables that it finds gone from the list. Here it is always first.
-QUICKER_READER = """
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-int unlink(const char *path)
-{
-    const char *table = strstr(path, "/reftable/" WHICH);
-    char behind[4096];
-    if (table && strcmp(strrchr(table, '.'), ".ref") == 0) {
-        snprintf(behind, sizeof behind, BEHIND "%s", table);
-        if (syscall(SYS_unlinkat, AT_FDCWD, behind, 0) == 0)
-            close(creat(REMOVED, 0600));
-    }
-    return syscall(SYS_unlinkat, AT_FDCWD, path, 0);
-}
-"""
-OLDEST_TABLE = "0x000000000001-"
-# No hard link reaches there, and the table is too large to copy inside the critical section.
-LARGE_ELSEWHERE = "mount -t tmpfs tmpfs inner"
-
-
-@pytest.mark.recent_git
-@pytest.mark.parametrize("which, disk", [(OLDEST_TABLE, "true"), ("0x", "true"), (OLDEST_TABLE, LARGE_ELSEWHERE)],
-                         ids=["oldest", "all", "another disk"])
-def test_tables_that_a_reader_tidied_away_come_back(scene, which, disk):
-    scene.sh(f"""set -e; mkdir inner; {disk}; cd inner; git init -qb main --ref-format=reftable
-                 git commit -q --allow-empty -m first
-                 seq -f "create refs/tags/%g $(git rev-parse HEAD)" 20000 | git update-ref --stdin""")
-    alice, bob = scene.agents("separate", "alice", "bob")
-    alice.write("src/main.c")
-    texts = {"WHICH": which, "BEHIND": scene.behind("inner/.git"), "REMOVED": scene.path("removed")}
-    reader = preloading(scene, "".join(f'#define {name} "{text}"\n' for name, text in texts.items()) + QUICKER_READER)
-    both = f"!git -C inner branch his && git -C inner pack-refs --all && {REFUSED}"
-    assert_undone(scene, bob, f"LD_PRELOAD={reader['LD_PRELOAD']} git -c alias.both='{both}' both", alice)
-    assert os.path.exists(texts["REMOVED"])
-    assert bob.sh("cd inner && git fsck --no-dangling && git branch") == "* main\n"
 
 
 @both_formats

@@ -14,6 +14,7 @@ LINEAGE = "fs/agent/lineage.c"
 MODEL, RACE, FOLLOWS = "promise/test_model.py", "promise/test_race.py", "locks/test_locks_follow_files.py"
 MID_CHANGE, QUIET = "faults/test_mid_change.py", "promise/test_quiet_guards.py"
 EACH = "promise/test_each_guard.py -k "
+TABLES, TABLES_TEST = "fs/undo/tables.c", "git/test_git_tables.py --recent-git -k "
 UNDO, ROLLBACK, STAGED = "fs/undo/undo.c", "fs/undo/rollback.c", "fs/git/staged.c"
 RECORD, CONFLICTS, STOP = "fs/undo/record.c", "fs/undo/conflicts.c", "fs/undo/stop.c"
 GIT_PROCESS, EXACT = "fs/agent/git_process.c", "git/test_git_exact.py -k "
@@ -154,7 +155,7 @@ MUTATIONS = [
             "git.kind == KIND_MESSAGE && !in_place", EXACT + "'nested or pruned'"),
     skip("git: a new repository goes whole", RECORD, "journal_made", "false", EXACT + "remains"),
     skip("git: but not once it is used", CONFLICTS, "stranger_in", "NULL", EXACT + "has_used"),
-    skip("git: no ref to a pruned commit", RECORD, "count_prune", "", EXACT + "another_command_pruned"),
+    skip("git: no ref to a pruned commit", "fs/undo/marks.c", "prunes_add_one", "false", EXACT + "another_command_pruned"),
     replace("git: an index that is being rewritten stays", CONFLICTS, "state_at(lock) != STATE_ABSENT", "false",
             EXACT + "running_git"),
     replace("git: popped work is kept", ROLLBACK, "journal->refs_stay &&", "false &&", EXACT + "dropped"),
@@ -206,12 +207,17 @@ MUTATIONS = [
     skip("reftable: a slow commit", SETTLE, "watch_reftable", "", "git/test_settling.py -k slow_commit --recent-git"),
     replace("reftable: refs are undone together", CONFLICTS, 'path_within(name_of(entry), "reftable") ||', "",
             EXACT + "stay_readable --recent-git"),
-    skip("reftable: dropped tables are saved", "fs/undo/tables.c", "tables_dropped_from", "g_ptr_array_new()",
-         EXACT + "tidied_away --recent-git"),
+    skip("reftable: dropped tables are saved", TABLES, "tables_dropped_from", "g_ptr_array_new()",
+         TABLES_TEST + "tidied_away"),
     replace("reftable: a table that a reader removed", CONFLICTS, "tables_note_removals(journal);", "",
-            EXACT + "tidied_away --recent-git"),
+            TABLES_TEST + "tidied_away"),
     replace("reftable: large tables are copied ahead", RECORD, "copy_ahead(caller, tables->pdata[i]);", ";",
-            EXACT + "tidied_away --recent-git"),
+            TABLES_TEST + "tidied_away"),
+    skip("reftable: a late reader", TABLES, "table_is_protected", "false", TABLES_TEST + "tidies_up_late"),
+    replace("reftable: only earlier commands are held back", "fs/undo/marks.c", "moment.ticks >= command->start",
+            "command", TABLES_TEST + "next_command"),
+    skip("reftable: new tables go after the list", TABLES, "table_is_needed", "false", TABLES_TEST + "while_the_list"),
+    skip("reftable: the list needs its tables", TABLES, "tables_failure", "0", TABLES_TEST + "cannot_come_back"),
     replace("inner: a linked worktree's branch", STAGED, "add_work_tree(roots, tree, linked);", "",
             INNER + "guard_holds"),
     replace("inner: beneath a reservation", COMMIT_GUARD, "REACH_BENEATH | REACH_RESERVED", "REACH_BENEATH",
