@@ -2,6 +2,7 @@ from mutations.kinds import replace, skip
 
 RELAY = "fs/mount/relay/relay.c"
 TESTS = "filesystem/test_relay.py -k "
+ENDING = "agents/test_unprivileged.py -k leads_through"
 
 MUTATIONS = [
     replace("relay: the server writes each reply too", RELAY, "ssize_t written = write(device, box->bytes, box->size);",
@@ -16,6 +17,8 @@ MUTATIONS = [
     skip("relay: moved when stuck", RELAY, "relay_unstick", "", TESTS + "stuck_in_a_write"),
     replace("relay: ends with its server", RELAY, "!child_follow(server)", "alarm(60) && server",
             TESTS + "ends_with_its_server"),
+    skip("relay: ends before unmounting", RELAY, "relay_stop", "", ENDING),
+    skip("notifier: ends before unmounting", "fs/mount/cache/notifier.c", "notifier_stop", "", ENDING),
     replace("relay: the daemon's cores", RELAY, "|| !CPU_ISSET(core, &cores)", "", TESTS + "daemons_cores"),
     replace("relay: the idle class", RELAY, "sched_setscheduler(0, SCHED_IDLE", "sched_setscheduler(0, SCHED_OTHER",
             TESTS + "holds_nothing"),

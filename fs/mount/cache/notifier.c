@@ -145,6 +145,12 @@ void notifier_load(void)
     leftover_claim(channels->fds[PAGES]);
 }
 
+void notifier_stop(void)
+{
+    shutdown(channels->fds[ENTRIES], SHUT_RDWR);
+    shutdown(channels->fds[PAGES], SHUT_RDWR);
+}
+
 bool notifier_start(void)
 {
     uint32_t session = (uint32_t)fuse_session_fd(mount.session);

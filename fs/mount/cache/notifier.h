@@ -13,6 +13,8 @@ void notifier_spawn(void);
 /* Attaches it to the mount. False if there is no notifier, and so no entry can be taken back. */
 bool notifier_start(void);
 void notifier_load(void);
+/* Has it end now. Call after the watcher has stopped. */
+void notifier_stop(void);
 /* Makes the kernel forget an entry. This waits for the directory's lock, so call it without `names`. */
 void notifier_send(fuse_ino_t parent, const char *name);
 /* Returns once the kernel has heard all that was sent. False if the process had to be replaced: send again.

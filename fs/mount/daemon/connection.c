@@ -1,8 +1,10 @@
 #include "fs/mount/daemon/connection.h"
 
 #include "fs/handover/leftovers.h"
+#include "fs/mount/cache/notifier.h"
 #include "fs/mount/daemon/supervisor.h"
 #include "fs/mount/ops/operations.h"
+#include "fs/mount/relay/relay.h"
 #include "fs/tree/mounts.h"
 #include "fs/util/text.h"
 
@@ -135,7 +137,9 @@ bool connection_is_at(const char *mountpoint)
 
 void connection_unmount(const char *mountpoint)
 {
-    /* Nobody is left to answer what unmounting may ask. */
+    /* Nobody is left to answer what unmounting may ask. That fails only once nobody has the device open. */
+    notifier_stop();
+    relay_stop();
     AUTO_FD nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     dup3(nothing, fuse_session_fd(mount.session), O_CLOEXEC);
     close(take_fd(&connection->device));

@@ -5,6 +5,7 @@
 
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -106,6 +107,12 @@ void relay_start(int device)
     pid_t server = getpid();
     if ((relay = fork()) == 0)
         run(server, device);
+}
+
+void relay_stop(void)
+{
+    if (relay > 0)
+        kill(relay, SIGKILL);
 }
 
 bool relay_send_to(int core)

@@ -16,6 +16,7 @@
 
 /* The relay is a fork, so call this while the process is small. It ends with the calling thread. */
 void relay_start(int device);
+void relay_stop(void);
 /* Has it wait on this core. */
 bool relay_send_to(int core);
 /* False once it has been of no use, or has had nothing to do, until the next relay_send_to. */
