@@ -130,7 +130,8 @@ def test_doctor_names_the_cure_for_apparmor(scene):
 def test_a_daemon_ends_although_its_path_leads_through_the_mount(user):
     """Unmounting takes fusermount3, and the search for that must not wait for the daemon itself."""
     user.sh("mkdir a")
-    done = user.run("""PATH=$PWD/a/node_modules/.bin:$PATH timeout --foreground -s KILL 30 \\
+    # The notifier still fails the first few lookups.
+    done = user.run("""PATH=$(seq -s: -f $PWD/a/%g 1000):$PATH timeout --foreground -s KILL 30 \\
                            axisfs mount --foreground --agent alice repo a &
                        until test -e a/.axis; do sleep 0.01; done
                        kill $! && wait $! && ls -A a""")
