@@ -1,5 +1,4 @@
-/* Each owner's candidates as they were last found, so that one busy agent has only its own looked at again.
- */
+/* Each owner's candidates as they were last found. They stand until that owner works, or any lock ends. */
 #include "fs/gate/section.h"
 #include "fs/view/parts.h"
 
