@@ -16,7 +16,7 @@ struct journal_hooks {
     /* ---- Inside the critical section ---- */
 
     /* `in_place` if the file's content or mode is about to change, and not just its name. -EBUSY if the
-     * command was rolled back, or acts on what it saw before another was. */
+     * command was rolled back. */
     int (*before)(const struct caller *caller, const char *path, bool in_place);
     /* `locked` if the change took a new lock, which then goes with it. After a write, outside the section. */
     void (*after)(const struct caller *caller, const char *path, bool failed, bool locked);

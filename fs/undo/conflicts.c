@@ -19,6 +19,8 @@ static bool changes_history(const struct entry *entry)
 /* A git that has the file's lock has read it, and is about to write what it made of that. */
 static bool was_written(const struct journal *journal, const struct entry *entry)
 {
+    if (table_is_unlisted(entry))
+        return false;
     if (entry->foreign || g_hash_table_lookup(journal->by_path, entry->path) != entry)
         return entry->foreign;
     g_autofree char *lock = g_strconcat(entry->path, ".lock", NULL);

@@ -26,6 +26,7 @@ struct entry {
     bool current;       /* it is the one in `by_path` */
     bool stays, undone; /* the roll-back may not undo it; has been through it */
     bool remade;        /* it has begun to make the directory again */
+    bool renamed;       /* it is a table that comes back under a new name */
     int error;          /* why it was left then */
     char paths[];
 };
@@ -109,17 +110,10 @@ void journal_note(struct journal *journal, enum table table, const char *key, ui
 /* Those of a predecessor, without their `watch`. */
 GSList *journals_load(void);
 
-/* ---- marks.c ---- */
+/* ---- record.c ---- */
 
 /* How many objects have been removed through any mount of the tree. */
 uint64_t prunes_count(void);
-bool prunes_add_one(void);
-/* Takes some milliseconds. */
-void mark_tables_restored(void);
-bool tables_were_restored_since(const struct life *command);
-
-/* ---- record.c ---- */
-
 /* Whether the command made the directory whose path is the first `size` bytes of `path`. */
 bool journal_made(const struct journal *journal, const char *path, size_t size);
 /* Saves a copy of the file at `path`, up to a size, to be published if the command is rolled back. */
@@ -139,15 +133,18 @@ void record_copy(const struct caller *caller, const char *path);
 GPtrArray *tables_dropped_from(const char *path, struct git_file git);
 bool is_table(const char *path, struct git_file git);
 bool is_table_list(const char *path, struct git_file git);
-/* Sets `after` of the tables that have gone. */
+/* Whether the entry is a table that its list does not name, and that any git may therefore remove. */
+bool table_is_unlisted(const struct entry *entry);
+/* Makes those count as removed by the command, whoever does it, and when. */
 void tables_note_removals(struct journal *journal);
+/* Once it is known what stays: sets `renamed`, and writes the new names into the saved lists. */
+void tables_rename(struct journal *journal);
+/* Where the entry's saved file goes. */
+char *path_to_restore(const struct journal *journal, const struct entry *entry);
 /* Whether undoing the entry now would remove a table that its list names. */
 bool table_is_needed(const struct entry *entry);
 /* Why a table of this list has not come back. 0 if all have, or if the entry is no list. */
 int tables_failure(const struct journal *journal, const struct entry *list);
-/* At the end of a roll-back. From then on, no command that has started already removes a listed table. */
-void tables_protect(const struct journal *journal);
-bool table_is_protected(const struct life *command, const char *path, struct git_file git);
 
 /* ---- conflicts.c: what others have done since, and what of the command therefore has to stay ---- */
 

@@ -3,7 +3,25 @@
 #include "fs/undo/journal.h"
 #include "fs/util/path.h"
 
+/* In the state directory. It holds one number, of which only changes matter. */
+#define PRUNES "prunes"
+
 enum { MOST_BY_TOOLS = 10000 };
+
+uint64_t prunes_count(void)
+{
+    AUTO_FD file = open_beneath(guard.tree->state_fd, PRUNES, O_RDONLY | O_NONBLOCK, 0);
+    uint64_t count;
+    return pread(file, &count, sizeof count, 0) == sizeof count ? count : 0;
+}
+
+static void count_prune(struct journal *journal)
+{
+    uint64_t count = prunes_count() + 1;
+    AUTO_FD file = openat(guard.tree->state_fd, PRUNES, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    (void)!fchown(file, guard.tree->state_file.st_uid, (gid_t)-1);
+    journal->prunes += pwrite(file, &count, sizeof count, 0) == sizeof count;
+}
 
 bool journal_made(const struct journal *journal, const char *path, size_t size)
 {
@@ -133,7 +151,7 @@ static int add_entry(struct journal *journal, const char *path, struct git_file 
     if (is_file && (entry.saved = save(journal, path, fd, &file, state, in_place)) <= 0)
         return entry.saved ?: JOURNAL_COPIES_FIRST;
     if (entry.saved && git.kind == KIND_OBJECT)
-        journal->prunes += prunes_add_one();
+        count_prune(journal);
     entry.path = (char *)path;
     journal_add(journal, &entry);
     return JOURNAL_RECORDS;
@@ -179,8 +197,6 @@ static bool is_undone(const struct journal *journal, const char *path, struct gi
 int record_before(const struct caller *caller, const char *path, bool in_place)
 {
     struct git_file git = git_file_at(guard.tree, path);
-    if (table_is_protected(&caller->command, path, git))
-        return -EBUSY;
     HOLD(&undo.mutex);
     struct journal *journal = journal_find_or_start(&caller->command);
     if (!journal)

@@ -15,6 +15,7 @@ struct rollback {
     struct outcome outcome;
     GHashTable *named;   /* the paths in `outcome.left` */
     struct entry *entry; /* that is passing the gate */
+    const char *path;    /* where that puts its saved file */
     int copy;            /* see saved_prepare */
     int64_t yields;      /* when those who wait next go first */
 };
@@ -28,12 +29,12 @@ static int restore_access(const struct entry *entry, int parent)
 
 static int put_back(const struct rollback *rollback, struct entry *entry, int parent)
 {
-    const char *name = path_name(entry->path);
+    const char *name = path_name(rollback->path);
     int error = 0;
     if (entry->after == STATE_DIRECTORY)
         error = checked(unlinkat(parent, name, AT_REMOVEDIR));
     else if (entry->after != STATE_ABSENT && !entry->saved)
-        error = checked(unlinkat(parent, name, 0));
+        error = unlinkat(parent, name, 0) == 0 || errno == ENOENT ? 0 : -errno;
     if (!error && entry->saved)
         return saved_restore(&rollback->journal->saved, entry->saved, rollback->copy, parent, name);
     if (error || entry->before != STATE_DIRECTORY)
@@ -75,9 +76,11 @@ static int take_back(struct rollback *rollback, struct entry *entry)
         .unlocks = entry->locked,
         .data = rollback,
     };
+    g_autofree char *path = path_to_restore(rollback->journal, entry);
     rollback->entry = entry;
-    int error =
-        gate_pass(&change, entry->moved_to ?: entry->path, entry->moved_to ? entry->path : NULL, apply);
+    rollback->path = path;
+    int error = gate_pass(&change, entry->moved_to ?: path, entry->moved_to ? path : NULL, apply);
+    rollback->path = NULL;
     rollback->outcome.obstacle = g_steal_pointer(&change.refusal.why);
     refusal_clear(&change.refusal);
     if (lockdb_now() >= rollback->yields) {
@@ -112,7 +115,8 @@ static int undo_entry(struct rollback *rollback, struct entry *entry)
                                             : -1;
     error = error ?: take_back(rollback, entry);
     close_fd(&rollback->copy);
-    undo.restored(entry->path);
+    g_autofree char *path = path_to_restore(journal, entry);
+    undo.restored(path);
     if (entry->moved_to)
         undo.restored(entry->moved_to);
     return error;
@@ -148,7 +152,6 @@ static void undo_entries(struct rollback *rollback)
     }
     for (unsigned j = 0; j < waiting->len; j++)
         finish_entry(rollback, waiting->pdata[j]);
-    tables_protect(rollback->journal);
 }
 
 /* Once the changes under way have ended, the journal is the roll-back's alone. False if another was first. */
@@ -176,6 +179,8 @@ char *journal_roll_back(struct journal *journal, const struct caller *caller)
     if (first && !outcome->obstacle && !caller->is_difftool) {
         /* Half way through, the roll-back's own changes would look like another's. */
         outcome->obstacle = journal->planned ? NULL : conflicts_find(journal);
+        if (!journal->planned && !outcome->obstacle)
+            tables_rename(journal);
         journal->planned = !outcome->obstacle;
         undo_entries(&rollback);
     }

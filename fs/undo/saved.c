@@ -12,6 +12,7 @@
 
 #define JOURNALS "undo"
 #define LIST "paths"
+#define REWRITTEN "rewritten"
 
 struct number {
     char text[16];
@@ -135,6 +136,24 @@ int saved_copy(int directory, int number, int fd)
     return copy_file(fd, directory, name_of(number).text, false);
 }
 
+int saved_open(const struct saved *saved, int number)
+{
+    return open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+}
+
+int saved_rewrite(const struct saved *saved, int number, const char *text)
+{
+    struct stat file;
+    if (fstatat(saved->directory, name_of(number).text, &file, AT_SYMLINK_NOFOLLOW) < 0)
+        return -errno;
+    AUTO_FD to = checked(openat(saved->directory, REWRITTEN, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    int error = MIN(to, 0) ?: write_all(to, text, strlen(text));
+    (void)!fchown(to, file.st_uid, file.st_gid);
+    fchmod(to, file.st_mode);
+    error = error ?: checked(fsync(to));
+    return error ?: checked(renameat(saved->directory, REWRITTEN, saved->directory, name_of(number).text));
+}
+
 bool saved_is(const struct saved *saved, int number, const struct stat *file)
 {
     struct stat about;
@@ -149,7 +168,7 @@ int saved_replace(const struct saved *saved, int number, int by)
 
 int saved_set_apart(const struct saved *saved, int number, nlink_t links)
 {
-    AUTO_FD file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+    AUTO_FD file = saved_open(saved, number);
     struct stat about;
     bool lives_on = fstat(file, &about) == 0 && about.st_nlink > links;
     return lives_on ? saved_copy(saved->directory, number, file) : 0;
@@ -158,7 +177,7 @@ int saved_set_apart(const struct saved *saved, int number, nlink_t links)
 int saved_prepare(const struct tree *tree, const struct saved *saved, int number, const char *path,
                   bool replaces)
 {
-    AUTO_FD file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+    AUTO_FD file = saved_open(saved, number);
     struct stat about, place;
     if (fstat(file, &about) < 0 || !S_ISREG(about.st_mode) || about.st_size <= SMALL)
         return -1;
@@ -177,7 +196,7 @@ int saved_restore(const struct saved *saved, int number, int copy, int dirfd, co
 {
     int error = checked(renameat(saved->directory, name_of(number).text, dirfd, name));
     if (error == -EXDEV) {
-        AUTO_FD file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+        AUTO_FD file = saved_open(saved, number);
         error = copy_file(copy >= 0 ? copy : file, dirfd, name, copy >= 0);
     }
     /* Renaming a file onto another link to itself leaves both. */
@@ -190,7 +209,7 @@ void saved_drop(const struct saved *saved, int number)
 {
     if (!number)
         return;
-    int file = open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);
+    int file = saved_open(saved, number);
     unlinkat(saved->directory, name_of(number).text, 0);
     close_soon(file);
 }
@@ -220,7 +239,7 @@ static int publish_all(const struct saved *saved, const char *agent, bool *any)
         return list == -ENOENT ? 0 : -EIO;
     int number = 0, error = 0;
     FOR_EACH_ITEM (path, paths) {
-        AUTO_FD file = open_beneath(saved->directory, name_of(++number).text, O_PATH | O_NOFOLLOW, 0);
+        AUTO_FD file = saved_open(saved, ++number);
         *any |= file >= 0;
         if (file != -ENOENT)
             error = (MIN(file, 0) ?: saved_keep(file, path, saved_id(saved->name), agent)) ?: error;

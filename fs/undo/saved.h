@@ -22,6 +22,10 @@ int saved_add(const struct tree *tree, struct saved *saved, const char *path);
 int saved_link(const struct saved *saved, int number, int fd);
 /* Takes the saved files' directory alone, so that it needs nothing that guards the rest. */
 int saved_copy(int directory, int number, int fd);
+/* An O_PATH descriptor. */
+int saved_open(const struct saved *saved, int number);
+/* Puts a file with this text, synced, and with the same owner and mode in its place. */
+int saved_rewrite(const struct saved *saved, int number, const char *text);
 /* Whether it is a hard link to that file. */
 bool saved_is(const struct saved *saved, int number, const struct stat *file);
 int saved_replace(const struct saved *saved, int number, int by);

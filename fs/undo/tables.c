@@ -2,18 +2,23 @@
  * Keeps a reftable whole through an undo: every table that its list names is there, at any moment.
  *
  * Any git that finds a table gone from the list removes it, also one that only reads, and perhaps much later.
- * So the tables that a compaction drops are saved with the list, count as removed by the command, whoever did
- * it, and are safe from such a git once they are back.
+ * So the tables that a compaction drops are saved with the list, and come back under new names: such a git
+ * may work behind the mount, where nothing can stop it.
  */
 #include "fs/git/reftable.h"
 #include "fs/undo/journal.h"
 #include "fs/util/path.h"
 
+static GString *read_list(int fd)
+{
+    struct stat file;
+    return fstat(fd, &file) == 0 ? read_content(fd, &file, LONGEST_TABLE_LIST) : NULL;
+}
+
 static char **names_in(const char *path)
 {
     AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
-    struct stat file;
-    g_autoptr(GString) list = fstat(fd, &file) == 0 ? read_content(fd, &file, LONGEST_TABLE_LIST) : NULL;
+    g_autoptr(GString) list = read_list(fd);
     return g_strsplit(list ? g_strchomp(list->str) : "", "\n", -1);
 }
 
@@ -50,13 +55,90 @@ GPtrArray *tables_dropped_from(const char *path, struct git_file git)
     return dropped;
 }
 
+bool table_is_unlisted(const struct entry *entry)
+{
+    return is_table(entry->path, entry->git) && !is_listed(entry->path, entry->git);
+}
+
 void tables_note_removals(struct journal *journal)
 {
     for (unsigned i = 0; i < journal->entries->len; i++) {
         struct entry *entry = journal->entries->pdata[i];
-        if (entry->current && is_table(entry->path, entry->git) && state_at(entry->path) == STATE_ABSENT)
+        if (entry->saved && table_is_unlisted(entry)) {
             entry->after = STATE_ABSENT;
+            entry->foreign = false;
+        }
     }
+}
+
+static bool comes_back_with(const struct entry *entry, const struct entry *list)
+{
+    return is_table(entry->path, entry->git) && entry->saved && entry->after == STATE_ABSENT &&
+           entry->git.name == list->git.name && strncmp(entry->path, list->path, list->git.name) == 0;
+}
+
+/* A name ends in a random part. A successor has to arrive at the same new one. */
+static char *new_name(const struct journal *journal, const char *name)
+{
+    const char *end = strrchr(name, '-') ?: name;
+    uint64_t random = lockdb_hash((uint64_t)saved_id(journal->saved.name), name, strlen(name));
+    return g_strdup_printf("%.*s-%08x.ref", (int)(end - name), name, (unsigned)random);
+}
+
+static int rename_in(const struct journal *journal, struct entry *list)
+{
+    AUTO_FD saved = saved_open(&journal->saved, list->saved);
+    g_autoptr(GString) old = read_list(saved);
+    if (!old)
+        return -errno;
+    g_autoptr(GHashTable) tables = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < journal->entries->len; i++) {
+        const struct entry *entry = journal->entries->pdata[i];
+        if (comes_back_with(entry, list))
+            g_hash_table_add(tables, (char *)path_name(entry->path));
+    }
+    g_auto(GStrv) names = g_strsplit(old->str, "\n", -1);
+    for (char **name = names; *name; name++)
+        if (g_hash_table_contains(tables, *name)) {
+            g_autofree char *former = *name;
+            *name = new_name(journal, former);
+        }
+    g_autofree char *text = g_strjoinv("\n", names);
+    int error = same(text, old->str) ? 0 : saved_rewrite(&journal->saved, list->saved, text);
+    AUTO_FD rewritten = saved_open(&journal->saved, list->saved);
+    list->before = rewritten >= 0 ? state_of(rewritten) : list->before;
+    return error;
+}
+
+static void rename_with(struct journal *journal, struct entry *list)
+{
+    int error = rename_in(journal, list);
+    for (unsigned i = 0; !error && i < journal->entries->len; i++) {
+        struct entry *entry = journal->entries->pdata[i];
+        entry->renamed |= comes_back_with(entry, list);
+    }
+    /* The command's list is safer than the old names, and those are better than no list. */
+    if (error && list->after != STATE_ABSENT) {
+        list->error = error;
+        list->undone = journal->refs_stay = true;
+    }
+}
+
+void tables_rename(struct journal *journal)
+{
+    for (unsigned i = 0; i < journal->entries->len; i++) {
+        struct entry *entry = journal->entries->pdata[i];
+        if (is_table_list(entry->path, entry->git) && entry->saved && is_change(entry) && !entry->stays)
+            rename_with(journal, entry);
+    }
+}
+
+char *path_to_restore(const struct journal *journal, const struct entry *entry)
+{
+    if (!entry->renamed)
+        return g_strdup(entry->path);
+    g_autofree char *directory = path_parent(entry->path), *name = new_name(journal, path_name(entry->path));
+    return path_join(directory, name);
 }
 
 bool table_is_needed(const struct entry *entry)
@@ -65,32 +147,12 @@ bool table_is_needed(const struct entry *entry)
            is_listed(entry->path, entry->git);
 }
 
-static bool brings_table_back(const struct entry *entry)
-{
-    return entry->undone && is_table(entry->path, entry->git) && entry->saved && is_change(entry);
-}
-
 int tables_failure(const struct journal *journal, const struct entry *list)
 {
     for (unsigned i = 0; is_table_list(list->path, list->git) && i < journal->entries->len; i++) {
         const struct entry *entry = journal->entries->pdata[i];
-        if (entry->error && brings_table_back(entry) && entry->git.name == list->git.name &&
-            strncmp(entry->path, list->path, list->git.name) == 0)
+        if (entry->error && comes_back_with(entry, list))
             return entry->error;
     }
     return 0;
-}
-
-void tables_protect(const struct journal *journal)
-{
-    for (unsigned i = 0; i < journal->entries->len; i++)
-        if (brings_table_back(journal->entries->pdata[i])) {
-            mark_tables_restored();
-            return;
-        }
-}
-
-bool table_is_protected(const struct life *command, const char *path, struct git_file git)
-{
-    return is_table(path, git) && tables_were_restored_since(command) && is_listed(path, git);
 }

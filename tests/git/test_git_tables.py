@@ -71,28 +71,50 @@ int unlink(const char *path)
     return syscall(SYS_unlinkat, AT_FDCWD, path, 0);
 }
 """
+# As if the command had been stopped between writing the list and removing the tables that it drops.
+UNTIDY = """
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int unlink(const char *path)
+{
+    const char *ending = strrchr(path, '.');
+    return ending && strcmp(ending, ".ref") == 0 ? 0 : syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+}
+"""
 
 
-def test_a_reader_that_tidies_up_late_leaves_the_tables_that_came_back(scene, layout):
-    scene.use_repository(scene.path("other"), "git init -q --ref-format=reftable")
-    alice, bob = scene.agents(layout, "alice", "bob")
+def with_inner(scene):
+    scene.sh("git init -qb main --ref-format=reftable inner && git -C inner commit -q --allow-empty -m first")
+
+
+@pytest.mark.parametrize("drops", [COMPACT, f"export LD_PRELOAD=$UNTIDY && {COMPACT}", "rm .git/reftable/*"],
+                         ids=["compacted", "left lying", "removed"])
+@pytest.mark.parametrize("behind", [False, True], ids=["in a mount", "behind it"])
+def test_a_reader_that_tidies_up_late_leaves_the_tables_that_came_back(scene, behind, drops):
+    with_inner(scene)
+    alice, bob = scene.agents("separate", "alice", "bob")
     alice.write("src/main.c")
+    untidy = preloading(scene, UNTIDY)["LD_PRELOAD"]
     slow = preloading(scene, defining(REACHED=scene.path("reached"), GO=scene.path("go")) + SLOWER_READER)
-    asks = f"echo main; until test -e {scene.path('compacted')}; do sleep 0.01; done; echo his"
+    asks = f"echo main; until test -e {scene.path('dropped')}; do sleep 0.01; done; echo his"
+    reader = f"LD_PRELOAD={slow['LD_PRELOAD']} git -C {scene.behind('inner') if behind else 'inner'} cat-file"
     answers = scene.path("answers")
-    alice.sh(f"(({asks}) | LD_PRELOAD={slow['LD_PRELOAD']} git cat-file --batch-check; echo ended) >{answers} 2>&1 &")
+    alice.sh(f"(({asks}) | {reader} --batch-check; echo ended) >{answers} 2>&1 &")
     wait_until(lambda: "commit" in scene.sh(f"cat {answers} || true"), 30)
-    command = Paused(scene, bob, COMPACT, REFUSED)
-    scene.sh(f"touch {scene.path('compacted')}")
+    command = Paused(scene, bob, f"(cd inner && UNTIDY={untidy} && {drops})", REFUSED)
+    scene.sh(f"touch {scene.path('dropped')}")
     wait_until(lambda: os.path.exists(scene.path("reached")), 30)
     assert "undone: nothing was changed" in command.resume().stderr
     scene.sh(f"touch {scene.path('go')}")
     wait_until(lambda: "ended" in scene.sh(f"cat {answers}"), 30)
-    assert bob.sh("git fsck --no-dangling && git branch") == "* main\n"
+    assert bob.sh("cd inner && git fsck --no-dangling && git branch") == "* main\n"
 
 
 def test_the_next_command_may_remove_the_tables_that_came_back(scene):
-    scene.sh("git init -q --ref-format=reftable inner && git -C inner commit -q --allow-empty -m first")
+    with_inner(scene)
     alice, bob = scene.agents("separate", "alice", "bob")
     alice.write("src/new.c")
     done = bob.run("git clean -ffdq || git clean -ffd inner; exit $?")
@@ -129,6 +151,30 @@ def test_no_table_goes_while_the_list_names_it(scene):
     assert os.path.exists(scene.path("unlisted")) and not os.path.exists(scene.path("listed"))
 
 
+# In the daemon: a reader removes each table just before the undo does.
+FORESTALLED = """
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int unlinkat(int directory, const char *name, int flags)
+{
+    const char *ending = strrchr(name, '.');
+    if (ending && strcmp(ending, ".ref") == 0 && access(ARMED, F_OK) == 0)
+        syscall(SYS_unlinkat, directory, name, flags);
+    return syscall(SYS_unlinkat, directory, name, flags);
+}
+"""
+
+
+def test_a_new_table_that_a_reader_removes_first_counts_as_undone(scene):
+    scene.use_repository(scene.path("other"), "git init -q --ref-format=reftable")
+    forestalled = preloading(scene, defining(ARMED=scene.path("armed")) + FORESTALLED)
+    alice, bob = scene.mount("alice"), scene.mount("bob", environment=forestalled)
+    alice.write("src/main.c")
+    assert_undone(scene, bob, f"git -c alias.both='!{COMPACT} && : >{scene.path('armed')} && {REFUSED}' both", alice)
+
+
 # In the daemon: a saved file, whose name is a number, cannot become a table again.
 NO_ROOM = """
 #include <ctype.h>
@@ -146,10 +192,38 @@ int renameat(int from, const char *old, int to, const char *new)
 """
 
 
-def test_the_list_stays_if_a_table_cannot_come_back(scene):
-    scene.use_repository(scene.path("other"), "git init -q --ref-format=reftable")
-    alice, bob = scene.mount("alice"), scene.mount("bob", environment=preloading(scene, NO_ROOM))
+# In the daemon: the list with the tables' new names cannot be written.
+NO_ROOM_FOR_A_LIST = """
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int renameat(int from, const char *old, int to, const char *new)
+{
+    if (strcmp(old, "rewritten") == 0)
+        return errno = ENOSPC, -1;
+    return syscall(SYS_renameat2, from, old, to, new, 0);
+}
+"""
+
+
+def short_of_room(scene, library, first):
+    """The outcome of a command that runs `first` in the inner repository, and is then undone. And its agent."""
+    with_inner(scene)
+    alice, bob = scene.mount("alice"), scene.mount("bob", environment=preloading(scene, library))
     alice.write("src/main.c")
-    done = Paused(scene, bob, COMPACT, REFUSED).resume()
-    assert "stays partly applied (No space left on device)" in done.stderr and "tables.list" in done.stderr
-    assert bob.sh("git fsck --no-dangling && git branch") == "  his\n* main\n"
+    return Paused(scene, bob, f"(cd inner && {first})", REFUSED).resume().stderr, bob
+
+
+@pytest.mark.parametrize("library", [NO_ROOM, NO_ROOM_FOR_A_LIST], ids=["table", "list"])
+def test_the_list_stays_if_a_table_cannot_come_back(scene, library):
+    outcome, bob = short_of_room(scene, library, COMPACT)
+    assert "stays partly applied (No space left on device)" in outcome and "tables.list" in outcome
+    assert bob.sh("cd inner && git fsck --no-dangling && git branch") == "  his\n* main\n"
+
+
+def test_a_removed_list_comes_back_although_there_is_no_room(scene):
+    outcome, bob = short_of_room(scene, NO_ROOM_FOR_A_LIST, "rm .git/reftable/*")
+    assert "undone: nothing was changed" in outcome
+    assert bob.sh("cd inner && git fsck --no-dangling && git branch") == "* main\n"

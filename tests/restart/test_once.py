@@ -10,7 +10,7 @@ import shutil
 import pytest
 
 from support import puppet
-from support.checkout import assert_undone
+from support.checkout import Paused, assert_undone, snapshot
 from support.scene import wait_until
 from support.takeover import Killer, kill_server
 from support.takeover_load import left_in
@@ -166,6 +166,20 @@ def test_a_refused_git_command_is_undone_whole(scene, killer, every):
     assert_undone(scene, bob, "git reset -q --hard HEAD~", alice)
     killer.plan(every=0)
     assert killer.kills > 5
+
+
+@pytest.mark.recent_git
+def test_a_reftable_is_whole_after_a_git_command_is_undone(scene, killer):
+    scene.use_repository(scene.path("other"), "git init -q --ref-format=reftable")
+    alice, bob = scene.mount("alice"), scene.mount("bob", environment=killer.environment)
+    alice.write("src/util.c")
+    before = snapshot(scene.behind(""))
+    for nth, armed in at_each_point(killer):
+        command = Paused(scene, bob, "git tag his && git pack-refs --all", "git restore src")
+        with armed:
+            done = command.resume()
+        assert "undone: nothing was changed" in done.stderr, f"point {nth}"
+        assert snapshot(scene.behind("")) == before, f"point {nth}"
 
 
 @pytest.mark.parametrize("every", [19, 29, 43])

@@ -32,6 +32,14 @@ def snapshot(top):
             else:
                 content = os.readlink(path) if stat.S_ISLNK(mode) else None
             found[os.path.normpath(os.path.join(inside, name))] = (mode, content)
+    return with_tables_by_place(found)
+
+
+def with_tables_by_place(found):
+    """A table of a reftable may come back under a new name, so those that are listed go by their place in the list."""
+    for path in [path for path in found if path.endswith("/reftable/tables.list")]:
+        mode, names = found[path]
+        found[path] = (mode, [found.pop(os.path.join(os.path.dirname(path), name)) for name in names.decode().split()])
     return found
 
 
