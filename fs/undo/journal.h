@@ -26,7 +26,8 @@ struct entry {
     bool current;       /* it is the one in `by_path` */
     bool stays, undone; /* the roll-back may not undo it; has been through it */
     bool remade;        /* it has begun to make the directory again */
-    bool renamed;       /* it is a table that comes back under a new name */
+    bool renamed : 1;   /* it is a table that comes back under a new name */
+    bool moved_out : 1; /* it is a directory out of which another was moved */
     int error;          /* why it was left then */
     char paths[];
 };

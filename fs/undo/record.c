@@ -261,9 +261,28 @@ static void set_aside(struct journal *journal, const char *path, struct copy cop
         saved_drop(&journal->saved, copy.saved);
 }
 
+/* A directory's removal gets an entry of its own, so that it is back before what was moved out of it. */
+static struct entry *split_removal(struct journal *journal, const struct entry *directory)
+{
+    struct entry removal = *directory;
+    removal.before = STATE_DIRECTORY;
+    removal.saved = 0;
+    removal.moved_out = false;
+    if (directory->before != STATE_DIRECTORY) {
+        removal.mode = 0700;
+        removal.uid = (uid_t)-1;
+        removal.gid = (gid_t)-1;
+    }
+    journal_add(journal, &removal);
+    return g_hash_table_lookup(journal->by_path, directory->path);
+}
+
 static void finish_entry(struct journal *journal, struct entry *entry, bool failed, bool locked)
 {
-    entry->after = state_at(entry->path);
+    uint64_t state = state_at(entry->path);
+    if (entry->moved_out && state != STATE_DIRECTORY)
+        entry = split_removal(journal, entry);
+    entry->after = state;
     entry->locked |= locked && !failed;
     if (failed && !entry->noted && entry->after == entry->before) {
         struct copy copy = {entry->saved, entry->before};
@@ -327,5 +346,7 @@ void record_after_move(const struct caller *caller, const char *from, const char
         if (path_within(path, from) || path_within(path, to)) {
             ((struct entry *)entry)->current = false;
             g_hash_table_iter_remove(&position);
+        } else if (path_within(from, path)) {
+            ((struct entry *)entry)->moved_out = true;
         }
 }

@@ -136,6 +136,17 @@ int saved_copy(int directory, int number, int fd)
     return copy_file(fd, directory, name_of(number).text, false);
 }
 
+void saved_set_path(const struct saved *saved, int number, const char *path)
+{
+    AUTO_FD list = open_beneath(saved->directory, LIST, O_RDWR, 0);
+    g_autoptr(GString) paths = read_all(list, SIZE_MAX);
+    if (!paths)
+        return;
+    FOR_EACH_ITEM (old, paths)
+        if (--number == 0)
+            (void)!pwrite(list, path, strlen(old), old - paths->str);
+}
+
 int saved_open(const struct saved *saved, int number)
 {
     return open_beneath(saved->directory, name_of(number).text, O_PATH | O_NOFOLLOW, 0);

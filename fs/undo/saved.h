@@ -22,6 +22,8 @@ int saved_add(const struct tree *tree, struct saved *saved, const char *path);
 int saved_link(const struct saved *saved, int number, int fd);
 /* Takes the saved files' directory alone, so that it needs nothing that guards the rest. */
 int saved_copy(int directory, int number, int fd);
+/* Lists another path for it, of the same length. */
+void saved_set_path(const struct saved *saved, int number, const char *path);
 /* An O_PATH descriptor. */
 int saved_open(const struct saved *saved, int number);
 /* Puts a file with this text, synced, and with the same owner and mode in its place. */

@@ -77,12 +77,14 @@ static bool comes_back_with(const struct entry *entry, const struct entry *list)
            entry->git.name == list->git.name && strncmp(entry->path, list->path, list->git.name) == 0;
 }
 
-/* A name ends in a random part. A successor has to arrive at the same new one. */
-static char *new_name(const struct journal *journal, const char *name)
+/* Of a name or a path, with other digits in the random part at its end. A successor arrives at the same. */
+static char *new_name(const struct journal *journal, const char *path)
 {
-    const char *end = strrchr(name, '-') ?: name;
+    const char *name = path_name(path);
     uint64_t random = lockdb_hash((uint64_t)saved_id(journal->saved.name), name, strlen(name));
-    return g_strdup_printf("%.*s-%08x.ref", (int)(end - name), name, (unsigned)random);
+    int digits = MIN(8, (int)(strlen(name) - strlen(".ref")));
+    g_autofree char *hex = g_strdup_printf("%08x", (unsigned)random);
+    return g_strdup_printf("%.*s%.*s.ref", (int)(strlen(path) - strlen(".ref")) - digits, path, digits, hex);
 }
 
 static int rename_in(const struct journal *journal, struct entry *list)
@@ -115,7 +117,11 @@ static void rename_with(struct journal *journal, struct entry *list)
     int error = rename_in(journal, list);
     for (unsigned i = 0; !error && i < journal->entries->len; i++) {
         struct entry *entry = journal->entries->pdata[i];
-        entry->renamed |= comes_back_with(entry, list);
+        if (!comes_back_with(entry, list))
+            continue;
+        entry->renamed = true;
+        g_autofree char *path = path_to_restore(journal, entry);
+        saved_set_path(&journal->saved, entry->saved, path);
     }
     /* The command's list is safer than the old names, and those are better than no list. */
     if (error && list->after != STATE_ABSENT) {
@@ -124,21 +130,30 @@ static void rename_with(struct journal *journal, struct entry *list)
     }
 }
 
+/* After its directory has moved, a list has a second entry, which has to restore just what the first left. */
+static bool goes_further_back(const struct journal *journal, const struct entry *list)
+{
+    for (unsigned i = 0; i < journal->entries->len; i++) {
+        const struct entry *entry = journal->entries->pdata[i];
+        if (entry->place < list->place && is_change(entry) && entry->after == list->before)
+            return true;
+    }
+    return false;
+}
+
 void tables_rename(struct journal *journal)
 {
     for (unsigned i = 0; i < journal->entries->len; i++) {
         struct entry *entry = journal->entries->pdata[i];
-        if (is_table_list(entry->path, entry->git) && entry->saved && is_change(entry) && !entry->stays)
+        if (is_table_list(entry->path, entry->git) && entry->saved && is_change(entry) && !entry->stays &&
+            !goes_further_back(journal, entry))
             rename_with(journal, entry);
     }
 }
 
 char *path_to_restore(const struct journal *journal, const struct entry *entry)
 {
-    if (!entry->renamed)
-        return g_strdup(entry->path);
-    g_autofree char *directory = path_parent(entry->path), *name = new_name(journal, path_name(entry->path));
-    return path_join(directory, name);
+    return entry->renamed ? new_name(journal, entry->path) : g_strdup(entry->path);
 }
 
 bool table_is_needed(const struct entry *entry)

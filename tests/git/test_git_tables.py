@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from support.checkout import Paused, assert_undone
+from support.checkout import Paused, assert_undone, kept_in
 from support.preload import preloading
 from support.scene import wait_until
 
@@ -122,6 +122,25 @@ def test_the_next_command_may_remove_the_tables_that_came_back(scene):
     assert done.returncode == 0 and not os.path.exists(scene.behind("inner"))
 
 
+def test_refs_that_change_before_and_after_their_repository_moves_go_back(scene):
+    with_inner(scene)
+    scene.sh("git add inner 2>&1 && git commit -qm inner")
+    alice, bob = scene.agents("separate", "alice", "bob")
+    alice.write("src/main.c")
+    steps = "git -C inner tag one && git mv inner moved && git -C moved tag two && git -C moved pack-refs"
+    assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
+
+
+@pytest.mark.parametrize("old, new", [("files", "reftable"), ("reftable", "files")])
+def test_a_migration_of_the_refs_is_undone(scene, old, new):
+    """It moves directories out of one that it has made, and then removes that."""
+    scene.use_repository(scene.path("other"), f"git init -q --ref-format={old}")
+    scene.sh("git branch second && git tag first")
+    alice, bob = scene.agents("separate", "alice", "bob")
+    alice.write("src/main.c")
+    assert_undone(scene, bob, f"git -c alias.both='!git refs migrate --ref-format={new} && {REFUSED}' both", alice)
+
+
 # In the daemon: notes the removal of a table that the list names.
 WATCHING = """
 #include <fcntl.h>
@@ -221,6 +240,12 @@ def test_the_list_stays_if_a_table_cannot_come_back(scene, library):
     outcome, bob = short_of_room(scene, library, COMPACT)
     assert "stays partly applied (No space left on device)" in outcome and "tables.list" in outcome
     assert bob.sh("cd inner && git fsck --no-dangling && git branch") == "  his\n* main\n"
+
+
+def test_a_table_that_cannot_come_back_is_kept_under_the_name_in_the_list(scene):
+    outcome, bob = short_of_room(scene, NO_ROOM, "rm .git/reftable/*")
+    scene.sh(f"cp -r {kept_in(scene, outcome)}/inner .")
+    assert bob.sh("cd inner && git fsck --no-dangling && git branch") == "* main\n"
 
 
 def test_a_removed_list_comes_back_although_there_is_no_room(scene):
