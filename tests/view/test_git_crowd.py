@@ -23,8 +23,10 @@ def test_nobodys_work_is_taken_or_lost(scene, layout):
     agents = scene.viewers(layout, *NAMES)
     for agent in agents:
         agent.send(view_worker.work, agent.name, SEED, 10**9 if SECONDS else 15, SECONDS or 60)
-    while not select.select([agent.process.stdout for agent in agents], [], [], 15)[0]:
+    while not (ended := select.select([agent.process.stdout for agent in agents], [], [], 15)[0]):
         scene.run(PUSH, scene.path("elsewhere"))
+    # The first to fail has the cause. The others only trip over what it left.
+    agents.sort(key=lambda agent: agent.process.stdout not in ended)
     workers = [agent.receive(SECONDS + 100) for agent in agents]
     counts = sum((worker.counts for worker in workers), collections.Counter())
     for (command, outcome), count in sorted(counts.items()):
