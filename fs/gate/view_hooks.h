@@ -16,6 +16,8 @@ struct view_hooks {
 
     /* Outside it, and free to wait for git. Takes the place of commit_guard_check. */
     int (*flush)(const struct caller *caller, const char *path, int fd, struct refusal *refusal);
+    /* Likewise, for a file that git closes empty, to give it up. */
+    int (*give_up)(const struct caller *caller, const char *path, struct refusal *refusal);
     /* Removes from `locks`, which lie in the repository at `root`, those that are needed although git
      * sees no work: the file is in its holder's stash, its holder's merge or the like is unfinished, or a
      * rebase passes over it. */

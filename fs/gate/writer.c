@@ -227,13 +227,16 @@ bool writer_stages(const struct writer *writer)
 
 int writer_flush(struct writer *writer, pid_t thread)
 {
-    /* git's children close the half-written file too, when they exec. An empty one is being given up. */
+    /* git's children close the half-written file too, when they exec. */
+    if (!writer_stages(writer) || thread != writer->opener.thread)
+        return 0;
     struct stat file;
-    if (!writer_stages(writer) || thread != writer->opener.thread || !writer->unchecked ||
-        (fstat(writer->fd, &file) == 0 && file.st_size == 0))
+    bool empty = fstat(writer->fd, &file) == 0 && file.st_size == 0;
+    if (!empty && !writer->unchecked)
         return 0;
     struct refusal refusal = {0};
-    int error = guard.view->flush(&writer->opener, writer->path, writer->fd, &refusal);
+    int error = empty ? guard.view->give_up(&writer->opener, writer->path, &refusal)
+                      : guard.view->flush(&writer->opener, writer->path, writer->fd, &refusal);
     writer->unchecked = error != 0;
     refusal_deliver(&refusal, &writer->opener);
     return error;

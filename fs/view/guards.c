@@ -185,7 +185,7 @@ int guard_flush(const struct caller *caller, const char *path, int fd, struct re
     struct flush flush = {caller, process, path, fd, refusal, shown};
     bool guarded = caller->own_view && is_own(process, path);
     if (same(path_name(path), "index.lock"))
-        return guard_rewound(&flush)
+        return guard_rewound(&flush) ?: guard_rebase_start(caller, path, refusal)
                    ?: guarded ? guard_index(&flush)
                               : commit_guard_check(caller, path, fd, refusal);
     g_autoptr(GHashTable) refs = staged_refs(guard.tree, path, fd);

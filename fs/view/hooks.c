@@ -127,6 +127,7 @@ void view_attach(void)
                                             .check = check,
                                             .finish = finish,
                                             .flush = guard_flush,
+                                            .give_up = guard_rebase_start,
                                             .keep_needless = keep_needless,
                                             .add_passed = passed_add,
                                             .advise = advise};

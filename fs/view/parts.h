@@ -142,6 +142,7 @@ struct git_process {
     unsigned users;
     struct hidden *hidden; /* as it last saw; NULL before */
     struct hidden *shown;  /* as it first did */
+    struct hidden *known;  /* as git knew when it last closed index.lock; NULL before */
     GHashTable *left_out;  /* names whose entries in the index are not its to write */
     GPtrArray *turns;      /* git directories, of an outermost git */
     GHashTable *litter;    /* path -> inode key, of files to remove when it ends */
@@ -171,6 +172,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GitProcess, process_release)
 
 struct hidden *process_hidden(struct git_process *process);
 struct hidden *process_shown(struct git_process *process);
+/* Sets `known`, and returns what that was. */
+struct hidden *process_closes_index(struct git_process *process);
 void process_was_served(struct git_process *process);
 /* Also leaves those files out. */
 void process_saw(struct git_process *process, struct hidden *hidden);
@@ -321,6 +324,8 @@ int derive_config(int real);
 int derive_patterns(const struct caller *caller, struct git_process *process, const char *path);
 /* git does not go for a file outside its sparse checkout, so the gate would not see it change. */
 int guard_passing_index(const struct flush *flush, const struct index *written);
+/* As git closes the file at `path`, written or not. */
+int guard_rebase_start(const struct caller *caller, const char *path, struct refusal *refusal);
 /* The branch moves to `tip`. */
 int guard_passed(const struct flush *flush, GHashTable *passed, const char *branch, const char *tip);
 

@@ -27,6 +27,7 @@ static void process_free(struct git_process *process)
     g_clear_pointer(&process->command.paths, g_ptr_array_unref);
     hidden_release(process->hidden);
     hidden_release(process->shown);
+    hidden_release(process->known);
     g_hash_table_destroy(process->left_out);
     g_hash_table_destroy(process->litter);
     g_ptr_array_unref(process->turns);
@@ -113,6 +114,14 @@ struct hidden *process_shown(struct git_process *process)
 {
     HOLD(&mutex);
     return hidden_share(process->shown);
+}
+
+struct hidden *process_closes_index(struct git_process *process)
+{
+    HOLD(&mutex);
+    struct hidden *earlier = process->known;
+    process->known = process->served || process->passes ? hidden_share(process->hidden) : hidden_none();
+    return earlier;
 }
 
 void process_saw(struct git_process *process, struct hidden *hidden)

@@ -223,6 +223,40 @@ int guard_passing_index(const struct flush *flush, const struct index *written)
     return 0;
 }
 
+/* Whether the rebase has left its branch, and has yet to take its first step. */
+static bool is_starting(const char *root)
+{
+    g_autofree char *branch = operation_file(root, "rebase-merge/head-name"),
+                    *step = operation_file(root, "rebase-merge/msgnum"), *head = head_ref(root, "HEAD");
+    return branch && g_str_has_prefix(branch, "refs/") && !step && is_commit(head);
+}
+
+/*
+ * Having left the branch, git looks at all files once more, under the index's lock. At one that another agent
+ * has changed since that checkout read the index it would quit, and leave HEAD detached for everybody.
+ */
+int guard_rebase_start(const struct caller *caller, const char *path, struct refusal *refusal)
+{
+    g_autoptr(GitProcess) process = same(caller->subcommand, "rebase") ? viewer(caller) : NULL;
+    if (!process || !same(path_within(path, process->directory), "index.lock"))
+        return 0;
+    g_autoptr(Hidden) known = process_closes_index(process);
+    if (!known || (process->command.traits & RESUMES) || !is_starting(process->root))
+        return 0;
+    g_autoptr(Hidden) hidden = hidden_among(caller, process, NULL);
+    FOR_EACH_HIDDEN (file, hidden) {
+        if (!file->head_mode || hidden_at(known, file->path, false))
+            continue;
+        g_autoptr(GString) unchanged =
+            GIT(process->root, "diff", "--quiet", "--ignore-submodules", "--", file->name);
+        if (!unchanged)
+            return refuse_for(refusal, caller, file->path, file->owner,
+                              "%s was changed by %s as this rebase began. Run it again", file->path,
+                              file->owner);
+    }
+    return 0;
+}
+
 int guard_passed(const struct flush *flush, GHashTable *passed, const char *branch, const char *tip)
 {
     const char *root = flush->process->root;

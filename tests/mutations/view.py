@@ -8,6 +8,10 @@ STOPPED = "view/test_git_stopped.py -k "
 SUBMODULES, NESTED = "fs/view/submodules.c", "view/test_git_submodules.py -k "
 
 MUTATIONS = [
+    skip("view: a first edit as a rebase starts", REBASE, "guard_rebase_start", "0", REBASES + "no_detached_head"),
+    skip("view: a first edit before a rebase starts", REBASE, "is_starting", "true", REBASES + "steps_are_chosen"),
+    replace("view: known work as a rebase starts", REBASE, " || hidden_at(known, file->path, false)", "",
+            REBASES + "peers_files_alone"),
     skip("view: a renamed reflog is undone", RECORD, "unshare_saved", "0", VIEW_GUARDS + "branch_stays"),
     skip("view: others' entries are put back", "fs/view/derive.c", "put_back_entries", "0", VIEW + "everyday"),
     skip("view: new files are excluded", "fs/view/derive.c", "derive_exclude", "-ENODATA", VIEW + "everyday"),

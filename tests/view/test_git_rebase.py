@@ -1,6 +1,7 @@
 """A rebase passes over the files that it would rewind and that others have changed since."""
 import pytest
 
+from support.checkout import hook
 from support.scene import wait_until
 from support.viewing import (PEER_FILES, PEER_WORK, Held, add_upstream, assert_no_trace, assert_refused, files_of,
                              push_upstream, status, work_in)
@@ -69,6 +70,38 @@ def test_an_autostash_that_meets_a_peers_first_edit_changes_nothing(scene, layou
     bob.sh("git pull --rebase --autostash")
     assert (scene.on_disk("theirs.txt"), status(alice), status(bob)) == ("upstream\n", [" M README"], [])
     assert_no_trace(scene)
+
+
+@pytest.mark.parametrize("earlier", ["true", "echo hers >src/util.c"], ids=["nothing hidden", "passing over"])
+def test_a_rebase_that_meets_a_peers_first_edit_leaves_no_detached_head(scene, layout, earlier):
+    add_upstream(scene)
+    alice, bob = scene.viewers(layout, "alice", "bob")
+    bob.sh("echo one >src/util.c && git commit -am one && axisfs unlock --all && echo own >>src/main.c")
+    alice.sh(earlier)
+    before = scene.sh("git rev-parse HEAD && cat src/*.c")
+    # This one runs between git's leaving the branch and its second look at the files.
+    hook(scene, "post-checkout", "$HOLD")
+    pulling = Held(scene, bob, "HOLD={wait} git pull --rebase --autostash")
+    alice.sh("echo hers >README")
+    said = pulling.let_go().stderr
+    assert "README was changed by alice as this rebase began" in said and "undone: nothing was changed" in said
+    assert scene.sh("git symbolic-ref HEAD && git stash list") == "refs/heads/main\n"
+    assert scene.sh("git rev-parse HEAD && cat src/*.c") == before
+    bob.sh("git pull --rebase --autostash")
+    assert (scene.on_disk("README"), files_of(scene, "HEAD~")) == ("hers\n", ["theirs.txt"])
+    assert status(bob) == [" M src/main.c"]
+    assert_no_trace(scene)
+
+
+def test_a_peers_first_edit_while_the_steps_are_chosen_does_not_stop_a_rebase(scene, layout):
+    add_upstream(scene)
+    alice, bob = scene.viewers(layout, "alice", "bob")
+    bob.sh("echo one >src/util.c && git commit -am one && git fetch")
+    rebasing = Held(scene, bob, "GIT_SEQUENCE_EDITOR={wait} git rebase -i")
+    alice.sh("echo hers >README")
+    done = rebasing.let_go()
+    assert done.returncode == 0, done.stderr
+    assert (scene.on_disk("README"), files_of(scene, "HEAD~")) == ("hers\n", ["theirs.txt"])
 
 
 def test_a_rebase_that_stops_goes_on(scene, layout):
