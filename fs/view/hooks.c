@@ -90,8 +90,10 @@ static int check(struct change *change, struct end *end)
         return refuse_hidden(&change->refusal, caller, repository);
     if (!is_git_path(end->path))
         return process ? check_work_tree(change, end, hidden) : 0;
-    if (change->operation == OP_CREATE && (traits_of(caller->subcommand) & REFRESHES) &&
-        same(path_name(end->path), "index.lock"))
+    bool locks_index = change->operation == OP_CREATE && same(path_name(end->path), "index.lock");
+    if (locks_index && process)
+        process_locks_index(process);
+    if (locks_index && (traits_of(caller->subcommand) & REFRESHES))
         return may_refresh(caller, end->path, process) ? 0 : -EEXIST;
     if (change->operation == OP_RENAME && end != change->ends && process && is_index(process, end->path) &&
         process_leaves_out(process, NULL))

@@ -142,15 +142,16 @@ struct git_process {
     unsigned users;
     struct hidden *hidden; /* as it last saw; NULL before */
     struct hidden *shown;  /* as it first did */
-    struct hidden *known;  /* as git knew when it last closed index.lock; NULL before */
+    struct hidden *known;  /* as git knew when it last locked the index; NULL before */
     GHashTable *left_out;  /* names whose entries in the index are not its to write */
     GPtrArray *turns;      /* git directories, of an outermost git */
     GHashTable *litter;    /* path -> inode key, of files to remove when it ends */
     struct process_notes *notes;
 
-    _Atomic bool served;    /* an index other than the real one */
-    _Atomic bool knows_new; /* that index has others' new files, so info/exclude need not */
-    _Atomic bool passes;    /* it is a rebase that has been told of a sparse checkout */
+    _Atomic bool served;     /* an index other than the real one */
+    _Atomic bool knows_new;  /* that index has others' new files, so info/exclude need not */
+    _Atomic bool passes;     /* it is a rebase that has been told of a sparse checkout */
+    _Atomic unsigned closed; /* how often it has closed index.lock since it made an autostash */
 
     /* Guarded by the critical section. */
     char *spared; /* the last hidden file that it has tried to remove since it wrote the index */
@@ -172,8 +173,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GitProcess, process_release)
 
 struct hidden *process_hidden(struct git_process *process);
 struct hidden *process_shown(struct git_process *process);
-/* Sets `known`, and returns what that was. */
-struct hidden *process_closes_index(struct git_process *process);
+struct hidden *process_known(struct git_process *process);
+void process_locks_index(struct git_process *process);
 void process_was_served(struct git_process *process);
 /* Also leaves those files out. */
 void process_saw(struct git_process *process, struct hidden *hidden);

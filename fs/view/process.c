@@ -116,12 +116,17 @@ struct hidden *process_shown(struct git_process *process)
     return hidden_share(process->shown);
 }
 
-struct hidden *process_closes_index(struct git_process *process)
+struct hidden *process_known(struct git_process *process)
 {
     HOLD(&mutex);
-    struct hidden *earlier = process->known;
+    return hidden_share(process->known);
+}
+
+void process_locks_index(struct git_process *process)
+{
+    HOLD(&mutex);
+    hidden_release(process->known);
     process->known = process->served || process->passes ? hidden_share(process->hidden) : hidden_none();
-    return earlier;
 }
 
 void process_saw(struct git_process *process, struct hidden *hidden)

@@ -231,17 +231,27 @@ static bool is_starting(const char *root)
     return branch && g_str_has_prefix(branch, "refs/") && !step && is_commit(head);
 }
 
+/* Whether it closes the lock that follows the one under which it took its autostash out of the files. */
+static bool follows_autostash(struct git_process *process)
+{
+    g_autofree char *stash = operation_file(process->root, "rebase-merge/autostash")
+                                 ?: operation_file(process->root, "rebase-apply/autostash");
+    return stash && ++process->closed == 2;
+}
+
 /*
- * Having left the branch, git looks at all files once more, under the index's lock. At one that another agent
- * has changed since that checkout read the index it would quit, and leave HEAD detached for everybody.
+ * git makes sure twice that no file is changed, under the index's lock. At one that another agent has changed
+ * since it read the index, it quits: the first time with the caller's work still in the autostash, unless it
+ * is a recent git, and the second time with HEAD detached for everybody.
  */
 int guard_rebase_start(const struct caller *caller, const char *path, struct refusal *refusal)
 {
     g_autoptr(GitProcess) process = same(caller->subcommand, "rebase") ? viewer(caller) : NULL;
-    if (!process || !same(path_within(path, process->directory), "index.lock"))
+    if (!process || !same(path_within(path, process->directory), "index.lock") ||
+        (process->command.traits & RESUMES))
         return 0;
-    g_autoptr(Hidden) known = process_closes_index(process);
-    if (!known || (process->command.traits & RESUMES) || !is_starting(process->root))
+    g_autoptr(Hidden) known = process_known(process);
+    if (!known || !(follows_autostash(process) || is_starting(process->root)))
         return 0;
     g_autoptr(Hidden) hidden = hidden_among(caller, process, NULL);
     FOR_EACH_HIDDEN (file, hidden) {

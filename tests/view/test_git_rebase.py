@@ -1,7 +1,13 @@
 """A rebase passes over the files that it would rewind and that others have changed since."""
+import itertools
+import os
+import select
+
 import pytest
 
+from support import puppet
 from support.checkout import hook
+from support.preload import preloading
 from support.scene import wait_until
 from support.viewing import (PEER_FILES, PEER_WORK, Held, add_upstream, assert_no_trace, assert_refused, files_of,
                              push_upstream, status, work_in)
@@ -91,6 +97,52 @@ def test_a_rebase_that_meets_a_peers_first_edit_leaves_no_detached_head(scene, l
     assert (scene.on_disk("README"), files_of(scene, "HEAD~")) == ("hers\n", ["theirs.txt"])
     assert status(bob) == [" M src/main.c"]
     assert_no_trace(scene)
+
+
+# In git: runs a command each time it is about to lock the index.
+AT_EACH_LOCK = """
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int open64(const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    if (strstr(path, "/index.lock"))
+        system(getenv("AT_LOCK"));
+    return syscall(SYS_openat, -100, path, flags, va_arg(rest, int));
+}
+"""
+
+
+def test_a_peers_first_edit_at_any_point_of_a_pull_strands_no_work(scene):
+    add_upstream(scene)
+    alice, bob = scene.viewers("shared", "alice", "bob")
+    library = preloading(scene, AT_EACH_LOCK)["LD_PRELOAD"]
+    bob.sh("echo one >src/util.c && git commit -am one && echo own >src/main.c")
+    refused = []
+    for nth in itertools.count(1):
+        push_upstream(scene, f"theirs{nth}")
+        count, reached, go = (scene.path(f"{name}{nth}") for name in ("count", "reached", "go"))
+        hold = f"echo >>{count}; test $(wc -l <{count}) != {nth} || until test -e {go}; do : >{reached}; sleep .01; done"
+        bob.send(puppet.run, f"LD_PRELOAD={library} AT_LOCK='{hold}' git pull --rebase --autostash")
+        wait_until(lambda: os.path.exists(reached) or select.select([bob.process.stdout], [], [], 0)[0], 30)
+        alice.sh("echo hers >README")
+        puppet.write(go, "")
+        done = bob.receive()
+        if done.returncode:
+            assert "undone: nothing was changed" in done.stderr, f"point {nth}"
+            refused.append(nth)
+        assert scene.sh("git symbolic-ref HEAD && git stash list && cat README src/main.c") == \
+            "refs/heads/main\nhers\nown\n" and not os.path.exists(scene.behind(".git/rebase-merge")), f"point {nth}"
+        if not os.path.exists(reached):
+            break
+        alice.sh("git restore README && axisfs unlock --all")
+    # Before the autostash, at each of git's two looks, and at the checkout before the second.
+    assert nth > 10 and len(refused) <= 4, refused
 
 
 def test_a_peers_first_edit_while_the_steps_are_chosen_does_not_stop_a_rebase(scene, layout):
