@@ -127,7 +127,8 @@ def test_a_peers_first_edit_at_any_point_of_a_pull_strands_no_work(scene):
     for nth in itertools.count(1):
         push_upstream(scene, f"theirs{nth}")
         count, reached, go = (scene.path(f"{name}{nth}") for name in ("count", "reached", "go"))
-        hold = f"echo >>{count}; test $(wc -l <{count}) != {nth} || until test -e {go}; do : >{reached}; sleep .01; done"
+        hold = (f"echo >>{count}; test $(wc -l <{count}) != {nth} || "
+                f"until test -e {go}; do : >{reached}; sleep .01; done")
         bob.send(puppet.run, f"LD_PRELOAD={library} AT_LOCK='{hold}' git pull --rebase --autostash")
         wait_until(lambda: os.path.exists(reached) or select.select([bob.process.stdout], [], [], 0)[0], 30)
         alice.sh("echo hers >README")
