@@ -8,7 +8,7 @@ SOAK = AXISFS=$(abspath $(BUILD)/axisfs) MODEL_SEED=$(SEED) $(PYTHON) -B -m pyte
 
 .PHONY: soak soak-model soak-work soak-race soak-view soak-restart soak-threads
 
-soak: soak-model soak-work soak-race soak-view soak-restart soak-threads
+soak: soak-model soak-work soak-race soak-view soak-restart soak-threads soak-fuzz
 
 soak-model: $(BUILD)/axisfs
 	MODEL_OPERATIONS=$(OPERATIONS) $(SOAK) -n auto tests/promise/test_model.py

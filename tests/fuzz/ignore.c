@@ -18,9 +18,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!*path || !path_is_plain(path) || start > size)
         return 0;
     /* Once in place, where reading past the end is seen. */
-    rules_free(rules_parse((const char *)data + start, size - start));
+    struct rules *in_place = rules_parse((const char *)data + start, size - start);
+    bool all_read = !rules_unread(in_place).first;
+    rules_free(in_place);
 
     g_autoptr(GString) text = g_string_new_len((const char *)data + start, (gssize)(size - start));
+    /* A file with CR for line ends is not read. With one LF it is, as a single rule. */
+    if (!all_read)
+        g_string_append_c(text, '\n');
     bool ignore_case = size % 2;
     enum verdict verdict = judge(text, path, false, ignore_case);
     /* What matches a file matches a directory, comments change nothing, and the last rule wins. */
