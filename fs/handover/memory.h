@@ -12,7 +12,7 @@
 #include "fs/util/base.h"
 
 /* Raise it with any change to what a piece holds. HANDED_OVER is there to remind of that. */
-enum { HANDOVER_FORMAT = 3 };
+enum { HANDOVER_FORMAT = 4 };
 #ifdef __x86_64__
 #define HANDED_OVER(type, size)                                                                              \
     _Static_assert(sizeof(type) == (size), #type " changed: raise HANDOVER_FORMAT")

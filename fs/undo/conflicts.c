@@ -40,22 +40,6 @@ static char *unit_of(const struct journal *journal, const struct entry *entry)
     return g_strconcat(directory, path_within(name_of(entry), "logs") ?: name_of(entry), NULL);
 }
 
-/* A file that someone else has put into a git directory that the command made, which is then theirs too. */
-static char *stranger_in(const struct journal *journal, const struct entry *entry)
-{
-    if (entry->after != STATE_DIRECTORY || entry->git.kind == KIND_WORK_TREE ||
-        !journal_made(journal, entry->path, entry->git.name - (*name_of(entry) != '\0')))
-        return NULL;
-    AUTO_FD directory = tree_open(guard.tree, entry->path, O_PATH | O_DIRECTORY);
-    g_auto(GStrv) names = list_directory(directory, ".");
-    for (char **name = names; *name; name++) {
-        g_autofree char *path = path_join(entry->path, *name);
-        if (!g_hash_table_contains(journal->by_path, path))
-            return g_steal_pointer(&path);
-    }
-    return NULL;
-}
-
 /* If the command moved HEAD and someone went on from there, taking back any part would pull that work apart.
  */
 static bool is_built_upon(const struct journal *journal, const struct entry *written, const char *unit)
@@ -66,12 +50,12 @@ static bool is_built_upon(const struct journal *journal, const struct entry *wri
 
 static char *find_written(const struct journal *journal, GHashTable *units)
 {
+    g_autofree char *stranger = created_find_stranger(journal);
+    if (stranger)
+        return g_strdup_printf(WRITTEN_MEANWHILE, stranger);
     bool pruned = prunes_count() != journal->prunes;
     for (unsigned i = 0; i < journal->entries->len; i++) {
         const struct entry *entry = journal->entries->pdata[i];
-        g_autofree char *stranger = stranger_in(journal, entry);
-        if (stranger)
-            return g_strdup_printf(WRITTEN_MEANWHILE, stranger);
         if (pruned && changes_history(entry))
             return g_strdup("another process removed objects meanwhile, which the earlier state may need");
         if (!changes_history(entry) || !was_written(journal, entry))

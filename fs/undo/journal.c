@@ -5,7 +5,8 @@ static GHashTable **table_of(struct journal *journal, enum table table)
     GHashTable **tables[] = {[LOCK_FILES] = &journal->lock_files,
                              [TYPED] = &journal->typed,
                              [BY_TOOLS] = &journal->by_tools,
-                             [LINKED] = &journal->linked};
+                             [LINKED] = &journal->linked,
+                             [CREATED] = &journal->created};
     return tables[table];
 }
 
@@ -14,7 +15,7 @@ static void make_tables(struct journal *journal)
     journal->entries = g_ptr_array_new_with_free_func(handover_free);
     journal->by_path = g_hash_table_new(g_str_hash, g_str_equal);
     journal->copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    for (enum table table = LOCK_FILES; table <= LINKED; table++)
+    for (enum table table = LOCK_FILES; table <= CREATED; table++)
         *table_of(journal, table) = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, handover_free);
     journal->users = 1;
 }
@@ -32,7 +33,7 @@ void journal_free(struct journal *journal)
 {
     g_hash_table_destroy(journal->by_path);
     g_hash_table_destroy(journal->copies);
-    for (enum table table = LOCK_FILES; table <= LINKED; table++)
+    for (enum table table = LOCK_FILES; table <= CREATED; table++)
         g_hash_table_destroy(*table_of(journal, table));
     g_ptr_array_unref(journal->entries);
     handover_free(journal);

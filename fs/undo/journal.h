@@ -33,7 +33,7 @@ struct entry {
 };
 HANDED_OVER(struct entry, 104);
 
-enum table { LOCK_FILES, TYPED, BY_TOOLS, LINKED };
+enum table { LOCK_FILES, TYPED, BY_TOOLS, LINKED, CREATED };
 
 /* A value in one of a journal's tables. */
 struct note {
@@ -63,6 +63,7 @@ struct journal {
     GHashTable *typed;      /* files of a git directory that its editor or a hook wrote last */
     GHashTable *by_tools;   /* paths in the work tree that those changed -> the state before */
     GHashTable *linked;     /* inode number -> the saved file that is a hard link to it */
+    GHashTable *created;    /* paths in git directories that it has made -> whether it is a directory */
     uint64_t prunes;        /* what prunes_count gives unless another command removes objects */
     struct saved saved;
     bool rolled_back, moves_head;
@@ -74,7 +75,7 @@ struct journal {
     bool told;    /* that it is undone */
     bool delays;  /* the end of some lock */
 };
-HANDED_OVER(struct journal, 144);
+HANDED_OVER(struct journal, 152);
 
 extern struct undo {
     void (*restored)(const char *path);
@@ -115,8 +116,6 @@ GSList *journals_load(void);
 
 /* How many objects have been removed through any mount of the tree. */
 uint64_t prunes_count(void);
-/* Whether the command made the directory whose path is the first `size` bytes of `path`. */
-bool journal_made(const struct journal *journal, const char *path, size_t size);
 /* Saves a copy of the file at `path`, up to a size, to be published if the command is rolled back. */
 int journal_keep(struct journal *journal, const char *path, off_t most);
 
@@ -127,6 +126,16 @@ int record_before_move(const struct caller *caller, const char *to);
 void record_after_move(const struct caller *caller, const char *from, const char *to);
 bool record_goes_on(const struct caller *caller, const char *path);
 void record_copy(const struct caller *caller, const char *path);
+
+/* ---- created.c ---- */
+
+/* Whether the command made the directory whose path is the first `size` bytes of `path`. */
+bool created_has(const struct journal *journal, const char *path, size_t size);
+/* Before the entry's `after` becomes `state`. */
+void created_note(struct journal *journal, const struct entry *entry, uint64_t state);
+void created_move(struct journal *journal, const char *from, const char *to);
+/* A file that someone else has put into a git directory that the command made, which is then theirs too. */
+char *created_find_stranger(const struct journal *journal);
 
 /* ---- tables.c ---- */
 

@@ -23,13 +23,6 @@ static void count_prune(struct journal *journal)
     journal->prunes += pwrite(file, &count, sizeof count, 0) == sizeof count;
 }
 
-bool journal_made(const struct journal *journal, const char *path, size_t size)
-{
-    g_autofree char *directory = g_strndup(path, size);
-    const struct entry *entry = g_hash_table_lookup(journal->by_path, directory);
-    return entry && entry->before == STATE_ABSENT && entry->after == STATE_DIRECTORY;
-}
-
 int journal_keep(struct journal *journal, const char *path, off_t most)
 {
     AUTO_FD fd = tree_open(guard.tree, path, O_PATH | O_NOFOLLOW);
@@ -187,9 +180,9 @@ static void note_tool(struct journal *journal, const char *path)
 static bool is_undone(const struct journal *journal, const char *path, struct git_file git, bool in_place)
 {
     if (git.kind == KIND_LOCK_FILE)
-        return journal_made(journal, path, (size_t)(path_name(path) - path) - 1);
+        return created_has(journal, path, (size_t)(path_name(path) - path) - 1);
     if ((git.kind != KIND_OBJECT && git.kind != KIND_TEMPORARY && git.kind != KIND_MESSAGE) ||
-        journal_made(journal, path, git.name - 1))
+        created_has(journal, path, git.name - 1))
         return true;
     return git.kind != KIND_TEMPORARY && !in_place && state_at(path) != STATE_ABSENT;
 }
@@ -282,6 +275,7 @@ static void finish_entry(struct journal *journal, struct entry *entry, bool fail
     uint64_t state = state_at(entry->path);
     if (entry->moved_out && state != STATE_DIRECTORY)
         entry = split_removal(journal, entry);
+    created_note(journal, entry, state);
     entry->after = state;
     entry->locked |= locked && !failed;
     if (failed && !entry->noted && entry->after == entry->before) {
@@ -339,6 +333,7 @@ void record_after_move(const struct caller *caller, const char *from, const char
         journal->entries->len ? journal->entries->pdata[journal->entries->len - 1] : NULL;
     if (!last || !same(last->path, from) || !same(last->moved_to, to))
         journal_add(journal, &(struct entry){.path = (char *)from, .moved_to = (char *)to});
+    created_move(journal, from, to);
     /* These paths mean other files from here on. */
     GHashTableIter position;
     g_hash_table_iter_init(&position, journal->by_path);

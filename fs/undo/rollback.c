@@ -15,7 +15,7 @@ struct rollback {
     struct outcome outcome;
     GHashTable *named;   /* the paths in `outcome.left` */
     struct entry *entry; /* that is passing the gate */
-    const char *path;    /* where that puts its saved file */
+    GHashTable *earlier; /* see carry_over */
     int copy;            /* see saved_prepare */
     int64_t yields;      /* when those who wait next go first */
 };
@@ -27,16 +27,45 @@ static int restore_access(const struct entry *entry, int parent)
     return checked(fchmod(directory, entry->mode));
 }
 
-static int put_back(const struct rollback *rollback, struct entry *entry, int parent)
+/* Of a file's name and state, which both last through a rename of its directory. */
+static void *key_of(const struct entry *entry, uint64_t state)
 {
-    const char *name = path_name(rollback->path);
+    return GSIZE_TO_POINTER(lockdb_hash(state, path_name(entry->path), strlen(path_name(entry->path))));
+}
+
+static GHashTable *earlier_entries(const struct journal *journal)
+{
+    GHashTable *earlier = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < journal->entries->len; i++) {
+        struct entry *entry = journal->entries->pdata[i];
+        if (!entry->current && !entry->undone && is_change(entry))
+            g_hash_table_insert(earlier, key_of(entry, entry->after), entry);
+    }
+    return earlier;
+}
+
+/* A file has two entries if the command changed it before and after moving its directory. To the earlier one,
+ * the copy that the later one has put back is no other process's write. */
+static void carry_over(const struct rollback *rollback, const struct entry *entry)
+{
+    struct entry *earlier = g_hash_table_lookup(rollback->earlier, key_of(entry, entry->before));
+    if (earlier && earlier->place < entry->place && earlier->after == entry->before)
+        earlier->after = state_at(entry->path);
+}
+
+static int put_back(const struct rollback *rollback, struct entry *entry, int parent, const char *name)
+{
     int error = 0;
     if (entry->after == STATE_DIRECTORY)
         error = checked(unlinkat(parent, name, AT_REMOVEDIR));
     else if (entry->after != STATE_ABSENT && !entry->saved)
         error = unlinkat(parent, name, 0) == 0 || errno == ENOENT ? 0 : -errno;
-    if (!error && entry->saved)
-        return saved_restore(&rollback->journal->saved, entry->saved, rollback->copy, parent, name);
+    if (!error && entry->saved) {
+        error = saved_restore(&rollback->journal->saved, entry->saved, rollback->copy, parent, name);
+        if (!error)
+            carry_over(rollback, entry);
+        return error;
+    }
     if (error || entry->before != STATE_DIRECTORY)
         return error == -ENOTEMPTY && entry->before == STATE_ABSENT ? 0 : error;
     entry->remade = true;
@@ -62,10 +91,11 @@ static int apply(const struct change *change)
         saved_drop(&rollback->journal->saved, entry->saved);
         return 0;
     }
-    return entry->foreign || state != entry->after ? -EBUSY : put_back(rollback, entry, ends->parent);
+    return entry->foreign || state != entry->after ? -EBUSY
+                                                   : put_back(rollback, entry, ends->parent, ends->name);
 }
 
-static int take_back(struct rollback *rollback, struct entry *entry)
+static int take_back(struct rollback *rollback, struct entry *entry, const char *path)
 {
     struct change change = {
         .operation = entry->moved_to ? OP_RENAME
@@ -76,11 +106,8 @@ static int take_back(struct rollback *rollback, struct entry *entry)
         .unlocks = entry->locked,
         .data = rollback,
     };
-    g_autofree char *path = path_to_restore(rollback->journal, entry);
     rollback->entry = entry;
-    rollback->path = path;
     int error = gate_pass(&change, entry->moved_to ?: path, entry->moved_to ? path : NULL, apply);
-    rollback->path = NULL;
     rollback->outcome.obstacle = g_steal_pointer(&change.refusal.why);
     refusal_clear(&change.refusal);
     if (lockdb_now() >= rollback->yields) {
@@ -96,7 +123,7 @@ static int undo_entry(struct rollback *rollback, struct entry *entry)
     if (!is_change(entry)) {
         saved_drop(&journal->saved, entry->saved);
         if (entry->locked)
-            take_back(rollback, entry);
+            take_back(rollback, entry, entry->path);
         return 0;
     }
     if (entry->stays || table_is_needed(entry))
@@ -113,9 +140,9 @@ static int undo_entry(struct rollback *rollback, struct entry *entry)
     rollback->copy = !error && entry->saved ? saved_prepare(guard.tree, &journal->saved, entry->saved,
                                                             entry->path, entry->after != STATE_ABSENT)
                                             : -1;
-    error = error ?: take_back(rollback, entry);
-    close_fd(&rollback->copy);
     g_autofree char *path = path_to_restore(journal, entry);
+    error = error ?: take_back(rollback, entry, path);
+    close_fd(&rollback->copy);
     undo.restored(path);
     if (entry->moved_to)
         undo.restored(entry->moved_to);
@@ -140,6 +167,7 @@ static void finish_entry(struct rollback *rollback, struct entry *entry)
 static void undo_entries(struct rollback *rollback)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+    rollback->earlier = earlier_entries(rollback->journal);
     for (unsigned i = rollback->journal->entries->len; !rollback->outcome.obstacle && i-- > 0;) {
         struct entry *entry = rollback->journal->entries->pdata[i];
         if (table_is_needed(entry))
@@ -152,6 +180,7 @@ static void undo_entries(struct rollback *rollback)
     }
     for (unsigned j = 0; j < waiting->len; j++)
         finish_entry(rollback, waiting->pdata[j]);
+    g_hash_table_destroy(rollback->earlier);
 }
 
 /* Once the changes under way have ended, the journal is the roll-back's alone. False if another was first. */

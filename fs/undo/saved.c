@@ -74,12 +74,17 @@ void saved_load(const struct tree *tree, struct saved *saved)
     saved->count = MAX(saved->count, count);
 }
 
+static void copy_access(int to, const struct stat *file)
+{
+    (void)!fchown(to, file->st_uid, file->st_gid);
+    fchmod(to, file->st_mode);
+}
+
 static int fill(int to, int fd, const struct stat *file)
 {
     AUTO_FD from = S_ISREG(file->st_mode) ? checked(open(fd_path(fd).text, O_RDONLY | O_CLOEXEC)) : -EPERM;
     int error = MIN(to, 0) ?: MIN(from, 0) ?: copy_content(from, to);
-    (void)!fchown(to, file->st_uid, file->st_gid);
-    fchmod(to, file->st_mode);
+    copy_access(to, file);
     futimens(to, (struct timespec[]){file->st_atim, file->st_mtim});
     return error;
 }
@@ -159,8 +164,7 @@ int saved_rewrite(const struct saved *saved, int number, const char *text)
         return -errno;
     AUTO_FD to = checked(openat(saved->directory, REWRITTEN, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
     int error = MIN(to, 0) ?: write_all(to, text, strlen(text));
-    (void)!fchown(to, file.st_uid, file.st_gid);
-    fchmod(to, file.st_mode);
+    copy_access(to, &file);
     error = error ?: checked(fsync(to));
     return error ?: checked(renameat(saved->directory, REWRITTEN, saved->directory, name_of(number).text));
 }

@@ -109,10 +109,46 @@ def test_a_refused_clone_leaves_no_remains(scene, layout, command):
     bob.sh(command + " && git -C lib fsck")
 
 
-def test_a_new_repository_that_a_peer_has_used_stays(scene, pair):
+@pytest.mark.parametrize("moves", ["git mv lib last", "git mv lib src && git mv src/lib last"])
+def test_a_new_repository_that_the_command_moved_leaves_no_remains(scene, pair, moves):
     alice, bob = pair
     alice.write("src/main.c")
-    command = Paused(scene, bob, "git clone -q . lib", REFUSED)
+    steps = f"git clone -q . lib && git add lib && {moves} && git -C last commit -q --allow-empty -m new"
+    assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
+
+
+def test_commits_before_and_after_a_repository_moves_go_back(scene, layout):
+    scene.sh("git clone -q . lib && git add lib 2>&1 && git commit -qm lib")
+    alice, bob = scene.agents(layout, "alice", "bob")
+    alice.write("src/main.c")
+    steps = "git -C lib commit --allow-empty -m one && git mv lib last && git -C last commit --allow-empty -m two"
+    assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
+
+
+def test_a_directory_that_the_command_emptied_and_removed_comes_back(scene, pair):
+    alice, bob = pair
+    alice.write("src/main.c")
+    steps = "mkdir -p .git/new/inner && : >.git/new/inner/file && mv .git/new/inner .git/inner && rmdir .git/new"
+    assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
+
+
+def test_a_repository_that_the_command_replaced_comes_back_alone(scene, layout):
+    scene.sh("git init -q nested && git -C nested commit -q --allow-empty -m old")
+    alice, bob = scene.agents(layout, "alice", "bob")
+    alice.write("src/main.c")
+    files = "find nested | sort && find nested -type f | sort | xargs cksum"
+    before = bob.sh(files)
+    steps = "git clean -ffdq && git init -q nested && git -C nested commit -q --allow-empty -m another"
+    assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
+    assert bob.sh(files) == before
+
+
+@pytest.mark.parametrize("makes", ["git clone -q . lib", "git clone -q . first && git add first && git mv first lib"],
+                         ids=["in place", "moved"])
+def test_a_new_repository_that_a_peer_has_used_stays(scene, pair, makes):
+    alice, bob = pair
+    alice.write("src/main.c")
+    command = Paused(scene, bob, makes, REFUSED)
     alice.sh("git -C lib tag hers")
     assert "stays partly applied: another process wrote lib/.git/refs/tags/hers" in command.resume().stderr
     assert alice.sh("git -C lib fsck && git -C lib tag") == "hers\n"

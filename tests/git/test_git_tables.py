@@ -58,6 +58,52 @@ def test_tables_that_a_reader_tidied_away_come_back(scene, which, disk):
     assert bob.sh("cd inner && git fsck --no-dangling && git branch") == "* main\n"
 
 
+# In the daemon: the reader removes a dropped table just as the journal looks at it, for the command's own removal.
+RACING_READER = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+long syscall(long number, ...)
+{
+    va_list rest;
+    va_start(rest, number);
+    long given[6];
+    for (int i = 0; i < 6; i++)
+        given[i] = va_arg(rest, long);
+    const char *path = (const char *)given[1];
+    char list[4096] = "";
+    int file = number == SYS_openat2 && strcmp(path, TABLE) == 0 ? openat(given[0], LIST, O_RDONLY) : -1;
+    if (file >= 0 && read(file, list, sizeof list - 1) > 0 && !strstr(list, strrchr(path, '/') + 1) &&
+        unlinkat(given[0], path, 0) == 0)
+        close(creat(REMOVED, 0600));
+    if (file >= 0)
+        close(file);
+    long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+    return real(number, given[0], given[1], given[2], given[3], given[4], given[5]);
+}
+"""
+
+
+def with_inner(scene):
+    scene.sh("git init -qb main --ref-format=reftable inner && git -C inner commit -q --allow-empty -m first")
+
+
+def test_a_reader_that_races_the_command_is_no_other_writer(scene):
+    with_inner(scene)
+    listed = "inner/.git/reftable/tables.list"
+    oldest = os.path.join(os.path.dirname(listed), scene.on_disk(listed).split()[0])
+    texts = defining(TABLE=oldest, LIST=listed, REMOVED=scene.path("removed"))
+    alice, bob = scene.mount("alice"), scene.mount("bob", environment=preloading(scene, texts + RACING_READER))
+    alice.write("src/main.c")
+    assert_undone(scene, bob, f"git -c alias.both='!(cd inner && {COMPACT}) && {REFUSED}' both", alice)
+    assert os.path.exists(scene.path("removed"))
+
+
 SLOWER_READER = """
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -86,16 +132,13 @@ int unlink(const char *path)
 """
 
 
-def with_inner(scene):
-    scene.sh("git init -qb main --ref-format=reftable inner && git -C inner commit -q --allow-empty -m first")
-
-
 @pytest.mark.parametrize("drops", [COMPACT, f"export LD_PRELOAD=$UNTIDY && {COMPACT}", "rm .git/reftable/*"],
                          ids=["compacted", "left lying", "removed"])
-@pytest.mark.parametrize("behind", [False, True], ids=["in a mount", "behind it"])
-def test_a_reader_that_tidies_up_late_leaves_the_tables_that_came_back(scene, behind, drops):
+@pytest.mark.parametrize("layout, behind", [("shared", False), ("separate", False), ("separate", True)],
+                         ids=["in the same mount", "in another", "behind them"])
+def test_a_reader_that_tidies_up_late_leaves_the_tables_that_came_back(scene, layout, behind, drops):
     with_inner(scene)
-    alice, bob = scene.agents("separate", "alice", "bob")
+    alice, bob = scene.agents(layout, "alice", "bob")
     alice.write("src/main.c")
     untidy = preloading(scene, UNTIDY)["LD_PRELOAD"]
     slow = preloading(scene, defining(REACHED=scene.path("reached"), GO=scene.path("go")) + SLOWER_READER)
@@ -194,8 +237,7 @@ def test_a_new_table_that_a_reader_removes_first_counts_as_undone(scene):
     assert_undone(scene, bob, f"git -c alias.both='!{COMPACT} && : >{scene.path('armed')} && {REFUSED}' both", alice)
 
 
-# In the daemon: a saved file, whose name is a number, cannot become a table again.
-NO_ROOM = """
+FAILING_RENAME = """
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -204,27 +246,13 @@ NO_ROOM = """
 
 int renameat(int from, const char *old, int to, const char *new)
 {
-    if (isdigit(*old) && !strchr(old, '.') && strstr(new, ".ref"))
-        return errno = ENOSPC, -1;
-    return syscall(SYS_renameat2, from, old, to, new, 0);
+    return FAILS ? errno = ENOSPC, -1 : syscall(SYS_renameat2, from, old, to, new, 0);
 }
 """
-
-
-# In the daemon: the list with the tables' new names cannot be written.
-NO_ROOM_FOR_A_LIST = """
-#include <errno.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-int renameat(int from, const char *old, int to, const char *new)
-{
-    if (strcmp(old, "rewritten") == 0)
-        return errno = ENOSPC, -1;
-    return syscall(SYS_renameat2, from, old, to, new, 0);
-}
-"""
+# In the daemon: a saved file, whose name is a number, cannot become a table again.
+NO_ROOM = """#define FAILS isdigit(*old) && !strchr(old, '.') && strstr(new, ".ref")""" + FAILING_RENAME
+# Or the list with the tables' new names cannot be written.
+NO_ROOM_FOR_A_LIST = '#define FAILS strcmp(old, "rewritten") == 0' + FAILING_RENAME
 
 
 def short_of_room(scene, library, first):

@@ -17,7 +17,7 @@ EACH = "promise/test_each_guard.py -k "
 TABLES, TABLES_TEST = "fs/undo/tables.c", "git/test_git_tables.py --recent-git -k "
 UNDO, ROLLBACK, STAGED = "fs/undo/undo.c", "fs/undo/rollback.c", "fs/git/staged.c"
 RECORD, CONFLICTS, STOP = "fs/undo/record.c", "fs/undo/conflicts.c", "fs/undo/stop.c"
-GIT_PROCESS, EXACT = "fs/agent/git_process.c", "git/test_git_exact.py -k "
+GIT_PROCESS, CREATED, EXACT = "fs/agent/git_process.c", "fs/undo/created.c", "git/test_git_exact.py -k "
 COMMANDS, UNDOES = "git/test_git_commands.py -k ", "git/test_git_undo.py -k "
 AT_SCALE, INNER = "git/test_git_at_scale.py -k ", "git/test_inner_repositories.py -k "
 JOBS, MANY, SLOW = "lockdb/jobs.c", "locks/test_many_locks.py -k ", "filesystem/test_slow_files.py -k "
@@ -153,8 +153,12 @@ MUTATIONS = [
     skip("git: no lock file after the undo", STOP, "has_lock_files", "false", EXACT + "no_lock_file"),
     replace("git: removed objects come back", RECORD, "git.kind != KIND_TEMPORARY && !in_place",
             "git.kind == KIND_MESSAGE && !in_place", EXACT + "'nested or pruned'"),
-    skip("git: a new repository goes whole", RECORD, "journal_made", "false", EXACT + "remains"),
-    skip("git: but not once it is used", CONFLICTS, "stranger_in", "NULL", EXACT + "has_used"),
+    skip("git: a new repository goes whole", CREATED, "created_has", "false", EXACT + "remains"),
+    skip("git: but not once it is used", CREATED, "stranger_in", "NULL", EXACT + "has_used"),
+    skip("git: a new repository that has moved", CREATED, "created_move", "", EXACT + "command_moved"),
+    replace("git: a repository in place of another", CREATED, "entry->after == STATE_ABSENT",
+            "entry->before == STATE_ABSENT", EXACT + "command_replaced"),
+    skip("git: a copy that has come back is no other's write", ROLLBACK, "carry_over", "", EXACT + "repository_moves"),
     skip("git: no ref to a pruned commit", RECORD, "count_prune", "",
          EXACT + "another_command_pruned"),
     replace("git: an index that is being rewritten stays", CONFLICTS, "state_at(lock) != STATE_ABSENT", "false",
@@ -212,6 +216,8 @@ MUTATIONS = [
          TABLES_TEST + "tidied_away"),
     replace("reftable: a table that a reader removed", CONFLICTS, "tables_note_removals(journal);", "",
             TABLES_TEST + "tidied_away"),
+    replace("reftable: a reader is no other writer", TABLES, "entry->foreign = false;", "",
+            TABLES_TEST + "races_the_command"),
     replace("reftable: large tables are copied ahead", RECORD, "copy_ahead(caller, tables->pdata[i]);", ";",
             TABLES_TEST + "tidied_away"),
     skip("reftable: a late reader", TABLES, "tables_rename", "", TABLES_TEST + "tidies_up_late"),
@@ -229,7 +235,7 @@ MUTATIONS = [
          TABLES_TEST + "kept_under"),
     skip("reftable: a list that has moved", TABLES, "goes_further_back", "false", TABLES_TEST + "repository_moves"),
     replace("git: a move goes back into a removed directory", RECORD, "moved_out = true", "moved_out = false",
-            TABLES_TEST + "migration"),
+            EXACT + "emptied"),
     skip("reftable: new tables go after the list", TABLES, "table_is_needed", "false", TABLES_TEST + "while_the_list"),
     skip("reftable: the list needs its tables", TABLES, "tables_failure", "0", TABLES_TEST + "cannot_come_back"),
     replace("inner: a linked worktree's branch", STAGED, "add_work_tree(roots, tree, linked);", "",
