@@ -91,7 +91,7 @@ static int check(struct change *change, struct end *end)
     if (!is_git_path(end->path))
         return process ? check_work_tree(change, end, hidden) : 0;
     bool locks_index = change->operation == OP_CREATE && same(path_name(end->path), "index.lock");
-    if (locks_index && process)
+    if (locks_index && process && same(caller->subcommand, "rebase"))
         process_locks_index(process);
     if (locks_index && (traits_of(caller->subcommand) & REFRESHES))
         return may_refresh(caller, end->path, process) ? 0 : -EEXIST;

@@ -142,7 +142,7 @@ struct git_process {
     unsigned users;
     struct hidden *hidden; /* as it last saw; NULL before */
     struct hidden *shown;  /* as it first did */
-    struct hidden *known;  /* as git knew when it last locked the index; NULL before */
+    struct hidden *known;  /* as a rebase knew when it last locked the index; NULL before */
     GHashTable *left_out;  /* names whose entries in the index are not its to write */
     GPtrArray *turns;      /* git directories, of an outermost git */
     GHashTable *litter;    /* path -> inode key, of files to remove when it ends */

@@ -231,12 +231,11 @@ static bool is_starting(const char *root)
     return branch && g_str_has_prefix(branch, "refs/") && !step && is_commit(head);
 }
 
-/* Whether it closes the lock that follows the one under which it took its autostash out of the files. */
-static bool follows_autostash(struct git_process *process)
+static bool has_autostash(const char *root)
 {
-    g_autofree char *stash = operation_file(process->root, "rebase-merge/autostash")
-                                 ?: operation_file(process->root, "rebase-apply/autostash");
-    return stash && ++process->closed == 2;
+    g_autofree char *stash =
+        operation_file(root, "rebase-merge/autostash") ?: operation_file(root, "rebase-apply/autostash");
+    return stash;
 }
 
 /*
@@ -250,8 +249,10 @@ int guard_rebase_start(const struct caller *caller, const char *path, struct ref
     if (!process || !same(path_within(path, process->directory), "index.lock") ||
         (process->command.traits & RESUMES))
         return 0;
+    /* Under the first lock after making its autostash, it takes that out of the files. */
+    bool follows_autostash = has_autostash(process->root) && ++process->closed == 2;
     g_autoptr(Hidden) known = process_known(process);
-    if (!known || !(follows_autostash(process) || is_starting(process->root)))
+    if (!known || !(follows_autostash || is_starting(process->root)))
         return 0;
     g_autoptr(Hidden) hidden = hidden_among(caller, process, NULL);
     FOR_EACH_HIDDEN (file, hidden) {

@@ -10,7 +10,11 @@ SUBMODULES, NESTED = "fs/view/submodules.c", "view/test_git_submodules.py -k "
 MUTATIONS = [
     skip("view: a first edit as a rebase starts", REBASE, "guard_rebase_start", "0", REBASES + "no_detached_head"),
     skip("view: a first edit before a rebase starts", REBASE, "is_starting", "true", REBASES + "any_point"),
-    skip("view: an autostash as a rebase starts", REBASE, "follows_autostash", "false", REBASES + "any_point"),
+    skip("view: an autostash as a rebase starts", REBASE, "has_autostash", "false", REBASES + "any_point"),
+    replace("view: a rebase that goes on does not start", REBASE, "(process->command.traits & RESUMES)", "false",
+            REBASES + "goes_on_past"),
+    replace("view: no edit as a rebase starts", REBASE, "if (!unchanged)\n            return refuse_for(refusal",
+            "if (true)\n            return refuse_for(refusal", NESTED + "as_a_rebase_begins"),
     replace("view: known work as a rebase starts", REBASE, " || hidden_at(known, file->path, false)", "",
             REBASES + "peers_files_alone"),
     skip("view: a renamed reflog is undone", RECORD, "unshare_saved", "0", VIEW_GUARDS + "branch_stays"),

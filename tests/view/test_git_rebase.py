@@ -99,6 +99,19 @@ def test_a_rebase_that_meets_a_peers_first_edit_leaves_no_detached_head(scene, l
     assert_no_trace(scene)
 
 
+@pytest.mark.parametrize("touches", ["axisfs lock README", "cp README ~/copy && echo x >README && cp ~/copy README"])
+def test_a_peer_that_changes_nothing_does_not_stop_a_rebase(scene, layout, touches):
+    add_upstream(scene)
+    alice, bob = scene.viewers(layout, "alice", "bob")
+    bob.sh("echo one >src/util.c && git commit -am one")
+    hook(scene, "post-checkout", "$HOLD")
+    pulling = Held(scene, bob, "HOLD={wait} git pull --rebase")
+    alice.sh(touches)
+    done = pulling.let_go()
+    assert done.returncode == 0, done.stderr
+    assert (files_of(scene), files_of(scene, "HEAD~")) == (["src/util.c"], ["theirs.txt"])
+
+
 # In git: runs a command each time it is about to lock the index.
 AT_EACH_LOCK = """
 #include <stdarg.h>
@@ -118,32 +131,52 @@ int open64(const char *path, int flags, ...)
 """
 
 
+def with_an_edit_at_lock(scene, nth, agent, command, peer):
+    """The peer edits README as the command is about to lock the index for the nth time, or else after it has ended.
+    Returns the result, and whether it got that far."""
+    library = preloading(scene, AT_EACH_LOCK)["LD_PRELOAD"]
+    count, reached, go = (scene.path(f"{name}{nth}") for name in ("count", "reached", "go"))
+    hold = f"echo >>{count}; test $(wc -l <{count}) != {nth} || until test -e {go}; do : >{reached}; sleep .01; done"
+    agent.send(puppet.run, f"LD_PRELOAD={library} AT_LOCK='{hold}' {command}")
+    wait_until(lambda: os.path.exists(reached) or select.select([agent.process.stdout], [], [], 0)[0], 30)
+    peer.sh("echo hers >README")
+    puppet.write(go, "")
+    return agent.receive(), os.path.exists(reached)
+
+
 def test_a_peers_first_edit_at_any_point_of_a_pull_strands_no_work(scene):
     add_upstream(scene)
     alice, bob = scene.viewers("shared", "alice", "bob")
-    library = preloading(scene, AT_EACH_LOCK)["LD_PRELOAD"]
     bob.sh("echo one >src/util.c && git commit -am one && echo own >src/main.c")
     refused = []
     for nth in itertools.count(1):
         push_upstream(scene, f"theirs{nth}")
-        count, reached, go = (scene.path(f"{name}{nth}") for name in ("count", "reached", "go"))
-        hold = (f"echo >>{count}; test $(wc -l <{count}) != {nth} || "
-                f"until test -e {go}; do : >{reached}; sleep .01; done")
-        bob.send(puppet.run, f"LD_PRELOAD={library} AT_LOCK='{hold}' git pull --rebase --autostash")
-        wait_until(lambda: os.path.exists(reached) or select.select([bob.process.stdout], [], [], 0)[0], 30)
-        alice.sh("echo hers >README")
-        puppet.write(go, "")
-        done = bob.receive()
+        done, reached = with_an_edit_at_lock(scene, nth, bob, "git pull --rebase --autostash", alice)
         if done.returncode:
             assert "undone: nothing was changed" in done.stderr, f"point {nth}"
             refused.append(nth)
         assert scene.sh("git symbolic-ref HEAD && git stash list && cat README src/main.c") == \
             "refs/heads/main\nhers\nown\n" and not os.path.exists(scene.behind(".git/rebase-merge")), f"point {nth}"
-        if not os.path.exists(reached):
+        if not reached:
             break
         alice.sh("git restore README && axisfs unlock --all")
     # Before the autostash, at each of git's two looks, and at the checkout before the second.
     assert nth > 10 and len(refused) <= 4, refused
+
+
+def test_a_stopped_rebase_goes_on_past_a_peers_first_edit(scene):
+    alice, bob = scene.viewers("shared", "alice", "bob")
+    bob.sh("echo one >src/util.c && git commit -am one && echo own >src/main.c")
+    for nth in itertools.count(1):
+        bob.sh("GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -i --autostash --force-rebase HEAD~")
+        done, reached = with_an_edit_at_lock(scene, nth, bob, "git rebase --continue", alice)
+        assert done.returncode == 0, f"point {nth}: {done.stderr}"
+        assert scene.sh("git symbolic-ref HEAD && git stash list && cat README src/main.c src/util.c") == \
+            "refs/heads/main\nhers\nown\none\n", f"point {nth}"
+        if not reached:
+            break
+        alice.sh("git restore README && axisfs unlock --all")
+    assert nth > 3
 
 
 def test_a_peers_first_edit_while_the_steps_are_chosen_does_not_stop_a_rebase(scene, layout):

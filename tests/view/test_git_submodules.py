@@ -1,8 +1,9 @@
 """A submodule is the work of whoever last moved it."""
 import pytest
 
+from support.checkout import hook
 from support.scene import wait_until
-from support.viewing import add_upstream, assert_no_trace, assert_refused, files_of, status
+from support.viewing import Held, add_upstream, assert_no_trace, assert_refused, files_of, status
 
 HERS = "cd sub && echo a >README && git commit -am hers"
 
@@ -41,6 +42,17 @@ def test_an_update_leaves_a_peers_commit_checked_out(scene, viewers, place):
     assert_no_trace(scene)
     alice.sh("git commit -am bump")
     bob.sh("git submodule update --remote")
+
+
+def test_a_peers_commit_as_a_rebase_begins_does_not_stop_it(scene, viewers):
+    alice, bob = viewers
+    bob.sh("echo one >src/util.c && git commit -am one")
+    hook(scene, "post-checkout", "$HOLD")
+    pulling = Held(scene, bob, "HOLD={wait} git pull --rebase")
+    alice.sh(HERS)
+    done = pulling.let_go()
+    assert done.returncode == 0, done.stderr
+    assert (files_of(scene), files_of(scene, "HEAD~"), status(alice)) == (["src/util.c"], ["theirs.txt"], [" M sub"])
 
 
 def test_a_peers_commit_stays_beneath_ones_own(scene, viewers):
