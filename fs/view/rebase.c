@@ -223,12 +223,13 @@ int guard_passing_index(const struct flush *flush, const struct index *written)
     return 0;
 }
 
-/* Whether the rebase has left its branch, and has yet to take its first step. */
+/* Whether the rebase has left where it began, and has yet to take its first step. */
 static bool is_starting(const char *root)
 {
     g_autofree char *branch = operation_file(root, "rebase-merge/head-name"),
+                    *start = operation_file(root, "rebase-merge/orig-head"),
                     *step = operation_file(root, "rebase-merge/msgnum"), *head = head_ref(root, "HEAD");
-    return branch && g_str_has_prefix(branch, "refs/") && !step && is_commit(head);
+    return branch && !step && is_commit(head) && (g_str_has_prefix(branch, "refs/") || !same(head, start));
 }
 
 static bool has_autostash(const char *root)

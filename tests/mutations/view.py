@@ -10,6 +10,8 @@ SUBMODULES, NESTED = "fs/view/submodules.c", "view/test_git_submodules.py -k "
 MUTATIONS = [
     skip("view: a first edit as a rebase starts", REBASE, "guard_rebase_start", "0", REBASES + "no_detached_head"),
     skip("view: a first edit before a rebase starts", REBASE, "is_starting", "true", REBASES + "any_point"),
+    replace("view: a rebase of a detached HEAD starts", REBASE, " || !same(head, start)", "",
+            REBASES + "of_a_detached_head"),
     skip("view: an autostash as a rebase starts", REBASE, "has_autostash", "false", REBASES + "any_point"),
     replace("view: a rebase that goes on does not start", REBASE, "(process->command.traits & RESUMES)", "false",
             REBASES + "goes_on_past"),

@@ -99,6 +99,20 @@ def test_a_rebase_that_meets_a_peers_first_edit_leaves_no_detached_head(scene, l
     assert_no_trace(scene)
 
 
+def test_a_rebase_of_a_detached_head_that_meets_a_peers_first_edit_goes_back(scene):
+    add_upstream(scene)
+    scene.sh("git fetch -q && git switch -q --detach")
+    alice, bob = scene.viewers("shared", "alice", "bob")
+    own = bob.sh("echo one >src/util.c && git commit -qam one && git rev-parse HEAD")
+    hook(scene, "post-checkout", "$HOLD")
+    rebasing = Held(scene, bob, "HOLD={wait} git rebase origin/main")
+    alice.sh("echo hers >README")
+    said = rebasing.let_go().stderr
+    assert "README was changed by alice as this rebase began" in said and "undone: nothing was changed" in said
+    assert scene.sh("git rev-parse HEAD") == own
+    bob.sh("git rebase origin/main")
+
+
 @pytest.mark.parametrize("touches", ["axisfs lock README", "cp README ~/copy && echo x >README && cp ~/copy README"])
 def test_a_peer_that_changes_nothing_does_not_stop_a_rebase(scene, layout, touches):
     add_upstream(scene)
