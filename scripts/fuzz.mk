@@ -1,4 +1,4 @@
-# Each target in tests/fuzz/; FUZZ=ignore picks one. `make fuzz` is seeded, so that it passes or fails with the code.
+# Each target in tests/fuzz/; FUZZ=ignore picks one. `make fuzz` is seeded, so that chance has little say in its result.
 # `make soak-fuzz` looks for new inputs, and keeps what it learns in the build.
 FUZZ ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_SECONDS ?= 60

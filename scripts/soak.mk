@@ -1,4 +1,4 @@
-# The model, the race, eight agents' git and takeovers at length, then the race under ThreadSanitizer. See docs/testing.md.
+# The model, the race, eight agents' git, takeovers and the fuzzers at length. See docs/testing.md.
 OPERATIONS ?= 1000000
 CROWD_SECONDS ?= 600
 CROWD_LAYOUT ?= shared
