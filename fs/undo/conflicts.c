@@ -21,11 +21,13 @@ static bool was_written(const struct journal *journal, const struct entry *entry
 {
     if (table_is_unlisted(entry))
         return false;
-    if (entry->foreign || g_hash_table_lookup(journal->by_path, entry->path) != entry)
-        return entry->foreign;
-    g_autofree char *lock = g_strconcat(entry->path, ".lock", NULL);
+    g_autofree char *path = NULL;
+    const struct entry *next = entry->foreign ? NULL : journal_follow(journal, entry, &path);
+    if (!path)
+        return entry->foreign || (next && next->before != entry->after);
+    g_autofree char *lock = g_strconcat(path, ".lock", NULL);
     HOLD(&undo.mutex);
-    return state_at(entry->path) != entry->after ||
+    return state_at(path) != entry->after ||
            (state_at(lock) != STATE_ABSENT && !g_hash_table_contains(journal->lock_files, lock));
 }
 

@@ -25,9 +25,9 @@ struct entry {
     bool locked, noted;
     bool current;       /* it is the one in `by_path` */
     bool stays, undone; /* the roll-back may not undo it; has been through it */
-    bool remade;        /* it has begun to make the directory again */
+    bool remade;        /* it has begun to make the directory again, or to move it back */
     bool renamed : 1;   /* it is a table that comes back under a new name */
-    bool moved_out : 1; /* it is a directory out of which another was moved */
+    bool crossed : 1;   /* it is a directory out of or into which another was moved */
     int error;          /* why it was left then */
     char paths[];
 };
@@ -65,6 +65,7 @@ struct journal {
     GHashTable *linked;     /* inode number -> the saved file that is a hard link to it */
     GHashTable *created;    /* paths in git directories that it has made -> whether it is a directory */
     uint64_t prunes;        /* what prunes_count gives unless another command removes objects */
+    uint64_t pruning;       /* the same, but it is raised first */
     struct saved saved;
     bool rolled_back, moves_head;
     bool planned, refs_stay; /* conflicts_find has run; what it found */
@@ -75,7 +76,7 @@ struct journal {
     bool told;    /* that it is undone */
     bool delays;  /* the end of some lock */
 };
-HANDED_OVER(struct journal, 152);
+HANDED_OVER(struct journal, 160);
 
 extern struct undo {
     void (*restored)(const char *path);
@@ -109,6 +110,9 @@ void journal_free(struct journal *journal);
 /* Adds a copy of `entry`, and unless that is a rename makes it the one in `by_path`. */
 void journal_add(struct journal *journal, const struct entry *entry);
 void journal_note(struct journal *journal, enum table table, const char *key, uint64_t value);
+/* Follows an entry's file through later renames of directories. Returns the next entry for it; or NULL, with
+ * `now` the file's path, or NULL too if a directory has been moved over it. */
+const struct entry *journal_follow(const struct journal *journal, const struct entry *entry, char **now);
 /* Those of a predecessor, without their `watch`. */
 GSList *journals_load(void);
 

@@ -17,10 +17,20 @@ uint64_t prunes_count(void)
 
 static void count_prune(struct journal *journal)
 {
-    uint64_t count = prunes_count() + 1;
+    uint64_t count = prunes_count();
+    /* A predecessor may have got as far as writing it. */
+    if (count == journal->pruning)
+        journal->prunes = count;
+    bool alone = count++ == journal->prunes;
+    handover_fence();
+    journal->pruning = alone ? count : journal->prunes;
+    handover_fence();
     AUTO_FD file = openat(guard.tree->state_fd, PRUNES, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     (void)!fchown(file, guard.tree->state_file.st_uid, (gid_t)-1);
-    journal->prunes += pwrite(file, &count, sizeof count, 0) == sizeof count;
+    if (pwrite(file, &count, sizeof count, 0) == sizeof count && alone)
+        journal->prunes = count;
+    handover_fence();
+    journal->pruning = journal->prunes;
 }
 
 int journal_keep(struct journal *journal, const char *path, off_t most)
@@ -198,10 +208,12 @@ int record_before(const struct caller *caller, const char *path, bool in_place)
         note_tool(journal, path);
         return JOURNAL_IGNORES;
     }
-    bool undone = is_undone(journal, path, git, in_place);
     /* Its own lock files it may still remove, but only once: the next one of that name is another's. */
     bool lock_file = git.kind == KIND_LOCK_FILE;
-    if (journal->rolled_back && (undone || (lock_file && !g_hash_table_contains(journal->lock_files, path))))
+    if (journal->rolled_back && lock_file && g_hash_table_contains(journal->lock_files, path))
+        return in_place ? JOURNAL_IGNORES : JOURNAL_FOLLOWS;
+    bool undone = is_undone(journal, path, git, in_place);
+    if (journal->rolled_back && (undone || lock_file))
         return -EBUSY;
     bool typed = caller->is_git && !journal->rolled_back && g_hash_table_remove(journal->typed, path);
     int error = typed ? journal_keep(journal, path, SMALL) : 0;
@@ -254,13 +266,13 @@ static void set_aside(struct journal *journal, const char *path, struct copy cop
         saved_drop(&journal->saved, copy.saved);
 }
 
-/* A directory's removal gets an entry of its own, so that it is back before what was moved out of it. */
+/* A directory's removal gets an entry of its own, so that it is back in time for the move that crossed it. */
 static struct entry *split_removal(struct journal *journal, const struct entry *directory)
 {
     struct entry removal = *directory;
     removal.before = STATE_DIRECTORY;
     removal.saved = 0;
-    removal.moved_out = false;
+    removal.crossed = false;
     if (directory->before != STATE_DIRECTORY) {
         removal.mode = 0700;
         removal.uid = (uid_t)-1;
@@ -273,7 +285,7 @@ static struct entry *split_removal(struct journal *journal, const struct entry *
 static void finish_entry(struct journal *journal, struct entry *entry, bool failed, bool locked)
 {
     uint64_t state = state_at(entry->path);
-    if (entry->moved_out && state != STATE_DIRECTORY)
+    if (entry->crossed && state != STATE_DIRECTORY)
         entry = split_removal(journal, entry);
     created_note(journal, entry, state);
     entry->after = state;
@@ -341,7 +353,7 @@ void record_after_move(const struct caller *caller, const char *from, const char
         if (path_within(path, from) || path_within(path, to)) {
             ((struct entry *)entry)->current = false;
             g_hash_table_iter_remove(&position);
-        } else if (path_within(from, path)) {
-            ((struct entry *)entry)->moved_out = true;
+        } else if (path_within(from, path) || path_within(to, path)) {
+            ((struct entry *)entry)->crossed = true;
         }
 }

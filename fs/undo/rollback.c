@@ -15,7 +15,7 @@ struct rollback {
     struct outcome outcome;
     GHashTable *named;   /* the paths in `outcome.left` */
     struct entry *entry; /* that is passing the gate */
-    GHashTable *earlier; /* see carry_over */
+    GHashTable *earlier; /* see expect */
     int copy;            /* see saved_prepare */
     int64_t yields;      /* when those who wait next go first */
 };
@@ -44,13 +44,33 @@ static GHashTable *earlier_entries(const struct journal *journal)
     return earlier;
 }
 
-/* A file has two entries if the command changed it before and after moving its directory. To the earlier one,
- * the copy that the later one has put back is no other process's write. */
-static void carry_over(const struct rollback *rollback, const struct entry *entry)
+/*
+ * What comes back may be a copy, with a state of its own. That is no other process's write, to a successor or
+ * to the earlier entry that a file has if the command changed it before moving its directory.
+ */
+static void expect(struct entry *entry, struct entry *earlier, uint64_t state)
+{
+    if (earlier)
+        earlier->after = state;
+    handover_fence();
+    entry->before = state;
+}
+
+static int restore_file(const struct rollback *rollback, struct entry *entry, int parent, const char *name)
 {
     struct entry *earlier = g_hash_table_lookup(rollback->earlier, key_of(entry, entry->before));
-    if (earlier && earlier->place < entry->place && earlier->after == entry->before)
-        earlier->after = state_at(entry->path);
+    if (earlier && (earlier->place >= entry->place || earlier->after != entry->before))
+        earlier = NULL;
+    AUTO_FD saved = saved_open(&rollback->journal->saved, entry->saved);
+    if (saved < 0)
+        return saved;
+    expect(entry, earlier, state_of(saved));
+    int error = saved_restore(&rollback->journal->saved, entry->saved, rollback->copy, parent, name);
+    /* On another filesystem, it has been copied once more. */
+    AUTO_FD restored = !error && earlier ? open_beneath(parent, name, O_PATH | O_NOFOLLOW, 0) : -1;
+    if (restored >= 0)
+        expect(entry, earlier, state_of(restored));
+    return error;
 }
 
 static int put_back(const struct rollback *rollback, struct entry *entry, int parent, const char *name)
@@ -60,12 +80,12 @@ static int put_back(const struct rollback *rollback, struct entry *entry, int pa
         error = checked(unlinkat(parent, name, AT_REMOVEDIR));
     else if (entry->after != STATE_ABSENT && !entry->saved)
         error = unlinkat(parent, name, 0) == 0 || errno == ENOENT ? 0 : -errno;
-    if (!error && entry->saved) {
-        error = saved_restore(&rollback->journal->saved, entry->saved, rollback->copy, parent, name);
-        if (!error)
-            carry_over(rollback, entry);
-        return error;
+    if (!error && entry->git.kind == KIND_LOCK_FILE) {
+        HOLD(&undo.mutex);
+        g_hash_table_remove(rollback->journal->lock_files, entry->path);
     }
+    if (!error && entry->saved)
+        return restore_file(rollback, entry, parent, name);
     if (error || entry->before != STATE_DIRECTORY)
         return error == -ENOTEMPTY && entry->before == STATE_ABSENT ? 0 : error;
     entry->remade = true;
@@ -78,9 +98,12 @@ static int apply(const struct change *change)
     const struct rollback *rollback = change->data;
     struct entry *entry = rollback->entry;
     const struct end *ends = change->ends;
-    if (entry->moved_to)
+    if (entry->moved_to) {
+        entry->remade = true;
+        handover_fence();
         return checked(
             renameat2(ends[0].parent, ends[0].name, ends[1].parent, ends[1].name, RENAME_NOREPLACE));
+    }
     uint64_t state = state_of(ends->fd);
     /* A predecessor got no further. */
     if (entry->remade && state == STATE_DIRECTORY)
@@ -142,6 +165,9 @@ static int undo_entry(struct rollback *rollback, struct entry *entry)
                                             : -1;
     g_autofree char *path = path_to_restore(journal, entry);
     error = error ?: take_back(rollback, entry, path);
+    /* A predecessor has renamed it. */
+    if (error == -ENOENT && entry->moved_to && entry->remade && state_at(path) == STATE_DIRECTORY)
+        error = 0;
     close_fd(&rollback->copy);
     undo.restored(path);
     if (entry->moved_to)

@@ -87,7 +87,7 @@ static char *new_name(const struct journal *journal, const char *path)
     return g_strdup_printf("%.*s%.*s.ref", (int)(strlen(path) - strlen(".ref")) - digits, path, digits, hex);
 }
 
-static int rename_in(const struct journal *journal, struct entry *list)
+static int rename_in(const struct journal *journal, const struct entry *list)
 {
     AUTO_FD saved = saved_open(&journal->saved, list->saved);
     g_autoptr(GString) old = read_list(saved);
@@ -106,10 +106,7 @@ static int rename_in(const struct journal *journal, struct entry *list)
             *name = new_name(journal, former);
         }
     g_autofree char *text = g_strjoinv("\n", names);
-    int error = same(text, old->str) ? 0 : saved_rewrite(&journal->saved, list->saved, text);
-    AUTO_FD rewritten = saved_open(&journal->saved, list->saved);
-    list->before = rewritten >= 0 ? state_of(rewritten) : list->before;
-    return error;
+    return same(text, old->str) ? 0 : saved_rewrite(&journal->saved, list->saved, text);
 }
 
 static void rename_with(struct journal *journal, struct entry *list)

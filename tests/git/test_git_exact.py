@@ -8,11 +8,13 @@ import pytest
 from support import puppet
 from support.checkout import Paused, assert_undone, hook, kept_in, snapshot
 from support.faults import state_file
+from support.preload import preloading
 from support.scene import wait_until
 
 REFUSED = "git restore src/main.c"
 ADD_LIBRARY = "git -c protocol.file.allow=always submodule -q add ~/library lib"
 REFTABLE = pytest.param("--ref-format=reftable", marks=pytest.mark.recent_git, id="reftable")
+SECOND_DISK = pytest.mark.needs_root("a second disk")
 both_formats = pytest.mark.parametrize("refs", [pytest.param("", id="files"), REFTABLE])
 
 
@@ -117,18 +119,24 @@ def test_a_new_repository_that_the_command_moved_leaves_no_remains(scene, pair, 
     assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
 
 
-def test_commits_before_and_after_a_repository_moves_go_back(scene, layout):
-    scene.sh("git clone -q . lib && git add lib 2>&1 && git commit -qm lib")
-    alice, bob = scene.agents(layout, "alice", "bob")
+@pytest.mark.parametrize("disk", ["true", pytest.param("mount -t tmpfs tmpfs in", marks=SECOND_DISK)],
+                         ids=["same disk", "another disk"])
+def test_commits_before_and_after_a_repository_moves_go_back(scene, disk):
+    scene.sh(f"mkdir in && {disk} && git clone -q . in/lib && git add in/lib 2>&1 && git commit -qm lib")
+    alice, bob = scene.agents("separate", "alice", "bob")
     alice.write("src/main.c")
-    steps = "git -C lib commit --allow-empty -m one && git mv lib last && git -C last commit --allow-empty -m two"
+    commit = "commit --allow-empty -m new"
+    steps = f"git -C in/lib {commit} && git mv in/lib in/last && git -C in/last {commit}"
     assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
 
 
-def test_a_directory_that_the_command_emptied_and_removed_comes_back(scene, pair):
+@pytest.mark.parametrize("steps", [
+    "mkdir -p .git/new/inner && : >.git/new/inner/file && mv .git/new/inner .git/inner && rmdir .git/new",
+    "mkdir .git/new && mv .git/hooks .git/new && rm -r .git/new",
+], ids=["out of it", "into it"])
+def test_a_move_goes_back_through_a_directory_that_the_command_removed(scene, pair, steps):
     alice, bob = pair
     alice.write("src/main.c")
-    steps = "mkdir -p .git/new/inner && : >.git/new/inner/file && mv .git/new/inner .git/inner && rmdir .git/new"
     assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
 
 
@@ -152,6 +160,58 @@ def test_a_new_repository_that_a_peer_has_used_stays(scene, pair, makes):
     alice.sh("git -C lib tag hers")
     assert "stays partly applied: another process wrote lib/.git/refs/tags/hers" in command.resume().stderr
     assert alice.sh("git -C lib fsck && git -C lib tag") == "hers\n"
+
+
+@pytest.mark.parametrize("then", ["true", "git -C last commit --allow-empty -m more"])
+def test_a_peers_commit_in_a_repository_that_has_moved_keeps_all_beneath_it(scene, layout, then):
+    scene.sh("git clone -q . lib && git add lib 2>&1 && git commit -qm lib")
+    alice, bob = scene.agents(layout, "alice", "bob")
+    alice.write("src/main.c")
+    first = "git -C lib rm README && git -C lib commit -m his && git mv lib last"
+    command = Paused(scene, bob, first, f"{then} && {REFUSED}")
+    alice.sh("git -C last commit --allow-empty -m hers")
+    assert "but stays partly applied: another process wrote lib/.git/" in command.resume().stderr
+    assert alice.sh("git -C last log --format=%s").endswith("hers\nhis\nstart\n")
+    assert alice.sh("git -C last status --porcelain") == ""
+
+
+def test_a_command_that_is_not_taken_back_leaves_no_lock_file(scene, pair):
+    alice, bob = pair
+    command = Paused(scene, bob, "git clone -q . lib", "git -C lib reset --hard")
+    alice.sh("git -C lib tag hers && axisfs unlock --force --all && echo hers >lib/README")
+    assert "but stays partly applied: another process wrote" in command.resume().stderr
+    alice.sh("git -C lib commit -am hers")
+
+
+# In git: waits before it removes a branch's lock file.
+SLOW_TO_UNLOCK = """
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int unlink(const char *path)
+{
+    if (strstr(path, "new/branch.lock"))
+        for (close(creat(getenv("REACHED"), 0600)); access(getenv("REACHED"), F_OK) == 0;)
+            usleep(10000);
+    return syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+}
+"""
+
+
+def test_a_lock_file_that_the_undo_removed_is_the_commands_no_longer(scene):
+    alice, bob = scene.agents("shared", "alice", "bob")
+    alice.write("src/main.c")
+    hook(scene, "reference-transaction", REFUSED)
+    slow, reached = preloading(scene, SLOW_TO_UNLOCK)["LD_PRELOAD"], scene.path("reached")
+    bob.send(puppet.run, f"LD_PRELOAD={slow} REACHED={reached} git branch new/branch")
+    wait_until(lambda: os.path.exists(reached), 30)
+    alice.sh("mkdir .git/refs/heads/new && echo hers >.git/refs/heads/new/branch.lock")
+    os.unlink(reached)
+    assert "undone: nothing was changed" in bob.receive().stderr
+    assert scene.on_disk(".git/refs/heads/new/branch.lock") == "hers\n"
 
 
 def test_a_command_that_only_warns_does_not_exit_0(scene, layout):

@@ -42,8 +42,11 @@ OLDEST_TABLE = "0x000000000001-"
 LARGE_ELSEWHERE = "mount -t tmpfs tmpfs inner"
 
 
-@pytest.mark.parametrize("which, disk", [(OLDEST_TABLE, "true"), ("0x", "true"), (OLDEST_TABLE, LARGE_ELSEWHERE)],
-                         ids=["oldest", "all", "another disk"])
+@pytest.mark.parametrize("which, disk", [
+    (OLDEST_TABLE, "true"),
+    ("0x", "true"),
+    pytest.param(OLDEST_TABLE, LARGE_ELSEWHERE, marks=pytest.mark.needs_root("a second disk")),
+], ids=["oldest", "all", "another disk"])
 def test_tables_that_a_reader_tidied_away_come_back(scene, which, disk):
     scene.sh(f"""set -e; mkdir inner; {disk}; cd inner; git init -qb main --ref-format=reftable
                  git commit -q --allow-empty -m first

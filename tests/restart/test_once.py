@@ -168,6 +168,32 @@ def test_a_refused_git_command_is_undone_whole(scene, killer, every):
     assert killer.kills > 5
 
 
+def test_a_successor_knows_what_an_undo_has_put_back(scene, killer):
+    """Reflogs come back as copies, twice over, and a directory goes back in between."""
+    scene.sh("git init -q --template= lib && git -C lib commit -q --allow-empty -m first && git add lib 2>&1")
+    alice, bob = scene.mount("alice"), scene.mount("bob", environment=killer.environment)
+    alice.write("src/util.c")
+    before = snapshot(scene.behind(""))
+    steps = "git -C lib commit --allow-empty -m one && git mv lib last && git -C last commit --allow-empty -m two"
+    for nth, armed in at_each_point(killer):
+        command = Paused(scene, bob, steps, "git restore src")
+        with armed:
+            done = command.resume()
+        assert "undone: nothing was changed" in done.stderr, f"point {nth}"
+        assert snapshot(scene.behind("")) == before, f"point {nth}"
+
+
+def test_a_successor_knows_who_pruned(scene, killer):
+    alice, bob = scene.mount("alice"), scene.mount("bob", environment=killer.environment)
+    alice.write("src/util.c")
+    loose = scene.sh("echo loose | git hash-object -w --stdin").strip()
+    for nth, armed in at_each_point(killer):
+        with armed:
+            command = Paused(scene, bob, "git tag his && git prune --expire=now", "git restore src")
+        assert "undone: nothing was changed" in command.resume().stderr, f"point {nth}"
+        assert scene.sh(f"git tag && git cat-file blob {loose}") == "loose\n", f"point {nth}"
+
+
 @pytest.mark.recent_git
 def test_a_reftable_is_whole_after_a_git_command_is_undone(scene, killer):
     scene.use_repository(scene.path("other"), "git init -q --ref-format=reftable")
