@@ -16,15 +16,24 @@ static bool changes_history(const struct entry *entry)
            (entry->before | entry->after) != STATE_DIRECTORY;
 }
 
+/* Also where the command has moved a file's directory between two of its changes to it. */
+static void note_foreign(const struct trail *trail)
+{
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, trail->earlier);
+    for (void *later, *entry; g_hash_table_iter_next(&position, &later, &entry);)
+        if (changes_history(entry) && ((struct entry *)entry)->after != ((struct entry *)later)->before)
+            ((struct entry *)entry)->foreign = true;
+}
+
 /* A git that has the file's lock has read it, and is about to write what it made of that. */
-static bool was_written(const struct journal *journal, const struct entry *entry)
+static bool was_written(const struct journal *journal, const struct trail *trail, const struct entry *entry)
 {
     if (table_is_unlisted(entry))
         return false;
-    g_autofree char *path = NULL;
-    const struct entry *next = entry->foreign ? NULL : journal_follow(journal, entry, &path);
-    if (!path)
-        return entry->foreign || (next && next->before != entry->after);
+    const char *path = g_hash_table_lookup(trail->now, entry);
+    if (entry->foreign || !path || g_hash_table_lookup(trail->last, path) != entry)
+        return entry->foreign;
     g_autofree char *lock = g_strconcat(path, ".lock", NULL);
     HOLD(&undo.mutex);
     return state_at(path) != entry->after ||
@@ -50,7 +59,7 @@ static bool is_built_upon(const struct journal *journal, const struct entry *wri
     return journal->moves_head && (written->git.kind == KIND_INDEX || !*name || is_head_or_branch(name));
 }
 
-static char *find_written(const struct journal *journal, GHashTable *units)
+static char *find_written(const struct journal *journal, const struct trail *trail, GHashTable *units)
 {
     g_autofree char *stranger = created_find_stranger(journal);
     if (stranger)
@@ -60,11 +69,12 @@ static char *find_written(const struct journal *journal, GHashTable *units)
         const struct entry *entry = journal->entries->pdata[i];
         if (pruned && changes_history(entry))
             return g_strdup("another process removed objects meanwhile, which the earlier state may need");
-        if (!changes_history(entry) || !was_written(journal, entry))
+        if (!changes_history(entry) || !was_written(journal, trail, entry))
             continue;
         g_autofree char *unit = entry->git.kind == KIND_REF ? unit_of(journal, entry) : g_strdup(entry->path);
         if (is_built_upon(journal, entry, unit))
-            return g_strdup_printf(WRITTEN_MEANWHILE, entry->path);
+            return g_strdup_printf(WRITTEN_MEANWHILE,
+                                   (char *)g_hash_table_lookup(trail->now, entry) ?: entry->path);
         /* An index that another wrote between two of the command's goes back to that one's. */
         if (entry->git.kind == KIND_REF || !entry->foreign)
             g_hash_table_add(units, g_steal_pointer(&unit));
@@ -72,11 +82,12 @@ static char *find_written(const struct journal *journal, GHashTable *units)
     return NULL;
 }
 
-char *conflicts_find(struct journal *journal)
+char *conflicts_find(struct journal *journal, const struct trail *trail)
 {
     g_autoptr(GHashTable) units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    note_foreign(trail);
     tables_note_removals(journal);
-    char *obstacle = find_written(journal, units);
+    char *obstacle = find_written(journal, trail, units);
     for (unsigned i = 0; g_hash_table_size(units) && i < journal->entries->len; i++) {
         struct entry *entry = journal->entries->pdata[i];
         if (!changes_history(entry))

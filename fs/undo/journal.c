@@ -1,7 +1,5 @@
 #include "fs/undo/journal.h"
 
-#include "fs/util/path.h"
-
 static GHashTable **table_of(struct journal *journal, enum table table)
 {
     GHashTable **tables[] = {[LOCK_FILES] = &journal->lock_files,
@@ -71,27 +69,6 @@ void journal_note(struct journal *journal, enum table table, const char *key, ui
     *note = (struct note){value, handover_ref(journal), table};
     g_stpcpy(note->key, key);
     g_hash_table_replace(*table_of(journal, table), note->key, handover_commit(note, PIECE_JOURNAL_NOTE));
-}
-
-const struct entry *journal_follow(const struct journal *journal, const struct entry *entry, char **now)
-{
-    g_autofree char *path = g_strdup(entry->path);
-    bool current = g_hash_table_lookup(journal->by_path, path) == entry;
-    for (unsigned i = 0; !current && i < journal->entries->len; i++) {
-        const struct entry *later = journal->entries->pdata[i];
-        if (later->place <= entry->place)
-            continue;
-        if (!later->moved_to && same(later->path, path))
-            return later;
-        if (later->moved_to && path_within(path, later->moved_to))
-            return NULL;
-        if (later->moved_to && path_within(path, later->path)) {
-            g_autofree char *former = path;
-            path = path_join(later->moved_to, path_within(former, later->path));
-        }
-    }
-    *now = g_steal_pointer(&path);
-    return NULL;
 }
 
 static int by_place(const void *one, const void *other)

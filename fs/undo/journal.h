@@ -12,6 +12,7 @@ enum { STATE_ABSENT = 0, STATE_DIRECTORY = 2 };
 /* A piece that is handed over, as a journal and a note are. */
 struct entry {
     uint64_t journal, place; /* its ref; and higher for each later entry */
+    uint64_t until;          /* the place of the rename after which its path means another file; or 0 */
     char *path;
     char *moved_to; /* if set, the entry is a directory's rename */
     struct git_file git;
@@ -31,7 +32,7 @@ struct entry {
     int error;          /* why it was left then */
     char paths[];
 };
-HANDED_OVER(struct entry, 104);
+HANDED_OVER(struct entry, 112);
 
 enum table { LOCK_FILES, TYPED, BY_TOOLS, LINKED, CREATED };
 
@@ -110,9 +111,6 @@ void journal_free(struct journal *journal);
 /* Adds a copy of `entry`, and unless that is a rename makes it the one in `by_path`. */
 void journal_add(struct journal *journal, const struct entry *entry);
 void journal_note(struct journal *journal, enum table table, const char *key, uint64_t value);
-/* Follows an entry's file through later renames of directories. Returns the next entry for it; or NULL, with
- * `now` the file's path, or NULL too if a directory has been moved over it. */
-const struct entry *journal_follow(const struct journal *journal, const struct entry *entry, char **now);
 /* Those of a predecessor, without their `watch`. */
 GSList *journals_load(void);
 
@@ -141,6 +139,17 @@ void created_move(struct journal *journal, const char *from, const char *to);
 /* A file that someone else has put into a git directory that the command made, which is then theirs too. */
 char *created_find_stranger(const struct journal *journal);
 
+/* ---- trail.c ---- */
+
+struct trail {
+    GHashTable *last;    /* the path that a file has now -> its last entry */
+    GHashTable *earlier; /* entry -> the one before it for the same file */
+    GHashTable *now;     /* entry -> that path, unless a directory has been moved over it */
+};
+
+struct trail trail_of(const struct journal *journal);
+void trail_clear(struct trail *trail);
+
 /* ---- tables.c ---- */
 
 /* The paths of the tables that git is about to take off the list at `path`. None if that is no such list. */
@@ -163,7 +172,7 @@ int tables_failure(const struct journal *journal, const struct entry *list);
 /* ---- conflicts.c: what others have done since, and what of the command therefore has to stay ---- */
 
 /* Sets `stays` and `refs_stay`. Returns why nothing at all may be undone, or NULL. */
-char *conflicts_find(struct journal *journal);
+char *conflicts_find(struct journal *journal, const struct trail *trail);
 
 /* ---- rollback.c, outcome.c and stop.c ---- */
 

@@ -351,6 +351,7 @@ void record_after_move(const struct caller *caller, const char *from, const char
     g_hash_table_iter_init(&position, journal->by_path);
     for (void *path, *entry; g_hash_table_iter_next(&position, &path, &entry);)
         if (path_within(path, from) || path_within(path, to)) {
+            ((struct entry *)entry)->until = journal->added;
             ((struct entry *)entry)->current = false;
             g_hash_table_iter_remove(&position);
         } else if (path_within(from, path) || path_within(to, path)) {

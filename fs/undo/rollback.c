@@ -15,9 +15,9 @@ struct rollback {
     struct outcome outcome;
     GHashTable *named;   /* the paths in `outcome.left` */
     struct entry *entry; /* that is passing the gate */
-    GHashTable *earlier; /* see expect */
-    int copy;            /* see saved_prepare */
-    int64_t yields;      /* when those who wait next go first */
+    struct trail trail;
+    int copy;       /* see saved_prepare */
+    int64_t yields; /* when those who wait next go first */
 };
 
 static int restore_access(const struct entry *entry, int parent)
@@ -27,63 +27,37 @@ static int restore_access(const struct entry *entry, int parent)
     return checked(fchmod(directory, entry->mode));
 }
 
-/* Of a file's name and state, which both last through a rename of its directory. */
-static void *key_of(const struct entry *entry, uint64_t state)
-{
-    return GSIZE_TO_POINTER(lockdb_hash(state, path_name(entry->path), strlen(path_name(entry->path))));
-}
-
-static GHashTable *earlier_entries(const struct journal *journal)
-{
-    GHashTable *earlier = g_hash_table_new(NULL, NULL);
-    for (unsigned i = 0; i < journal->entries->len; i++) {
-        struct entry *entry = journal->entries->pdata[i];
-        if (!entry->current && !entry->undone && is_change(entry))
-            g_hash_table_insert(earlier, key_of(entry, entry->after), entry);
-    }
-    return earlier;
-}
-
 /*
  * What comes back may be a copy, with a state of its own. That is no other process's write, to a successor or
- * to the earlier entry that a file has if the command changed it before moving its directory.
+ * to the earlier entries that a file has if the command changed it before moving its directory.
  */
-static void expect(struct entry *entry, struct entry *earlier, uint64_t state)
-{
-    if (earlier)
-        earlier->after = state;
-    handover_fence();
-    entry->before = state;
-}
-
 static int restore_file(const struct rollback *rollback, struct entry *entry, int parent, const char *name)
 {
-    struct entry *earlier = g_hash_table_lookup(rollback->earlier, key_of(entry, entry->before));
-    if (earlier && (earlier->place >= entry->place || earlier->after != entry->before))
-        earlier = NULL;
     AUTO_FD saved = saved_open(&rollback->journal->saved, entry->saved);
     if (saved < 0)
         return saved;
-    expect(entry, earlier, state_of(saved));
-    int error = saved_restore(&rollback->journal->saved, entry->saved, rollback->copy, parent, name);
-    /* On another filesystem, it has been copied once more. */
-    AUTO_FD restored = !error && earlier ? open_beneath(parent, name, O_PATH | O_NOFOLLOW, 0) : -1;
-    if (restored >= 0)
-        expect(entry, earlier, state_of(restored));
-    return error;
+    uint64_t state = state_of(rollback->copy >= 0 ? rollback->copy : saved);
+    struct entry *earlier = g_hash_table_lookup(rollback->trail.earlier, entry);
+    while (earlier && !is_change(earlier))
+        earlier = g_hash_table_lookup(rollback->trail.earlier, earlier);
+    if (earlier && earlier->after == entry->before)
+        earlier->after = state;
+    handover_fence();
+    entry->before = state;
+    return saved_restore(&rollback->journal->saved, entry->saved, rollback->copy, parent, name);
 }
 
 static int put_back(const struct rollback *rollback, struct entry *entry, int parent, const char *name)
 {
+    if (entry->git.kind == KIND_LOCK_FILE) {
+        HOLD(&undo.mutex);
+        g_hash_table_remove(rollback->journal->lock_files, entry->path);
+    }
     int error = 0;
     if (entry->after == STATE_DIRECTORY)
         error = checked(unlinkat(parent, name, AT_REMOVEDIR));
     else if (entry->after != STATE_ABSENT && !entry->saved)
         error = unlinkat(parent, name, 0) == 0 || errno == ENOENT ? 0 : -errno;
-    if (!error && entry->git.kind == KIND_LOCK_FILE) {
-        HOLD(&undo.mutex);
-        g_hash_table_remove(rollback->journal->lock_files, entry->path);
-    }
     if (!error && entry->saved)
         return restore_file(rollback, entry, parent, name);
     if (error || entry->before != STATE_DIRECTORY)
@@ -193,7 +167,6 @@ static void finish_entry(struct rollback *rollback, struct entry *entry)
 static void undo_entries(struct rollback *rollback)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
-    rollback->earlier = earlier_entries(rollback->journal);
     for (unsigned i = rollback->journal->entries->len; !rollback->outcome.obstacle && i-- > 0;) {
         struct entry *entry = rollback->journal->entries->pdata[i];
         if (table_is_needed(entry))
@@ -206,7 +179,6 @@ static void undo_entries(struct rollback *rollback)
     }
     for (unsigned j = 0; j < waiting->len; j++)
         finish_entry(rollback, waiting->pdata[j]);
-    g_hash_table_destroy(rollback->earlier);
 }
 
 /* Once the changes under way have ended, the journal is the roll-back's alone. False if another was first. */
@@ -232,12 +204,14 @@ char *journal_roll_back(struct journal *journal, const struct caller *caller)
     lockdb_barrier(guard.db, true);
     bool first = take_over(journal, &outcome->obstacle);
     if (first && !outcome->obstacle && !caller->is_difftool) {
+        rollback.trail = trail_of(journal);
         /* Half way through, the roll-back's own changes would look like another's. */
-        outcome->obstacle = journal->planned ? NULL : conflicts_find(journal);
+        outcome->obstacle = journal->planned ? NULL : conflicts_find(journal, &rollback.trail);
         if (!journal->planned && !outcome->obstacle)
             tables_rename(journal);
         journal->planned = !outcome->obstacle;
         undo_entries(&rollback);
+        trail_clear(&rollback.trail);
     }
     lockdb_barrier(guard.db, false);
     g_autofree char *obstacle G_GNUC_UNUSED = outcome->obstacle;

@@ -93,7 +93,8 @@ static int fill(int to, int fd, const struct stat *file)
  */
 static int copy_file(int fd, int dirfd, const char *name, bool unnamed)
 {
-    g_autofree char *partial = g_strdup_printf(".axis-copy-%d", gettid());
+    /* A successor finds, and removes, what its predecessor left. */
+    g_autofree char *partial = g_strdup_printf(".axis-copy-%s", id_text(saved_id(name)).text);
     struct stat file;
     if (fstat(fd, &file) < 0)
         return -errno;
@@ -194,7 +195,7 @@ int saved_prepare(const struct tree *tree, const struct saved *saved, int number
 {
     AUTO_FD file = saved_open(saved, number);
     struct stat about, place;
-    if (fstat(file, &about) < 0 || !S_ISREG(about.st_mode) || about.st_size <= SMALL)
+    if (fstat(file, &about) < 0 || !S_ISREG(about.st_mode))
         return -1;
     g_autofree char *above = path_parent(path);
     AUTO_FD parent = tree_open(tree, above, O_PATH | O_DIRECTORY);
@@ -202,7 +203,7 @@ int saved_prepare(const struct tree *tree, const struct saved *saved, int number
     AUTO_FD copy = elsewhere ? openat(parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600) : -1;
     if (copy >= 0 && fill(copy, file, &about))
         return -1;
-    if (replaces)
+    if (replaces && about.st_size > SMALL)
         start_writeback(copy >= 0 ? copy : file);
     return take_fd(&copy);
 }

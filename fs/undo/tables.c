@@ -74,7 +74,8 @@ void tables_note_removals(struct journal *journal)
 static bool comes_back_with(const struct entry *entry, const struct entry *list)
 {
     return is_table(entry->path, entry->git) && entry->saved && entry->after == STATE_ABSENT &&
-           entry->git.name == list->git.name && strncmp(entry->path, list->path, list->git.name) == 0;
+           entry->until == list->until && entry->git.name == list->git.name &&
+           strncmp(entry->path, list->path, list->git.name) == 0;
 }
 
 /* Of a name or a path, with other digits in the random part at its end. A successor arrives at the same. */

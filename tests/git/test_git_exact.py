@@ -170,7 +170,7 @@ def test_a_peers_commit_in_a_repository_that_has_moved_keeps_all_beneath_it(scen
     first = "git -C lib rm README && git -C lib commit -m his && git mv lib last"
     command = Paused(scene, bob, first, f"{then} && {REFUSED}")
     alice.sh("git -C last commit --allow-empty -m hers")
-    assert "but stays partly applied: another process wrote lib/.git/" in command.resume().stderr
+    assert "but stays partly applied: another process wrote last/.git/" in command.resume().stderr
     assert alice.sh("git -C last log --format=%s").endswith("hers\nhis\nstart\n")
     assert alice.sh("git -C last status --porcelain") == ""
 
@@ -204,7 +204,7 @@ int unlink(const char *path)
 def test_a_lock_file_that_the_undo_removed_is_the_commands_no_longer(scene):
     alice, bob = scene.agents("shared", "alice", "bob")
     alice.write("src/main.c")
-    hook(scene, "reference-transaction", REFUSED)
+    hook(scene, "reference-transaction", f"test $1 != prepared || {REFUSED}")
     slow, reached = preloading(scene, SLOW_TO_UNLOCK)["LD_PRELOAD"], scene.path("reached")
     bob.send(puppet.run, f"LD_PRELOAD={slow} REACHED={reached} git branch new/branch")
     wait_until(lambda: os.path.exists(reached), 30)

@@ -177,6 +177,17 @@ def test_refs_that_change_before_and_after_their_repository_moves_go_back(scene)
     assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
 
 
+@pytest.mark.parametrize("moves", ["git mv inner old && git mv other inner", "git mv inner away && git mv away inner"],
+                         ids=["another", "the same"])
+def test_tables_go_with_their_own_list_when_a_repository_moves_to_where_one_was(scene, moves):
+    with_inner(scene)
+    scene.sh("git clone -q --ref-format=reftable inner other && git add inner other 2>&1 && git commit -qm both")
+    alice, bob = scene.agents("separate", "alice", "bob")
+    alice.write("src/main.c")
+    steps = f"git -C inner tag one && git -C other tag one && {moves} && git -C inner tag two && git -C inner pack-refs"
+    assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
+
+
 @pytest.mark.parametrize("old, new", [("files", "reftable"), ("reftable", "files")])
 def test_a_migration_of_the_refs_is_undone(scene, old, new):
     """It moves directories out of one that it has made, and then removes that."""

@@ -12,6 +12,7 @@ MUTATIONS = [
     skip("view: a first edit before a rebase starts", REBASE, "is_starting", "true", REBASES + "any_point"),
     replace("view: a rebase of a detached HEAD starts", REBASE, " || !same(head, start)", "",
             REBASES + "of_a_detached_head"),
+    replace("view: but not before it has moved", REBASE, "!same(head, start)", "true", REBASES + "steps_are_chosen"),
     skip("view: an autostash as a rebase starts", REBASE, "has_autostash", "false", REBASES + "any_point"),
     replace("view: a rebase that goes on does not start", REBASE, "(process->command.traits & RESUMES)", "false",
             REBASES + "goes_on_past"),

@@ -16,6 +16,7 @@ from support.takeover import Killer, kill_server
 from support.takeover_load import left_in
 from support.unprivileged import drop_privileges
 
+SECOND_DISK = pytest.mark.needs_root("a second disk")
 PRELUDE = """
 import ctypes, os
 def read(path):
@@ -168,13 +169,16 @@ def test_a_refused_git_command_is_undone_whole(scene, killer, every):
     assert killer.kills > 5
 
 
-def test_a_successor_knows_what_an_undo_has_put_back(scene, killer):
+@pytest.mark.parametrize("disk", ["true", pytest.param("mount -t tmpfs tmpfs in", marks=SECOND_DISK)],
+                         ids=["same disk", "another disk"])
+def test_a_successor_knows_what_an_undo_has_put_back(scene, killer, disk):
     """Reflogs come back as copies, twice over, and a directory goes back in between."""
-    scene.sh("git init -q --template= lib && git -C lib commit -q --allow-empty -m first && git add lib 2>&1")
+    commit = "commit -q --allow-empty -m new"
+    scene.sh(f"mkdir in && {disk} && git init -q --template= in/lib && git -C in/lib {commit} && git add in/lib 2>&1")
     alice, bob = scene.mount("alice"), scene.mount("bob", environment=killer.environment)
     alice.write("src/util.c")
     before = snapshot(scene.behind(""))
-    steps = "git -C lib commit --allow-empty -m one && git mv lib last && git -C last commit --allow-empty -m two"
+    steps = f"git -C in/lib {commit} && git mv in/lib in/last && git -C in/last {commit}"
     for nth, armed in at_each_point(killer):
         command = Paused(scene, bob, steps, "git restore src")
         with armed:

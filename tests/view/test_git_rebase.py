@@ -193,11 +193,13 @@ def test_a_stopped_rebase_goes_on_past_a_peers_first_edit(scene):
     assert nth > 3
 
 
-def test_a_peers_first_edit_while_the_steps_are_chosen_does_not_stop_a_rebase(scene, layout):
+@pytest.mark.parametrize("place", ["main", "--detach"])
+def test_a_peers_first_edit_while_the_steps_are_chosen_does_not_stop_a_rebase(scene, layout, place):
     add_upstream(scene)
+    scene.sh(f"git switch -q {place}")
     alice, bob = scene.viewers(layout, "alice", "bob")
     bob.sh("echo one >src/util.c && git commit -am one && git fetch")
-    rebasing = Held(scene, bob, "GIT_SEQUENCE_EDITOR={wait} git rebase -i")
+    rebasing = Held(scene, bob, "GIT_SEQUENCE_EDITOR={wait} git rebase -i origin/main")
     alice.sh("echo hers >README")
     done = rebasing.let_go()
     assert done.returncode == 0, done.stderr
