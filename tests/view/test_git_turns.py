@@ -59,7 +59,7 @@ def test_a_turn_begins_with_the_files_as_the_last_one_left_them(scene):
     try:
         # bob's mount gets stuck in telling the kernel of this removal, and so is late for the next.
         alice.sh("rm src/first")
-        wait_until(lambda: "first" not in bob.sh("ls src"))
+        wait_until(lambda: bob.run("test -e src/first").returncode == 1)
         # It takes the kernel a few listings to answer from its cache alone.
         assert "scratch" in bob.sh("ls src; ls src; ls src")
         alice.sh("git clean -f")
