@@ -8,7 +8,6 @@ import pytest
 from support import puppet
 from support.checkout import Paused, assert_undone, hook, kept_in, snapshot
 from support.faults import state_file
-from support.preload import preloading
 from support.scene import wait_until
 
 REFUSED = "git restore src/main.c"
@@ -181,37 +180,6 @@ def test_a_command_that_is_not_taken_back_leaves_no_lock_file(scene, pair):
     alice.sh("git -C lib tag hers && axisfs unlock --force --all && echo hers >lib/README")
     assert "but stays partly applied: another process wrote" in command.resume().stderr
     alice.sh("git -C lib commit -am hers")
-
-
-# In git: waits before it removes a branch's lock file.
-SLOW_TO_UNLOCK = """
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-int unlink(const char *path)
-{
-    if (strstr(path, "new/branch.lock"))
-        for (close(creat(getenv("REACHED"), 0600)); access(getenv("REACHED"), F_OK) == 0;)
-            usleep(10000);
-    return syscall(SYS_unlinkat, AT_FDCWD, path, 0);
-}
-"""
-
-
-def test_a_lock_file_that_the_undo_removed_is_the_commands_no_longer(scene):
-    alice, bob = scene.agents("shared", "alice", "bob")
-    alice.write("src/main.c")
-    hook(scene, "reference-transaction", f"test $1 != prepared || {REFUSED}")
-    slow, reached = preloading(scene, SLOW_TO_UNLOCK)["LD_PRELOAD"], scene.path("reached")
-    bob.send(puppet.run, f"LD_PRELOAD={slow} REACHED={reached} git branch new/branch")
-    wait_until(lambda: os.path.exists(reached), 30)
-    alice.sh("mkdir .git/refs/heads/new && echo hers >.git/refs/heads/new/branch.lock")
-    os.unlink(reached)
-    assert "undone: nothing was changed" in bob.receive().stderr
-    assert scene.on_disk(".git/refs/heads/new/branch.lock") == "hers\n"
 
 
 def test_a_command_that_only_warns_does_not_exit_0(scene, layout):

@@ -167,7 +167,7 @@ MUTATIONS = [
     replace("git: its own lock file goes after all", RECORD, "journal->rolled_back && lock_file &&",
             "journal->rolled_back && lock_file && !is_undone(journal, path, git, in_place) &&", EXACT + "not_taken_back"),
     replace("git: but not another's", ROLLBACK, "entry->git.kind == KIND_LOCK_FILE", "false",
-            EXACT + "no_longer"),
+            "restart/test_once.py -k no_longer"),
     skip("git: no ref to a pruned commit", RECORD, "count_prune", "",
          EXACT + "another_command_pruned"),
     replace("git: an index that is being rewritten stays", CONFLICTS, "state_at(lock) != STATE_ABSENT", "false",

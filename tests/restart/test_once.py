@@ -10,7 +10,8 @@ import shutil
 import pytest
 
 from support import puppet
-from support.checkout import Paused, assert_undone, snapshot
+from support.checkout import Paused, assert_undone, hook, snapshot
+from support.preload import preloading
 from support.scene import wait_until
 from support.takeover import Killer, kill_server
 from support.takeover_load import left_in
@@ -185,6 +186,45 @@ def test_a_successor_knows_what_an_undo_has_put_back(scene, killer, disk):
             done = command.resume()
         assert "undone: nothing was changed" in done.stderr, f"point {nth}"
         assert snapshot(scene.behind("")) == before, f"point {nth}"
+
+
+# In git: waits before it removes a branch's lock file.
+SLOW_TO_UNLOCK = """
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int unlink(const char *path)
+{
+    if (strstr(path, "new/branch.lock"))
+        for (close(creat(getenv("REACHED"), 0600)); access(getenv("GO"), F_OK) < 0;)
+            usleep(10000);
+    return syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+}
+"""
+
+
+def test_a_lock_file_that_the_undo_removed_is_the_commands_no_longer(scene, killer):
+    alice, bob = scene.mount("alice"), scene.mount("bob", environment=killer.environment)
+    alice.write("src/util.c")
+    slow = preloading(scene, SLOW_TO_UNLOCK)["LD_PRELOAD"]
+    waits = ": >$GO.hook; until test -e $GO.armed; do sleep .01; done"
+    hook(scene, "reference-transaction", f"test $1 = prepared || exit 0; {waits}; git restore src")
+    for nth, armed in at_each_point(killer):
+        reached, go = scene.path(f"reached{nth}"), scene.path(f"go{nth}")
+        bob.send(puppet.run, f"LD_PRELOAD={slow} REACHED={reached} GO={go} git branch new/branch")
+        wait_until(lambda: os.path.exists(go + ".hook"), 30)
+        with armed:
+            puppet.write(go + ".armed", "")
+            wait_until(lambda: os.path.exists(reached), 30)
+        bob_sees = os.path.join(bob.root, ".git/refs/heads/new")
+        scene.sh(f"mkdir {bob_sees} && echo theirs >{bob_sees}/branch.lock")
+        puppet.write(go, "")
+        assert "undone: nothing was changed" in bob.receive().stderr, f"point {nth}"
+        assert scene.on_disk(".git/refs/heads/new/branch.lock") == "theirs\n", f"point {nth}"
+        scene.sh(f"rm -r {bob_sees}")
 
 
 def test_a_successor_knows_who_pruned(scene, killer):
