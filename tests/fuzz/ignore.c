@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     g_autoptr(GString) text = g_string_new_len((const char *)data + start, (gssize)(size - start));
     /* A file with CR for line ends is not read. With one LF it is, as a single rule. */
-    if (!all_read)
+    if (!all_read && !memchr(text->str, '\0', text->len))
         g_string_append_c(text, '\n');
     bool ignore_case = size % 2;
     enum verdict verdict = judge(text, path, false, ignore_case);

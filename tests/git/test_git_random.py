@@ -26,7 +26,7 @@ COMMANDS = [
     "git reset --hard other", "git checkout -f other", "git checkout -f main", "git merge -m merge other",
     "git rebase --autostash other", "git cherry-pick main..other", "git am ~/series", "git apply ~/patch",
     "git restore --source other .", "git commit -am all", "git add -u", "git rm -rf .", "git mv src moved",
-    "git gc --prune=now", "git pack-refs --all", "git repack -Ad", "git tag -f mark", "git branch -D other",
+    "git gc --prune=now", "git pack-refs --all", "git repack -ad", "git tag -f mark", "git branch -D other",
     "git reflog expire --expire=now --all", "git submodule deinit -f lib", f"{ALLOW} submodule update --init -f",
     f"{ALLOW} submodule add ~/library copy", "git clone ~/library copy", "git -C lib stash",
     "git -C nested reset --hard", "git sparse-checkout set docs", "git sparse-checkout disable",
