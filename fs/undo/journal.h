@@ -148,6 +148,8 @@ struct trail {
 };
 
 struct trail trail_of(const struct journal *journal);
+/* The command's earlier change to the entry's file, if that left what the entry found. Or NULL. */
+struct entry *trail_leading_to(const struct trail *trail, const struct entry *entry);
 void trail_clear(struct trail *trail);
 
 /* ---- tables.c ---- */
@@ -161,7 +163,7 @@ bool table_is_unlisted(const struct entry *entry);
 /* Makes those count as removed by the command, whoever does it, and when. */
 void tables_note_removals(struct journal *journal);
 /* Once it is known what stays: sets `renamed`, and writes the new names into the saved lists. */
-void tables_rename(struct journal *journal);
+void tables_rename(struct journal *journal, const struct trail *trail);
 /* Where the entry's saved file goes. */
 char *path_to_restore(const struct journal *journal, const struct entry *entry);
 /* Whether undoing the entry now would remove a table that its list names. */

@@ -37,10 +37,8 @@ static int restore_file(const struct rollback *rollback, struct entry *entry, in
     if (saved < 0)
         return saved;
     uint64_t state = state_of(rollback->copy >= 0 ? rollback->copy : saved);
-    struct entry *earlier = g_hash_table_lookup(rollback->trail.earlier, entry);
-    while (earlier && !is_change(earlier))
-        earlier = g_hash_table_lookup(rollback->trail.earlier, earlier);
-    if (earlier && earlier->after == entry->before)
+    struct entry *earlier = trail_leading_to(&rollback->trail, entry);
+    if (earlier)
         earlier->after = state;
     handover_fence();
     entry->before = state;
@@ -208,7 +206,7 @@ char *journal_roll_back(struct journal *journal, const struct caller *caller)
         /* Half way through, the roll-back's own changes would look like another's. */
         outcome->obstacle = journal->planned ? NULL : conflicts_find(journal, &rollback.trail);
         if (!journal->planned && !outcome->obstacle)
-            tables_rename(journal);
+            tables_rename(journal, &rollback.trail);
         journal->planned = !outcome->obstacle;
         undo_entries(&rollback);
         trail_clear(&rollback.trail);

@@ -128,23 +128,13 @@ static void rename_with(struct journal *journal, struct entry *list)
     }
 }
 
-/* After its directory has moved, a list has a second entry, which has to restore just what the first left. */
-static bool goes_further_back(const struct journal *journal, const struct entry *list)
-{
-    for (unsigned i = 0; i < journal->entries->len; i++) {
-        const struct entry *entry = journal->entries->pdata[i];
-        if (entry->place < list->place && is_change(entry) && entry->after == list->before)
-            return true;
-    }
-    return false;
-}
-
-void tables_rename(struct journal *journal)
+/* Not for the second entry that a list has after a move: that has to restore just what the first left. */
+void tables_rename(struct journal *journal, const struct trail *trail)
 {
     for (unsigned i = 0; i < journal->entries->len; i++) {
         struct entry *entry = journal->entries->pdata[i];
         if (is_table_list(entry->path, entry->git) && entry->saved && is_change(entry) && !entry->stays &&
-            !goes_further_back(journal, entry))
+            !trail_leading_to(trail, entry))
             rename_with(journal, entry);
     }
 }

@@ -42,6 +42,14 @@ struct trail trail_of(const struct journal *journal)
     return trail;
 }
 
+struct entry *trail_leading_to(const struct trail *trail, const struct entry *entry)
+{
+    struct entry *earlier = g_hash_table_lookup(trail->earlier, entry);
+    while (earlier && !is_change(earlier))
+        earlier = g_hash_table_lookup(trail->earlier, earlier);
+    return earlier && earlier->after == entry->before ? earlier : NULL;
+}
+
 void trail_clear(struct trail *trail)
 {
     g_hash_table_destroy(trail->last);
