@@ -7,13 +7,13 @@ import pytest
 
 from support import puppet
 from support.checkout import Paused, assert_undone, hook, kept_in, snapshot
+from support.disks import either_disk
 from support.faults import state_file
 from support.scene import wait_until
 
 REFUSED = "git restore src/main.c"
 ADD_LIBRARY = "git -c protocol.file.allow=always submodule -q add ~/library lib"
 REFTABLE = pytest.param("--ref-format=reftable", marks=pytest.mark.recent_git, id="reftable")
-SECOND_DISK = pytest.mark.needs_root("a second disk")
 both_formats = pytest.mark.parametrize("refs", [pytest.param("", id="files"), REFTABLE])
 
 
@@ -118,8 +118,7 @@ def test_a_new_repository_that_the_command_moved_leaves_no_remains(scene, pair, 
     assert_undone(scene, bob, f"git -c alias.all='!{steps} && {REFUSED}' all", alice)
 
 
-@pytest.mark.parametrize("disk", ["true", pytest.param("mount -t tmpfs tmpfs in", marks=SECOND_DISK)],
-                         ids=["same disk", "another disk"])
+@either_disk
 def test_commits_before_and_after_a_repository_moves_go_back(scene, disk):
     scene.sh(f"mkdir in && {disk} && git clone -q . in/lib && git add in/lib 2>&1 && git commit -qm lib")
     alice, bob = scene.agents("separate", "alice", "bob")

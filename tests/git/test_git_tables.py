@@ -4,7 +4,7 @@ import os
 import pytest
 
 from support.checkout import Paused, assert_undone, kept_in
-from support.preload import preloading
+from support.preload import preloading, slow_to_remove
 from support.scene import wait_until
 
 pytestmark = pytest.mark.recent_git
@@ -107,19 +107,6 @@ def test_a_reader_that_races_the_command_is_no_other_writer(scene):
     assert os.path.exists(scene.path("removed"))
 
 
-SLOWER_READER = """
-#include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-int unlink(const char *path)
-{
-    close(creat(REACHED, 0600));
-    while (access(GO, F_OK) < 0)
-        usleep(10000);
-    return syscall(SYS_unlinkat, AT_FDCWD, path, 0);
-}
-"""
 # As if the command had been stopped between writing the list and removing the tables that it drops.
 UNTIDY = """
 #include <fcntl.h>
@@ -144,9 +131,9 @@ def test_a_reader_that_tidies_up_late_leaves_the_tables_that_came_back(scene, la
     alice, bob = scene.agents(layout, "alice", "bob")
     alice.write("src/main.c")
     untidy = preloading(scene, UNTIDY)["LD_PRELOAD"]
-    slow = preloading(scene, defining(REACHED=scene.path("reached"), GO=scene.path("go")) + SLOWER_READER)
+    slow = slow_to_remove(scene, "", scene.path("reached"), scene.path("go"))
     asks = f"echo main; until test -e {scene.path('dropped')}; do sleep 0.01; done; echo his"
-    reader = f"LD_PRELOAD={slow['LD_PRELOAD']} git -C {scene.behind('inner') if behind else 'inner'} cat-file"
+    reader = f"{slow} git -C {scene.behind('inner') if behind else 'inner'} cat-file"
     answers = scene.path("answers")
     alice.sh(f"(({asks}) | {reader} --batch-check; echo ended) >{answers} 2>&1 &")
     wait_until(lambda: "commit" in scene.sh(f"cat {answers} || true"), 30)

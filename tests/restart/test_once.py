@@ -11,13 +11,13 @@ import pytest
 
 from support import puppet
 from support.checkout import Paused, assert_undone, hook, snapshot
-from support.preload import preloading
+from support.disks import either_disk
+from support.preload import slow_to_remove
 from support.scene import wait_until
 from support.takeover import Killer, kill_server
 from support.takeover_load import left_in
 from support.unprivileged import drop_privileges
 
-SECOND_DISK = pytest.mark.needs_root("a second disk")
 PRELUDE = """
 import ctypes, os
 def read(path):
@@ -170,8 +170,7 @@ def test_a_refused_git_command_is_undone_whole(scene, killer, every):
     assert killer.kills > 5
 
 
-@pytest.mark.parametrize("disk", ["true", pytest.param("mount -t tmpfs tmpfs in", marks=SECOND_DISK)],
-                         ids=["same disk", "another disk"])
+@either_disk
 def test_a_successor_knows_what_an_undo_has_put_back(scene, killer, disk):
     """Reflogs come back as copies, twice over, and a directory goes back in between."""
     commit = "commit -q --allow-empty -m new"
@@ -188,33 +187,14 @@ def test_a_successor_knows_what_an_undo_has_put_back(scene, killer, disk):
         assert snapshot(scene.behind("")) == before, f"point {nth}"
 
 
-# In git: waits before it removes a branch's lock file.
-SLOW_TO_UNLOCK = """
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-int unlink(const char *path)
-{
-    if (strstr(path, "new/branch.lock"))
-        for (close(creat(getenv("REACHED"), 0600)); access(getenv("GO"), F_OK) < 0;)
-            usleep(10000);
-    return syscall(SYS_unlinkat, AT_FDCWD, path, 0);
-}
-"""
-
-
 def test_a_lock_file_that_the_undo_removed_is_the_commands_no_longer(scene, killer):
     alice, bob = scene.mount("alice"), scene.mount("bob", environment=killer.environment)
     alice.write("src/util.c")
-    slow = preloading(scene, SLOW_TO_UNLOCK)["LD_PRELOAD"]
     waits = ": >$GO.hook; until test -e $GO.armed; do sleep .01; done"
     hook(scene, "reference-transaction", f"test $1 = prepared || exit 0; {waits}; git restore src")
     for nth, armed in at_each_point(killer):
         reached, go = scene.path(f"reached{nth}"), scene.path(f"go{nth}")
-        bob.send(puppet.run, f"LD_PRELOAD={slow} REACHED={reached} GO={go} git branch new/branch")
+        bob.send(puppet.run, slow_to_remove(scene, "new/branch.lock", reached, go) + " git branch new/branch")
         wait_until(lambda: os.path.exists(go + ".hook"), 30)
         with armed:
             puppet.write(go + ".armed", "")

@@ -2,7 +2,7 @@
 import os
 
 from support import puppet
-from support.checkout import snapshot
+from support.checkout import hook, snapshot
 from support.scene import wait_until
 
 # One file of each kind: unstaged, staged and then edited again, new, new and staged, and removed.
@@ -81,3 +81,11 @@ class Held:
     def let_go(self):
         puppet.write(self.script + ".gate", "go\n")
         return self.agent.receive()
+
+
+def as_a_rebase_begins(scene, agent, command, peer, meanwhile):
+    """The result of `command`, if the peer acts between git's leaving the branch and its second look at the files."""
+    hook(scene, "post-checkout", "$HOLD")
+    rebasing = Held(scene, agent, "HOLD={wait} " + command)
+    peer.sh(meanwhile)
+    return rebasing.let_go()

@@ -6,11 +6,10 @@ import select
 import pytest
 
 from support import puppet
-from support.checkout import hook
 from support.preload import preloading
 from support.scene import wait_until
-from support.viewing import (PEER_FILES, PEER_WORK, Held, add_upstream, assert_no_trace, assert_refused, files_of,
-                             push_upstream, status, work_in)
+from support.viewing import (PEER_FILES, PEER_WORK, Held, add_upstream, as_a_rebase_begins, assert_no_trace,
+                             assert_refused, files_of, push_upstream, status, work_in)
 
 # One that was added and whose removal is staged looks like no work at all while the rebase has yet to add it.
 THEIRS = [*PEER_FILES, "brief", "odd [name]"]
@@ -85,11 +84,7 @@ def test_a_rebase_that_meets_a_peers_first_edit_leaves_no_detached_head(scene, l
     bob.sh("echo one >src/util.c && git commit -am one && axisfs unlock --all && echo own >>src/main.c")
     alice.sh(earlier)
     before = scene.sh("git rev-parse HEAD && cat src/*.c")
-    # This one runs between git's leaving the branch and its second look at the files.
-    hook(scene, "post-checkout", "$HOLD")
-    pulling = Held(scene, bob, "HOLD={wait} git pull --rebase --autostash")
-    alice.sh("echo hers >README")
-    said = pulling.let_go().stderr
+    said = as_a_rebase_begins(scene, bob, "git pull --rebase --autostash", alice, "echo hers >README").stderr
     assert "README was changed by alice as this rebase began" in said and "undone: nothing was changed" in said
     assert scene.sh("git symbolic-ref HEAD && git stash list") == "refs/heads/main\n"
     assert scene.sh("git rev-parse HEAD && cat src/*.c") == before
@@ -104,10 +99,7 @@ def test_a_rebase_of_a_detached_head_that_meets_a_peers_first_edit_goes_back(sce
     scene.sh("git fetch -q && git switch -q --detach")
     alice, bob = scene.viewers("shared", "alice", "bob")
     own = bob.sh("echo one >src/util.c && git commit -qam one && git rev-parse HEAD")
-    hook(scene, "post-checkout", "$HOLD")
-    rebasing = Held(scene, bob, "HOLD={wait} git rebase origin/main")
-    alice.sh("echo hers >README")
-    said = rebasing.let_go().stderr
+    said = as_a_rebase_begins(scene, bob, "git rebase origin/main", alice, "echo hers >README").stderr
     assert "README was changed by alice as this rebase began" in said and "undone: nothing was changed" in said
     assert scene.sh("git rev-parse HEAD") == own
     bob.sh("git rebase origin/main")
@@ -118,10 +110,7 @@ def test_a_peer_that_changes_nothing_does_not_stop_a_rebase(scene, layout, touch
     add_upstream(scene)
     alice, bob = scene.viewers(layout, "alice", "bob")
     bob.sh("echo one >src/util.c && git commit -am one")
-    hook(scene, "post-checkout", "$HOLD")
-    pulling = Held(scene, bob, "HOLD={wait} git pull --rebase")
-    alice.sh(touches)
-    done = pulling.let_go()
+    done = as_a_rebase_begins(scene, bob, "git pull --rebase", alice, touches)
     assert done.returncode == 0, done.stderr
     assert (files_of(scene), files_of(scene, "HEAD~")) == (["src/util.c"], ["theirs.txt"])
 

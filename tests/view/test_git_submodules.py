@@ -1,9 +1,8 @@
 """A submodule is the work of whoever last moved it."""
 import pytest
 
-from support.checkout import hook
 from support.scene import wait_until
-from support.viewing import Held, add_upstream, assert_no_trace, assert_refused, files_of, status
+from support.viewing import add_upstream, as_a_rebase_begins, assert_no_trace, assert_refused, files_of, status
 
 HERS = "cd sub && echo a >README && git commit -am hers"
 
@@ -47,10 +46,7 @@ def test_an_update_leaves_a_peers_commit_checked_out(scene, viewers, place):
 def test_a_peers_commit_as_a_rebase_begins_does_not_stop_it(scene, viewers):
     alice, bob = viewers
     bob.sh("echo one >src/util.c && git commit -am one")
-    hook(scene, "post-checkout", "$HOLD")
-    pulling = Held(scene, bob, "HOLD={wait} git pull --rebase")
-    alice.sh(HERS)
-    done = pulling.let_go()
+    done = as_a_rebase_begins(scene, bob, "git pull --rebase", alice, HERS)
     assert done.returncode == 0, done.stderr
     assert (files_of(scene), files_of(scene, "HEAD~"), status(alice)) == (["src/util.c"], ["theirs.txt"], [" M sub"])
 
